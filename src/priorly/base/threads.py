@@ -1,17 +1,21 @@
-"""Work on all cores, with threads that last for one call so that a forked child never hangs."""
+"""Work on all cores, safely for callers on many threads and in forked children."""
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _THREADED_CELLS = 200_000  # Less work than this is done before a thread has started.
 _worker = threading.local()
+_pools = threading.local()
 _blas_lock = threading.Lock()
 _blas_limit = ExitStack()
 _blas_users = 0
@@ -35,11 +39,34 @@ def in_parallel(job: Callable[[T], R], items: Sequence[T], cells: float = float(
     """Return `job` of each item, in order. `cells` is the size of the whole work, if known."""
     if len(items) < 2 or cells < _THREADED_CELLS or hasattr(_worker, "busy") or n_threads() < 2:
         return [job(item) for item in items]
+    from concurrent.futures import wait
+
+    pool = _own_pool()
+    with serial_blas():
+        tasks = [pool.submit(job, item) for item in items]
+        try:
+            return [task.result() for task in tasks]
+        finally:
+            wait([task for task in tasks if not task.cancel()])
+
+
+def _own_pool() -> "Executor":
+    """Return the calling thread's workers, so that callers never wait for each other.
+
+    They last as long as it does. New threads would each leave what they had freed in another of
+    malloc's arenas, and a long run would come to hold several times the memory that it uses.
+    """
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(n_threads(), initializer=setattr, initargs=(_worker, "busy", True))
-    with serial_blas(), pool:
-        return list(pool.map(job, items))
+    size = n_threads()
+    if getattr(_pools, "size", 0) != size:
+        _pools.own = ThreadPoolExecutor(size, "priorly", setattr, (_worker, "busy", True))
+        _pools.size = size
+    return _pools.own
+
+
+if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
+    os.register_at_fork(after_in_child=lambda: vars(_pools).clear())
 
 
 @contextmanager
