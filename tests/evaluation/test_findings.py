@@ -7,7 +7,6 @@ from scipy import sparse
 from support import CLASSICAL, EXAMPLES, mixed_table, outside
 
 from priorly import BayesClassifier, LinearDiscriminant, NaiveBayes, load, read_table
-from priorly.columns import streams
 from priorly.uses.findings import check
 
 TABLE = mixed_table(600, blanks=0.05)
@@ -181,7 +180,7 @@ def test_rows_keep_their_numbers_in_a_sample():
 
 
 def test_a_sorted_stream_is_judged_as_a_whole(saved, monkeypatch):
-    monkeypatch.setattr(streams, "_LAZY_BATCH_CELLS", 500)
+    monkeypatch.setattr("priorly.reading.part.BATCH_CELLS", 500)
     new = NEW.sort("y")
     found = noticed(saved, new.with_columns(new["mass"].scatter(250, 400.0)).lazy())
     assert [finding.tables[0].rows for finding in found] == [((251, "mass", "400"),)]

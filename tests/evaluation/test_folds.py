@@ -32,7 +32,7 @@ def noise(n_rows, seed=0):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(streams, "_LAZY_BATCH_CELLS", 500)
+    monkeypatch.setattr("priorly.reading.part.BATCH_CELLS", 500)
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -11,7 +11,6 @@ from support import close, every_model, mixed_table
 
 import priorly
 from priorly import DataWarning, InputError, JointBayes, NaiveBayes
-from priorly.columns import streams
 from priorly.columns.folding import folded
 from priorly.models import limits
 from priorly.statistics.counts import Counts
@@ -21,7 +20,7 @@ from priorly.terms import text
 @pytest.fixture
 def in_batches(monkeypatch, tmp_path):
     """Return a function that turns a frame into input of one of the kinds that are streamed."""
-    monkeypatch.setattr(streams, "_LAZY_BATCH_CELLS", 400)
+    monkeypatch.setattr("priorly.reading.part.BATCH_CELLS", 266)
 
     def convert(table, way="lazy"):
         if way == "lazy":

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import cache
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,9 +29,6 @@ progress: ContextVar[Callable[[float], None] | None] = ContextVar("progress", de
 reader_notes: ContextVar[list[str] | None] = ContextVar("reader_notes", default=None)
 """If set, it takes what reading a file had to say, in place of warnings."""
 
-_LAZY_BATCH_CELLS = 4_000_000
-_SAMPLE_ROWS = 10_000
-
 
 @dataclass(frozen=True, kw_only=True)
 class _Excerpt(Table):
@@ -52,7 +49,7 @@ def tables(
     if package == "priorly" and not isinstance(X, Table):
         yield from (table for table, _ in file_tables(X, schema, also))
     elif package == "polars" and hasattr(X, "collect_batches"):
-        yield from _lazy_tables(X)
+        yield from _lazy_tables(X, sampled=schema is None or BLANK in schema.kinds)
     elif package == "dask":  # For the uses that do not run on the cluster: one partition at a time.
         first_row = 0
         for partition in X.to_delayed():
@@ -81,35 +78,31 @@ def widened(table: Table, schema: Schema) -> Table:
     return replace(table, column=column, _cells={})
 
 
-def _lazy_tables(X: "pl.LazyFrame") -> Iterator[Table]:
+def _lazy_tables(X: "pl.LazyFrame", sampled: bool) -> Iterator[Table]:
     import polars as pl
 
-    from priorly.reading.part import thinned
+    from priorly.reading.part import spread
+    from priorly.reading.queries import frames_of
 
-    names = X.collect_schema().names()
-    step, first_row = max(_LAZY_BATCH_CELLS // (len(names) + 1), 1), 0
-
-    @cache
-    def strings() -> pl.DataFrame:
-        """A pass of its own, as a query cannot be entered in the middle."""
-        kept, stride = X.select(pl.col(pl.String)).head(0).collect(), 1
-        for frame in X.select(pl.col(pl.String)).collect_batches(chunk_size=step):
-            kept = pl.concat([kept, frame.gather_every(stride)])
-            if (factor := kept.height // _SAMPLE_ROWS) > 1:
-                kept, stride = thinned(kept, _SAMPLE_ROWS), stride * factor
-        return kept
+    frames = frames_of(X)
+    start = list(islice(frames, 2))
+    if len(start) < 2:
+        yield as_table(start[0] if start else pl.DataFrame(schema=X.collect_schema()))
+        return
+    names, strings = start[0].columns, start[0].select(pl.col(pl.String)).clear()
+    frames = chain((start.pop(0) for _ in range(2)), frames)  # Each is freed once it is used.
+    if sampled and strings.width:  # A pass of its own, as a query cannot be entered in the middle.
+        strings = pl.concat(spread(frame.select(pl.col(pl.String)) for frame in frames))
+        frames = frames_of(X)
 
     def elsewhere(position: int) -> list[Any]:
-        name = names[position]
-        return strings()[name].to_list() if X.collect_schema()[name] == pl.String else []
+        return strings[names[position]].to_list() if names[position] in strings else []
 
-    for frame in X.collect_batches(chunk_size=step):
+    first_row = 0
+    for frame in frames:
         table = replace(as_table(frame), first_row=first_row)
-        is_all = not first_row and len(frame) < step
-        yield table if is_all else _Excerpt(**vars(table), elsewhere=elsewhere)
+        yield _Excerpt(**vars(table), elsewhere=elsewhere)
         first_row += len(frame)
-    if not first_row:
-        yield as_table(X.head(0).collect())
 
 
 def open_for(

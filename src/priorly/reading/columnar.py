@@ -11,17 +11,10 @@ from priorly.base.errors import InputError
 from priorly.reading.convert import type_of, unnest
 from priorly.reading.files import File
 from priorly.reading.header import name_columns
-from priorly.reading.part import (
-    BATCH_BYTES,
-    Chunks,
-    Numbers,
-    Part,
-    Request,
-    batch_rows,
-    check_width,
-)
+from priorly.reading.part import Chunks, Numbers, Part, Request, check_width
+from priorly.reading.queries import PROBE_ROWS, frames_of, rows_in_batch
 
-_PROBES, _PROBE_ROWS = 8, 500
+_PROBES = 8
 
 
 class Columnar(Part):
@@ -45,17 +38,16 @@ class Columnar(Part):
                 dict(zip(names, name_columns(file.name, names, request), strict=True))
             )
             self.n_rows = scan.select(pl.len()).collect().item()
-            sample = self.scan.head(_PROBE_ROWS).collect()
-            row_size = sample.estimated_size() / max(sample.height, 1)
-            self.step = max(min(batch_rows(len(names)), int(2 * BATCH_BYTES / (row_size + 1))), 1)
+            sample = self.scan.head(PROBE_ROWS).collect()
+            self.step = rows_in_batch(sample)
             self.is_held = self.n_rows <= self.step
             if self.is_held:
                 sample = sample if sample.height == self.n_rows else self.scan.collect()
             elif strings := [name for name, t in sample.schema.items() if type_of(t) == "label"]:
-                last = max(self.n_rows - _PROBE_ROWS, 0)
+                last = max(self.n_rows - PROBE_ROWS, 0)
                 places = (n * last // _PROBES for n in range(1, _PROBES + 1))
                 probes = [
-                    self.scan.select(strings).slice(at, _PROBE_ROWS).collect() for at in places
+                    self.scan.select(strings).slice(at, PROBE_ROWS).collect() for at in places
                 ]
                 sample = pl.concat([sample, *probes], how="diagonal")
         layout = {"format": "Parquet" if start.startswith(b"PAR1") else "Arrow"}
@@ -65,7 +57,7 @@ class Columnar(Part):
         scan = self.scan.select(pl.selectors.by_name(columns))
         with self._damage():
             done = 0
-            for frame in scan.collect_batches(chunk_size=self.step, engine="streaming"):
+            for frame in frames_of(scan):
                 done += frame.height
                 yield frame, done / max(self.n_rows, 1)
 
