@@ -76,3 +76,40 @@ print(in_parallel(abs, [-1, -2]))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
     assert done.stdout.strip() == b"[1, 2]"
+
+
+def test_work_goes_on_after_the_main_thread_has_returned():
+    program = """
+import threading
+from priorly.base.threads import in_parallel
+def serve():
+    threading.main_thread().join()
+    print(in_parallel(abs, [-1, -2]))
+threading.Thread(target=serve).start()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert done.stdout.strip() == b"[1, 2]"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="This system cannot fork")
+@pytest.mark.parametrize("lock", ["threads._blas_lock", "kernels.loading", "global_compiler_lock"])
+def test_a_lock_that_another_thread_held_is_open_in_a_forked_child(lock):
+    program = f"""
+import os, signal, threading, time
+from numba.core.compiler_lock import global_compiler_lock
+from priorly.base import kernels, threads
+taken = threading.Event()
+def hold():
+    with {lock}:
+        taken.set()
+        time.sleep(0.2)
+threading.Thread(target=hold).start()
+taken.wait()
+if child := os.fork():
+    raise SystemExit(os.waitpid(child, 0)[1] != 0)
+signal.alarm(30)
+with {lock}:
+    print("open")
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert done.stdout.strip() == b"open"

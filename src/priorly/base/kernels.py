@@ -5,12 +5,16 @@ kernels until their steps add up to about that cost, and compiles from then on.
 """
 
 import logging
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+
+from priorly.base.threads import around_forks
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -18,7 +22,8 @@ R = TypeVar("R")
 _steps_left = 400_000
 _CALL_STEPS = 200  # Many tiny calls, as in a service, are worth compiling too.
 _helpers: list[Callable[..., Any]] = []
-_lock = threading.Lock()
+loading = threading.Lock()
+"""Is held while Numba is imported or told of a function."""
 
 
 def kernel(
@@ -42,7 +47,7 @@ def kernel(
                 if _steps_left > 0:
                     with np.errstate(all="ignore"):  # As quiet as the compiled code.
                         return function(*args, **kwargs)
-                with _lock:
+                with loading:
                     compiled = compiled or _compile(function, reorder)
             return compiled(*args, **kwargs)
 
@@ -71,6 +76,17 @@ def _compile(function: Callable[P, R], reorder: bool) -> Callable[P, R]:
         return numba.njit(function, cache=True, nogil=True, **options)
     except RuntimeError:  # No folder that Numba tries for its cache can be written to.
         return numba.njit(function, nogil=True, **options)
+
+
+@contextmanager
+def _not_compiling() -> Iterator[None]:
+    with loading:
+        module = sys.modules.get("numba.core.compiler_lock")
+        with getattr(module, "global_compiler_lock", nullcontext()):
+            yield
+
+
+around_forks(_not_compiling)
 
 
 @cache

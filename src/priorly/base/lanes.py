@@ -6,21 +6,19 @@ indices at once.
 """
 
 import sys
-import threading
 from collections.abc import Callable, Iterable
 from functools import cache, wraps
 from typing import Any, ParamSpec
 
 import numpy as np
 
-from priorly.base.kernels import kernel
+from priorly.base.kernels import kernel, loading
 from priorly.base.records import Array
 
 P = ParamSpec("P")
 
 _steps_left = 20_000_000  # NumPy does these in about the time that Numba takes to load.
 _ALWAYS_COMPILED = 10**9
-_lock = threading.Lock()
 
 
 def lanes(count: int, inner: int = 0) -> Iterable[Any]:
@@ -47,7 +45,7 @@ def lanewise(steps: Callable[..., float]) -> Callable[[Callable[P, None]], Calla
             if _steps_left > 0:
                 with np.errstate(all="ignore"):  # As quiet as the compiled code.
                     return function(*args, **kwargs)
-            with _lock:
+            with loading:
                 _teach_numba()
             return compiled(*args, **kwargs)
 

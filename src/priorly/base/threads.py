@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -37,7 +37,7 @@ def spans(n_rows: int, width: int, cells: int = 1 << 19) -> list[slice]:
 
 def in_parallel(job: Callable[[T], R], items: Sequence[T], cells: float = float("inf")) -> list[R]:
     """Return `job` of each item, in order. `cells` is the size of the whole work, if known."""
-    if len(items) < 2 or cells < _THREADED_CELLS or hasattr(_worker, "busy") or n_threads() < 2:
+    if len(items) < 2 or cells < _THREADED_CELLS or not _can_share():
         return [job(item) for item in items]
     from concurrent.futures import wait
 
@@ -48,6 +48,11 @@ def in_parallel(job: Callable[[T], R], items: Sequence[T], cells: float = float(
             return [task.result() for task in tasks]
         finally:
             wait([task for task in tasks if not task.cancel()])
+
+
+def _can_share() -> bool:
+    """Python lets no pool take work once the main thread has returned."""
+    return not hasattr(_worker, "busy") and n_threads() > 1 and threading.main_thread().is_alive()
 
 
 def _own_pool() -> "Executor":
@@ -63,10 +68,6 @@ def _own_pool() -> "Executor":
         _pools.own = ThreadPoolExecutor(size, "priorly", setattr, (_worker, "busy", True))
         _pools.size = size
     return _pools.own
-
-
-if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
-    os.register_at_fork(after_in_child=lambda: vars(_pools).clear())
 
 
 @contextmanager
@@ -91,3 +92,23 @@ def _controller() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+def around_forks(guard: Callable[[], AbstractContextManager[object]]) -> None:
+    """Fork only inside `guard()`: a lock that another thread held would stay shut in the child."""
+    held = threading.local()
+
+    def enter() -> None:
+        held.stack = ExitStack()
+        held.stack.enter_context(guard())
+
+    def leave() -> None:
+        vars(held).pop("stack", ExitStack()).close()
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=enter, after_in_parent=leave, after_in_child=leave)
+
+
+around_forks(lambda: _blas_lock)
+if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
+    os.register_at_fork(after_in_child=lambda: vars(_pools).clear())
