@@ -61,10 +61,12 @@ class Classes:
         return int(position)
 
     def joined(self, other: "Classes", loosely: bool = False) -> "Classes":
-        """Return these classes and the other's."""
+        """Return these classes and the other's. Loosely, numbers beside words become words."""
         new = [other.labels[k] for k in np.flatnonzero(self.find(other.labels, loosely) < 0)]
         if not new:
             return self
+        if loosely and len({isinstance(label, str) for label in (*self.labels, *new)}) > 1:
+            return sorted_classes([*self.names, *map(level_name, new)])
         dtypes = (self.dtype, other.dtype) if self.labels else (other.dtype,)
         return sorted_classes([*self.labels, *new], np.result_type(*dtypes))
 
@@ -81,6 +83,11 @@ class Labels:
     def totals(self) -> Array:
         """The weight of each class."""
         return np.bincount(self.codes, self.weights, len(self.classes)).astype(float)
+
+    @property
+    def lightest(self) -> float:
+        """The largest power of two, up to 1, that no weight is below."""
+        return float(2 ** np.floor(np.log2(self.weights.min(initial=1))))
 
     def take(self, rows: Array | slice) -> "Labels":
         """Return the labels of some rows, with the same classes."""

@@ -21,7 +21,18 @@ from priorly.columns.table import Table
 from priorly.models import limits
 from priorly.models.probabilities import normalise, repeated
 from priorly.models.settings import Priors
-from priorly.statistics.base import Statistic, added, check_shapes, never_learned, taken, union
+from priorly.statistics.base import (
+    PRECISION,
+    ROUNDING,
+    Statistic,
+    added,
+    are_exact,
+    check_shapes,
+    never_learned,
+    taken,
+    union,
+    used_up,
+)
 from priorly.terms.base import Term, logarithm
 
 T = TypeVar("T")
@@ -77,7 +88,7 @@ class Recipe(ABC):
         rows, labels = batch.rows, batch.labels
         statistics = self.measure(batch) if rows.n_rows else {}
         model = Model(self, rows.schema, labels.classes, labels.totals, statistics, rows.n_rows)
-        return model.within_limits()
+        return replace(model, lightest=labels.lightest).within_limits()
 
     def of_data(self, data: Data, schema: Schema | None = None) -> "Model":
         """Return the model of some data alone, which may be empty."""
@@ -132,6 +143,8 @@ class Model:
     """What the recipe keeps in memory between updates. It is never saved or pickled."""
     crowded: Names = ()
     """The columns that are left out for having more than `limits.MAX_LEVELS` levels."""
+    lightest: float = 1.0
+    """No row that was learned has less weight. It is a power of two, and at most 1."""
 
     def __post_init__(self) -> None:
         check_shapes((len(self.classes),), self.class_counts)
@@ -234,6 +247,8 @@ class Model:
             raise never_learned(f"the class {new!r}")
         mine, theirs = self.for_classes(classes), other.for_classes(classes)
         counts = added(mine.class_counts, theirs.class_counts, sign, "the size of a class")
+        if sign < 0 and _may_hide_rows(mine.class_counts, counts, self.lightest):
+            raise used_up("the size of a class")
         statistics = limits.without_identifiers(mine.statistics, schema)
         for key, statistic in limits.without_identifiers(theirs.statistics, schema).items():
             if key not in statistics and sign < 0:
@@ -243,7 +258,8 @@ class Model:
             )
         n_rows = max(self.n_rows + sign * other.n_rows, 0)
         result = Model(self.recipe, schema, classes, counts, statistics, n_rows, self.rule)
-        result = replace(result, crowded=union(self.crowded, other.crowded)).within_limits()
+        crowded, lightest = union(self.crowded, other.crowded), min(self.lightest, other.lightest)
+        result = replace(result, crowded=crowded, lightest=lightest).within_limits()
         kept = np.flatnonzero((counts > 0) | (mine.class_counts == 0))
         if len(kept) == len(classes):
             return result
@@ -299,6 +315,12 @@ class Model:
             label = self.classes.names[lacking[0]]
             raise InputError(f"{name} has no number for class {label!r}. {nearest(label, given)}")
         return np.nan_to_num(values[:-1])
+
+
+def _may_hide_rows(before: Array, left: Array, lightest: float) -> bool:
+    """Say whether a row could be taken for rounding, in a class left too small to bear that."""
+    exact = are_exact(before, left) & (lightest == 1)
+    return bool((~exact & (ROUNDING * before > np.maximum(lightest, PRECISION * left))).any())
 
 
 def _add_batches(earlier: tuple[Model, int], later: tuple[Model, int]) -> tuple[Model, int]:

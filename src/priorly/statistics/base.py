@@ -17,6 +17,9 @@ S = TypeVar("S", bound="Statistic")
 
 PRECISION = 1e-9
 """Subtraction is this exact, relatively, or it is refused."""
+ROUNDING = 1e-10
+"""The share of a sum by which it may differ from itself, added up in another order."""
+_LEAST_SHARE = 1e-6  # A smaller remainder has fewer digits than PRECISION needs.
 
 
 class Statistic(ABC):
@@ -41,16 +44,37 @@ def never_learned(what: str) -> InputError:
     )
 
 
+def used_up(what: str) -> InputError:
+    """Return the error for subtracting rows beside which the others were lost to rounding."""
+    return InputError(
+        f"Cannot forget these rows: in {what} they dwarf the others, which were lost to rounding. "
+        "The model is unchanged; fit it again without them."
+    )
+
+
 def added(mine: Array, theirs: Array, sign: int, what: str) -> Array:
-    """Add or subtract totals that cannot be negative. What only rounding left becomes zero."""
+    """Add or subtract totals that cannot be negative. Refuse a difference with too few digits."""
     if sign > 0:
         return mine + theirs
-    left = mine - theirs
-    whole = (mine == np.rint(mine)) & (theirs == np.rint(theirs))
-    left[~whole & (np.abs(left) <= PRECISION * mine)] = 0
+    left = remainder(mine, theirs)
     if (left < 0).any():
         raise never_learned(what)
+    small = (left > 0) & (left < _LEAST_SHARE * mine)
+    if not are_exact(mine[small], theirs[small]).all():
+        raise used_up(what)
     return left
+
+
+def remainder(whole: Array, part: Array) -> Array:
+    """Subtract totals. What only rounding left becomes zero."""
+    left = whole - part
+    left[~are_exact(whole, part) & (np.abs(left) <= ROUNDING * whole)] = 0
+    return left
+
+
+def are_exact(whole: Array, part: Array) -> Array:
+    """Say which totals are whole numbers that a float holds exactly."""
+    return (whole == np.rint(whole)) & (part == np.rint(part)) & (whole < 2**53)
 
 
 def taken(array: Array, index: Array, axis: int = 0) -> Array:

@@ -5,7 +5,6 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from priorly.base.errors import InputError
 from priorly.base.kernels import helper, kernel
 from priorly.base.records import Array, record
 from priorly.columns.labels import Labels
@@ -19,9 +18,11 @@ from priorly.statistics.base import (
     in_lanes,
     never_learned,
     positions,
+    remainder,
     taken,
     total,
     union,
+    used_up,
 )
 
 LARGEST = 1e140  # Squares of larger values would overflow when summed.
@@ -160,11 +161,7 @@ class Moments(Statistic):
         scale = np.where(deviation > 0, deviation, np.abs(result.mean))
         lost = np.where(equal, drift > PRECISION * scale, noise > PRECISION * self.squares) & ~zero
         if lost.any():
-            raise InputError(
-                f"Cannot forget these rows: their values in column "
-                f"{self.columns[np.nonzero(lost)[1][0]]!r} dwarf the others, whose spread was lost "
-                "to rounding. The model is unchanged; fit it again without them."
-            )
+            raise used_up(f"column {self.columns[np.nonzero(lost)[1][0]]!r}")
         return result
 
 
@@ -220,7 +217,7 @@ def _of_sparse(columns: Names, matrix: Any, labels: Labels) -> Moments:
     _add_rows(matrix.data.astype(float)[:, None], cells, weights, shift, sums)
     stored = _from_sums(columns, shift.reshape(shape), sums.reshape(5, *shape), len(sizes))
     everything = np.broadcast_to(labels.totals[:, None], shape)
-    zeros = added(everything, np.bincount(cells, weights, size).reshape(shape), -1, "a column")
+    zeros = remainder(everything, np.bincount(cells, weights, size).reshape(shape))
     return stored.plus(Moments(columns, zeros, *np.zeros((6, *shape))))
 
 

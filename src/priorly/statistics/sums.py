@@ -18,6 +18,7 @@ from priorly.statistics.base import (
     check_shapes,
     in_lanes,
     positions,
+    remainder,
     taken,
     union,
 )
@@ -124,7 +125,7 @@ class Sums(Statistic):
         lanes = in_lanes(measure, counted.rows.n_rows, counted.width, shape[0] * shape[1])
         count = np.broadcast_to(labels.totals[:, None], shape)
         if blanks := [missing for _, missing in lanes if missing is not None]:
-            count = added(count, np.sum(blanks, axis=0), -1, "a column")
+            count = remainder(count, np.sum(blanks, axis=0))
         return cls(counted.columns, sum((totals for totals, _ in lanes[1:]), lanes[0][0]), count)
 
     def plus(self, other: Self, sign: int = 1) -> Self:
