@@ -70,6 +70,17 @@ def test_every_prediction_is_a_lazy_array(client):
         model.predict(frame.drop(columns="size"))
 
 
+@pytest.mark.parametrize("beside", [False, True])
+def test_a_series_of_labels_keeps_its_name_and_is_no_feature(beside, client):
+    frame, here = partitioned(FRAME), NaiveBayes().fit(FRAME, "y")
+    X = frame.drop(columns="y") if beside else frame
+    there = NaiveBayes().fit(X, frame.y)
+    assert there.kinds_ == here.kinds_
+    assert there.merge(here).model_.schema.target == "y"
+    close(there.score(X, frame.y), here.score(FRAME))
+    assert "size" in NaiveBayes().fit(X, frame["size"] > 1).kinds_
+
+
 def test_rows_stay_on_the_workers(client):
     received = []
     gather = client.gather

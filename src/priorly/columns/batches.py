@@ -8,7 +8,7 @@ import numpy as np
 
 from priorly.base.errors import InputError
 from priorly.base.records import Array
-from priorly.columns.cells import Cells, cells_of, holds_integers, library
+from priorly.columns.cells import Cells, as_factor, cells_of, holds_integers, library
 from priorly.columns.factor import Factor
 from priorly.columns.folding import folded
 from priorly.columns.inference import Declared, find_column, first_schema, resolved
@@ -51,12 +51,11 @@ class Data:
             raise InputError("Fitting requires y to be passed, but the target y is None.")
         y, weight = _per_row(self.y, "y"), _per_row(self.sample_weight, "sample_weight")
         n_rows = 0
-        named = [given for given in (y, weight) if isinstance(given, str)]
-        for table in tables(self.X, schema, declared, named):
+        named = [given if isinstance(given, str) else None for given in (y, weight)]
+        for table in tables(self.X, schema, declared, *named):
             if schema is None:
-                schema = first_schema(
-                    table, _name(y, table), _name(weight, table), declared, default
-                )
+                target = _name(y, table) or _own_column(y, table)
+                schema = first_schema(table, target, _name(weight, table), declared, default)
                 if isinstance(name := getattr(y, "name", None), str) and name not in table.names:
                     schema = replace(schema, target=name or None)  # That of a series.
                 if not table.names:
@@ -114,6 +113,16 @@ def _per_row(given: Any, what: str) -> Any:
 
 def _name(given: Any, table: Table) -> str | None:
     return find_column(given, table.names) if isinstance(given, str) else None
+
+
+def _own_column(y: Any, table: Table) -> str | None:
+    """Return the column that a series of labels was taken from, which is then no feature."""
+    name = getattr(y, "name", None)
+    if not (isinstance(name, str) and name in table.positions and 0 < table.n_rows <= len(y)):
+        return None
+    own, given = map(as_factor, (table.cells(name), cells_of(_part(y, table, slice(table.n_rows)))))
+    same = own.spread(own.values, None, object) == given.spread(given.values, None, object)
+    return name if same.all() else None
 
 
 def _part(given: Any, table: Table, span: slice) -> Any:

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -13,7 +13,7 @@ import numpy as np
 from priorly.base.errors import DataWarning, InputError
 from priorly.columns.cells import Cells, cells_of, library
 from priorly.columns.factor import Factor, factor_of_objects
-from priorly.columns.inference import Declared
+from priorly.columns.inference import Declared, find_column
 from priorly.columns.schema import BLANK, IDENTIFIER, IGNORE, Schema
 from priorly.columns.table import Table, as_table
 from priorly.reading.formats import Format, fold
@@ -39,7 +39,11 @@ class _Excerpt(Table):
 
 
 def tables(
-    X: Any, schema: Schema | None = None, declared: Declared = None, also: Collection[str] = ()
+    X: Any,
+    schema: Schema | None = None,
+    declared: Declared = None,
+    target: str | None = None,
+    weight: str | None = None,
 ) -> Iterator[Table]:
     """Yield a file, a LazyFrame or a Dask frame batch by batch, and anything else whole."""
     first = X[0] if isinstance(X, list | tuple) and X else None
@@ -47,7 +51,7 @@ def tables(
         X = open_for(X, schema, declared)
     package = library(X)
     if package == "priorly" and not isinstance(X, Table):
-        yield from (table for table, _ in file_tables(X, schema, also))
+        yield from (table for table, _ in file_tables(X, schema, target, weight))
     elif package == "polars" and hasattr(X, "collect_batches"):
         yield from _lazy_tables(X, sampled=schema is None or BLANK in schema.kinds)
     elif package == "dask":  # For the uses that do not run on the cluster: one partition at a time.
@@ -136,31 +140,38 @@ def open_for(
 
 
 def file_tables(
-    source: "Source", schema: Schema | None, also: Collection[str] = (), raw: bool = False
+    source: "Source",
+    schema: Schema | None,
+    target: str | None = None,
+    weight: str | None = None,
+    raw: bool = False,
 ) -> Iterator[tuple[Table, "pl.DataFrame | None"]]:
     """Yield each batch and, if `raw`, its cells as written.
 
-    Given a schema, only its columns and those in `also` are parsed.
+    Given a schema, only its columns, the target and the weight are parsed; the rest are blank.
     """
     names, wanted = tuple(source.names), None
     trained = names if schema is None else schema.names_for(names, source.has_header)
     if schema is not None:
-        extra = set(map(fold, also))
+        extra = {fold(name) for name in (target, weight) if name is not None}
         wanted = [
             own
             for own, name in zip(names, trained, strict=True)
             if schema.kind_of.get(name, IGNORE) not in (IGNORE, IDENTIFIER) or fold(name) in extra
         ]
     loose = not source.options.keep_case
+    labels = target and names[trained.index(find_column(target, trained))]
 
     def elsewhere(position: int) -> list[Any]:
         name = names[position]
         return source.formats[name].read_column(source.sample[name]).to_list()
 
-    for batch in source.batches(wanted, raw):
+    for batch in source.batches(wanted, raw, labels):
 
         def column(position: int, frame: "pl.DataFrame" = batch.table) -> Cells:
-            return cells_of(frame[names[position]])
+            if names[position] in frame:
+                return cells_of(frame[names[position]])
+            return Factor(np.full(frame.height, -1, np.int32), [])
 
         formats = {name: source.formats[own] for own, name in zip(names, trained, strict=True)}
         table = Table(trained, batch.table.height, column, named=source.has_header, loose=loose)

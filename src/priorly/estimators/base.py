@@ -18,6 +18,7 @@ from priorly.columns.rows import Rows
 from priorly.models.model import Model, Recipe
 from priorly.uses import storage
 from priorly.uses.cluster.frames import FrameData, mapped
+from priorly.uses.evaluation.validation import accuracy
 from priorly.uses.updating import forgotten, merged
 
 
@@ -106,6 +107,10 @@ class Learner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(row, dict) and not hasattr(row, "keys"):
             raise InputError(f"predict_one takes {{column: value}}, not {type(row).__name__}.")
         return self._model.predict_one(row if isinstance(row, dict) else dict(row))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the accuracy on labelled rows. Without `y`, they must hold the target column."""
+        return accuracy(self._model, _data(X, y, sample_weight))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as data, for `priorly.load` or the command."""

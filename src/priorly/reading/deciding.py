@@ -15,6 +15,10 @@ from priorly.reading.spellings import BLANK_LABELS, ORDERS
 _CELLS = 400
 
 
+class MisfitError(AmbiguityError):
+    """Most of a column's cells are not of its type."""
+
+
 def decide_formats(
     sample: pl.DataFrame, known: Mapping[str, Format], options: ReadOptions, separator: str
 ) -> tuple[dict[str, Format], dict[str, AmbiguityError]]:
@@ -50,14 +54,14 @@ def decide_formats(
 
 def find_misfits(sample: pl.DataFrame, formats: Mapping[str, Format]) -> dict[str, AmbiguityError]:
     """Return an error for each column that is plainly not of the type expected of it."""
-    misfits = {}
+    misfits: dict[str, AmbiguityError] = {}
     for name, format in formats.items():
         cells = sample[name]
         if format.type in DTYPES and (format.unit or format.type != type_of(cells.dtype)):
             cells = cells if len(cells) <= _CELLS else _spread(cells)
             values, failed = convert(format, cells)
             if len(failed) > max(values.count(), 1):
-                misfits[name] = AmbiguityError(
+                misfits[name] = MisfitError(
                     f"Column {name!r} should hold {format.describe()}, but most of its cells are "
                     f"like {shown([cells[failed[0]]])}. Write them as they were in training."
                 )

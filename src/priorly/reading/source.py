@@ -105,7 +105,9 @@ class Source:
         """What was dropped, merged or unreadable. Complete once the batches have been read."""
         return list(self._request.notes.values())
 
-    def batches(self, columns: Collection[str] | None = None, raw: bool = False) -> Iterator[Batch]:
+    def batches(
+        self, columns: Collection[str] | None = None, raw: bool = False, target: str | None = None
+    ) -> Iterator[Batch]:
         """Yield the rows in order; a table with none yields one empty batch.
 
         Parameters
@@ -114,6 +116,9 @@ class Source:
             Those wanted in `Batch.table`; by default, all.
         raw
             Also give every column as it came in.
+        target
+            The column of labels. A word among its numbers is a class, and not a blank; a batch
+            with one gives the column as strings.
         """
         chosen = set(self.names if columns is None else columns)
         for name in chosen.difference(self.names):
@@ -123,7 +128,7 @@ class Source:
         wanted = [name for name in self.names if name in chosen]
         first_row = start = self._files[0].part.first_row
         for index, file in enumerate(self._files):
-            for table, cells, progress in file.tables(wanted, raw):
+            for table, cells, progress in file.tables(wanted, raw, target):
                 done = (index + progress) / len(self._files)
                 yield Batch(table, self._unify(cells) if raw else None, first_row, done)
                 first_row += table.height

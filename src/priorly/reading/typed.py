@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from priorly.base.errors import InputError
-from priorly.reading.convert import DTYPES, convert
-from priorly.reading.deciding import decide_formats, telling_cells
+from priorly.reading.convert import DTYPES, as_text, convert
+from priorly.reading.deciding import MisfitError, decide_formats, telling_cells
 from priorly.reading.formats import AmbiguityError, Format
 from priorly.reading.part import MAX_CELL, Part, Request, shown
 
@@ -32,9 +32,11 @@ class TypedPart:
     shared: dict[str, Format]
 
     def tables(
-        self, wanted: Sequence[str], raw: bool
+        self, wanted: Sequence[str], raw: bool, target: str | None = None
     ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame, float]]:
         """Yield each batch's values, its cells (all of them if `raw`), and the progress."""
+        if target is not None and isinstance(self.doubts.get(target), MisfitError):
+            del self.doubts[target]
         needed = self.spellings if raw else {name: self.spellings[name] for name in wanted}
         numbers = {
             # Integers, so that a cell with a mark whose meaning is open does not pass.
@@ -46,7 +48,7 @@ class TypedPart:
         for chunk, progress in self.part.chunks(list(needed.values()), numbers):
             if chunk.height:
                 cells = renamed(chunk, needed)
-                values = [self._read(cells[name], first_row, unreadable) for name in wanted]
+                values = [self._read(cells[n], first_row, unreadable, n == target) for n in wanted]
                 yield pl.DataFrame(values or None, height=chunk.height), cells, progress
                 first_row += chunk.height
 
@@ -57,7 +59,11 @@ class TypedPart:
             yield replace(self, part=piece)
 
     def _read(
-        self, cells: pl.Series, first_row: int, unreadable: dict[str, tuple[int, str]]
+        self,
+        cells: pl.Series,
+        first_row: int,
+        unreadable: dict[str, tuple[int, str]],
+        is_target: bool,
     ) -> pl.Series:
         """Return the values of one column of a batch, and note the cells that have none."""
         name, file, is_text = cells.name, self.part.name, cells.dtype == pl.String
@@ -69,6 +75,8 @@ class TypedPart:
                 )
         format = self._format(cells)
         values, failed = convert(format, cells)
+        if failed and is_target and is_text:
+            return as_text(values).scatter(failed, Format().read_column(cells[failed]))
         if failed:
             example = f"{shown([cells[failed[0]]])} in row {first_row + failed[0] + 1:,}"
             count, example = unreadable.get(name, (0, example))

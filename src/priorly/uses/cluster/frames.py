@@ -40,6 +40,8 @@ class FrameData(Data):
     ) -> T:
         frame = _frame(self.X)
         given = {name: getattr(self, name) for name in _OWN}
+        if _is_column(self.y, frame):
+            given["y"] = self.y.name
         series = {_OWN[name]: v for name, v in given.items() if not isinstance(v, str | None)}
         if any(library(value) != "dask" or value.ndim != 1 for value in series.values()):
             raise InputError(
@@ -48,9 +50,10 @@ class FrameData(Data):
             )
         named = {name: value for name, value in given.items() if _OWN[name] not in series}
         beside = list(series)
+        titles = {name: given[name].name for name in _OWN if name not in named}
 
         def batch_of(partition: Any, schema: Schema | None) -> Batch:
-            own = {name: partition[_OWN[name]] for name in _OWN if name not in named}
+            own = {name: partition[_OWN[name]].rename(title) for name, title in titles.items()}
             data = Data(partition.drop(columns=beside), **named, **own)
             (batch,) = data.batches(schema, declared, default)
             return batch
@@ -88,6 +91,15 @@ def mapped(model: Model, X: Any, compute: Callable[[Rows], Array]) -> Any:
             for n, partition in enumerate(frame.to_delayed())
         ]
     )
+
+
+def _is_column(series: Any, frame: Any) -> bool:
+    from dask.tokenize import tokenize
+
+    name = getattr(series, "name", None)
+    if library(series) != "dask" or not isinstance(name, str) or name not in frame.columns:
+        return False
+    return tokenize(series) == tokenize(frame[name])
 
 
 def _frame(X: Any) -> Any:

@@ -47,11 +47,15 @@ class LabelledApart(Data):
     ) -> Iterator[Batch]:
         import polars as pl
 
-        runs = (batch.table[self.column] for batch in self.y.batches([self.column], False))
+        from priorly.reading.convert import cast_to, common_dtype
+
+        batches = self.y.batches([self.column], target=self.column)
+        runs = (batch.table[self.column] for batch in batches)
         waiting, n_rows = next(runs), 0
-        for table in tables(self.X, schema, declared, [self.sample_weight or ""]):
+        for table in tables(self.X, schema, declared, weight=self.sample_weight):
             while len(waiting) < table.n_rows and (run := next(runs, None)) is not None:
-                waiting = pl.concat([waiting, run])
+                dtype = common_dtype(waiting.dtype, run.dtype)
+                waiting = pl.concat([cast_to(waiting, dtype), cast_to(run, dtype)])
             if len(waiting) < table.n_rows:
                 raise _mismatch(f"only {n_rows + len(waiting):,} labels, and more rows")
             yield from Data(table, waiting[: table.n_rows], self.sample_weight).batches(schema)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from priorly.base.errors import InputError
+from priorly.base.records import Array
 from priorly.columns.batches import Batch, Data
 from priorly.columns.rows import Rows
 from priorly.models.model import Model, Recipe, report_unlabelled
@@ -22,6 +23,7 @@ from priorly.uses.evaluation.tally import Tally
 
 MAX_FOLDS = 1_000
 COUNT = "<count>"
+_NOTHING_TO_SCORE = "No test row has a label and a weight, so there is nothing to score."
 
 Ruling = Callable[[Model], Rule]
 """Makes the decision rule, once the classes are known."""
@@ -105,6 +107,22 @@ def on_test(
     return tested(model, tally, "held-out test rows", positive, unlabelled)
 
 
+def accuracy(model: Model, data: Data) -> float:
+    """Return the share of labelled rows whose most probable class is right, wherever they are."""
+
+    def measure(batch: Batch) -> Array:
+        labels = batch.labels
+        chosen = model.probabilities(Rows(batch.rows.table, model.schema)).argmax(axis=1)
+        truth = model.classes.find(labels.classes.labels, loosely=True)[labels.codes]
+        return np.array([labels.weights[chosen == truth].sum(), labels.weights.sum()])
+
+    schema = keeping(model.schema, model.used_columns)
+    right, total = with_labels(model, data).summed(measure, lambda a, b: a + b, schema)
+    if not total:
+        raise InputError(_NOTHING_TO_SCORE)
+    return float(right / total)
+
+
 def with_labels(model: Model, data: Data) -> Data:
     """Return data whose labels, unless they were given, are in the model's target column."""
     if data.y is not None:
@@ -120,7 +138,7 @@ def tested(
     """Return the evaluation of one model's tally."""
     unseen = [str(label) for label in tally.labels[len(model.classes) :]]
     if not tally.confusion.any():
-        raise InputError("No test row has a label and a weight, so there is nothing to score.")
+        raise InputError(_NOTHING_TO_SCORE)
     if not tally.confusion[: len(model.classes)].any():
         raise InputError(
             f"No test label is one of the model's classes: the rows have {unseen[0]!r}, and the "
