@@ -82,7 +82,7 @@ def test_the_default_model_says_what_stayed_and_merges_on_a_shared_plan(capsys):
     assert_same("merged", "updated")
     run("forget updated.priorly 1.csv 2.csv")
     said = capsys.readouterr()
-    assert "counts are exact" in said.out and "may still name a level" in said.err
+    assert "counts are exact" in said.out and "numbers still reflect" in said.err
     assert_same("updated", "plan")
     run("fit 1.csv -t y --model auto -o own.priorly")
     assert "--plan" in refused("merge plan.priorly own.priorly -o no.priorly", capsys)

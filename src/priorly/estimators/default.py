@@ -1,8 +1,11 @@
 """The default model."""
 
+from typing import Any, Self
+
 from priorly.estimators.classical import Columns, PriorAlpha, Priors
 from priorly.estimators.classifier import Classifier
 from priorly.models.default.recipe import Default, plan_in
+from priorly.models.model import Model
 from priorly.terms.learned.plan import Plan
 
 
@@ -15,7 +18,8 @@ class BayesClassifier(Classifier):
     to 50,000 distinct rows; the counts are of all the rows.
 
     While every row is still in that sample, `partial_fit` and `forget` equal a fresh fit. Beyond
-    that, and after loading or unpickling, they change the counts exactly and keep the plan.
+    that, and after loading or unpickling, they change the counts exactly and keep the plan, less
+    any level, word pair or class that only forgotten rows had.
 
     Parameters
     ----------
@@ -25,6 +29,7 @@ class BayesClassifier(Classifier):
         False gives an additive model: each column's evidence depends on that column alone.
     plan : the `plan_` of a fitted model, or None
         Count the rows under this plan instead of learning one. Models with one plan can be merged.
+        `forget` replaces it with one that does not name what only the forgotten rows had.
     random_state : int
         Seeds the choice of rules and of cluster centres.
 
@@ -63,3 +68,16 @@ class BayesClassifier(Classifier):
     @property
     def plan_(self) -> Plan:
         return plan_in(self._model)
+
+    def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take out rows that were learned. It is refused where the result would not be exact."""
+        return super().forget(X, y, sample_weight)._on_its_plan()
+
+    def _with(self, model: Model) -> Self:
+        return super()._with(model)._on_its_plan()
+
+    def _on_its_plan(self) -> Self:
+        """Keep a given plan up to date, or a pickle would name what was forgotten."""
+        if self.plan is not None:
+            self.plan = self.plan_
+        return self

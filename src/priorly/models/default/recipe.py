@@ -13,6 +13,7 @@ from priorly.base.threads import serial_blas
 from priorly.columns.batches import Batch, Data
 from priorly.columns.rows import Rows
 from priorly.models import settings
+from priorly.models.default.forgetting import purged, reconciled
 from priorly.models.default.planning import plan_of
 from priorly.models.default.sample import Sample
 from priorly.models.model import Model, Recipe, report_unlabelled
@@ -85,12 +86,14 @@ class Default(Recipe):
             raise InputError(
                 "The plan differs from the one that the model was fitted on. Call fit."
             )
-        if start.scratch is None or self.plan is not None:
+        # A plan that has lost its own rows has lost all its names, so a new one is learned.
+        shared = self.plan_given or start.recipe.parameters()["plan"] is not None
+        emptied = not (shared or start.class_counts.any())
+        if not emptied and (start.scratch is None or self.plan is not None):
             return Recipe.learn(replace(self, plan=plan_in(start)), data, start)
-        held: Sample = start.scratch
-        model = self._planned(
-            data, held.plus(self.summed(data, Sample.of, Sample.plus, start.schema)), held
-        )
+        held: list[Sample] = [] if emptied else [start.scratch]
+        new = self.summed(data, Sample.of, Sample.plus, start.schema)
+        model = self._planned(data, reduce(Sample.plus, [*held, new]), *held)
         return replace(
             model.for_classes(model.classes.joined(start.classes)), rule=start.rule
         ).checked()
@@ -100,18 +103,18 @@ class Default(Recipe):
             left = model.scratch.plus(self.summed(data, Sample.of, Sample.plus, model.schema), -1)
             if left.complete and left.rows.n_rows:
                 return replace(self._planned(data, left.without_empty_classes()), rule=model.rule)
-        return Recipe.forget(self, model, data)
+        result = Recipe.forget(self, model, data)
+        plan, statistics = purged(plan_in(model), model, result)
+        return replace(result, recipe=replace(self, plan=plan), statistics=statistics)
 
     def merge(self, model: Model, other: Model) -> Model:
         if isinstance(other.recipe, Default) and model.scratch and other.scratch:
             held = model.scratch, other.scratch
             return replace(self._planned(None, Sample.plus(*held), *held), rule=model.rule)
         if isinstance(other.recipe, Default) and other.recipe.plan != self.plan:
-            raise InputError(
-                "These models have different plans, so their counts cannot be added. Fit one, fit "
-                "the others on its plan with BayesClassifier(plan=first.plan_) or "
-                "`priorly fit --plan MODEL`, and merge those."
-            )
+            plan, (mine, theirs) = reconciled([model, other], [plan_in(model), plan_in(other)])
+            model = replace(model, recipe=replace(self, plan=plan), statistics=mine)
+            other = replace(other, statistics=theirs)
         return Recipe.merge(self, model, other)
 
     def counted_like(self, model: Model, data: Data) -> Model:
@@ -120,7 +123,10 @@ class Default(Recipe):
     def unchanged(self, model: Model) -> str:
         if model.scratch is not None:
             return ""
-        return "The counts are exact; the plan (cuts, rules and weights) stays as it was learned."
+        return (
+            "The counts are exact; the plan's numeric cuts, centres, rules and weights stay as "
+            "they were learned."
+        )
 
     def _planned(self, data: Data | None, sample: Sample, *earlier: Sample) -> Model:
         """Learn a plan from the sample of `data` and of any `earlier` rows, and count them all."""

@@ -1,8 +1,9 @@
 """Each cell of a table as one byte: a narrow range of numbers, or a level."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,6 +39,8 @@ class Grid:
     """Each level's code, as its count. A feature with too many levels has none here."""
     blanks: Array
     """The code that a blank has in each feature."""
+    forgotten: dict[str, int] = field(default_factory=dict)
+    """How many of a feature's codes have lost their level."""
 
     def __post_init__(self) -> None:
         check_shapes((len(self.numeric), CODES), self.cuts)
@@ -51,7 +54,9 @@ class Grid:
     def sizes(self) -> Array:
         """The number of codes of each feature."""
         ranges = 1 + np.count_nonzero(~np.isnan(self.cuts), axis=1)
-        return FIRST + np.array([*ranges, *(len(c.keys) for c in self.levels)], np.intp)
+        pairs = zip(self.categorical, self.levels, strict=True)
+        levels = (len(counts.keys) + self.forgotten.get(name, 0) for name, counts in pairs)
+        return FIRST + np.array([*ranges, *levels], np.intp)
 
     @cached_property
     def _heaps(self) -> Array:
@@ -69,7 +74,15 @@ class Grid:
             tuple(self.categorical[j] for j in other),
             tuple(self.levels[j] for j in other),
             self.blanks[kept],
+            self.forgotten,
         )
+
+    def with_levels(self, levels: tuple[Counts, ...]) -> "Grid":
+        """Return a grid with the same codes, of which more or fewer have a level."""
+        sizes = (self.sizes[len(self.numeric) :] - FIRST).tolist()
+        columns = zip(self.categorical, sizes, levels, strict=True)
+        forgotten = {name: n - len(c.keys) for name, n, c in columns if n != len(c.keys)}
+        return replace(self, levels=levels, forgotten=forgotten)
 
     def view(self, rows: Rows) -> "View":
         """Encode some rows."""
@@ -93,8 +106,8 @@ class Grid:
             members = np.flatnonzero(values == group)
             if j >= len(self.numeric):
                 levels = self.levels[j - len(self.numeric)]
-                first = levels.keys[np.argmax(levels.table[:, 0] == FIRST + members[0])]
-                names[group] = first if len(members) == 1 else "a rarer level"
+                first = compress(levels.keys, levels.table[:, 0] == FIRST + members[0])
+                names[group] = next(first, "unknown") if len(members) == 1 else "a rarer level"
                 continue
             low, high = self.cuts[j, members[0] - 1], self.cuts[j, members[-1]]
             ends = [f"from {low:.4g}"] * int(low == low) + [f"below {high:.4g}"] * int(high == high)

@@ -21,7 +21,7 @@ from priorly.terms.formula import Apply, Evidence, Formula, add_all
 from priorly.terms.kinds import KINDS
 from priorly.terms.learned.columns import Levels
 from priorly.terms.learned.gaps import Gaps
-from priorly.terms.learned.grid import Grid, View, known_product
+from priorly.terms.learned.grid import FIRST, Grid, View, known_product
 from priorly.terms.learned.parts import Basis, Fitted, Part, check_cells
 
 
@@ -42,6 +42,8 @@ class Plan:
     """What each feature of the grid, and lastly each bag, adds for each class where it is known."""
     identifiers: Names = ()
     gaps: Gaps | None = None
+    forgotten: int = 0
+    """How many classes it has lost."""
 
     def __post_init__(self) -> None:
         check_shapes((len(self.grid.columns) + 1, len(self.classes)), self.offsets)
@@ -68,7 +70,7 @@ class Plan:
     def summaries(self, rows: Rows, labels: Labels) -> dict[str, Statistic]:
         """Measure each column as naive Bayes does, for tables and drift checks but not evidence."""
         grid = self.grid
-        few = tuple(compress(grid.categorical, (counts.keys for counts in grid.levels)))
+        few = tuple(compress(grid.categorical, grid.sizes[len(grid.numeric) :] > FIRST))
         columns = {"gaussian": grid.numeric, "categorical": few}
         return {k: KINDS[k].measure(names, rows, labels) for k, names in columns.items() if names}
 

@@ -2,7 +2,8 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +14,7 @@ from priorly.columns.factor import Factor
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Names
 from priorly.columns.tokens import Tokens
-from priorly.statistics.base import Statistic, check_shapes
+from priorly.statistics.base import Statistic, check_shapes, positions
 from priorly.statistics.counts import Counts, Tallies
 from priorly.terms.base import Piece
 from priorly.terms.formula import Formula
@@ -123,6 +124,8 @@ class Phrases(Bag):
     """Ascending: the first word's position in the high 32 bits, and the second's in the low."""
     marginal: Array
     """Whether each pair would not have been chosen with one row fewer."""
+    forgotten: int = 0
+    """How many pairs it has lost."""
 
     def __post_init__(self) -> None:
         check_shapes(self.pairs.shape, self.marginal)
@@ -138,15 +141,51 @@ class Phrases(Bag):
         tokens = view.rows.tokens(self.column)
         rows, pairs = _neighbours(tokens, _found(tokens.vocabulary, self.index))
         order = np.argsort(pairs)  # A search for sorted keys stays in the cache.
-        items = np.searchsorted(self.pairs, pairs[order]).clip(max=len(self.pairs) - 1)
-        keys = _distinct((rows[order] << 32 | items)[self.pairs[items] == pairs[order]])
+        items = self._places(pairs[order])
+        keys = _distinct((rows[order] << 32 | items)[items >= 0])
         return Present(keys >> 32, keys & _LOW, np.diff(tokens.indptr)), None
 
     def measure(self, view: View, labels: Labels) -> Statistic:
-        return CellSums(self.reads(), self.counts(self.present(view)[0], len(self.pairs), labels))
+        counts = self.counts(self.present(view)[0], len(self.pairs), labels)
+        return CellSums(self.reads(), counts, incomplete=self.forgotten > 0)
 
     def fitted(self, statistic: CellSums, basis: Basis) -> Fitted:
         return _Phrases(self, statistic.counts, basis)
+
+    def only(self, kept: Array) -> "Phrases":
+        """Return some of the pairs, with no word that is in none of them."""
+        return self._with(*_compacted(self.words, self.pairs[kept]), self.marginal[kept])
+
+    def joined(self, other: "Phrases") -> "Phrases":
+        """Return the pairs of both."""
+        words = tuple(sorted({*self.words, *other.words}))
+        keys = np.concatenate([part._keys_among(words) for part in (self, other)])
+        pairs, first = np.unique(keys, return_index=True)
+        return self._with(words, pairs, np.concatenate([self.marginal, other.marginal])[first])
+
+    def places_in(self, other: "Phrases") -> Array:
+        """Return each pair's position among another's, or -1."""
+        return other._places(self._keys_among(other.words))
+
+    def made_of(self, words: Container[str]) -> Array:
+        """Mark the pairs that have both their words among some."""
+        among = np.array([word in words for word in self.words], bool)
+        return among[self.pairs >> 32] & among[self.pairs & _LOW]
+
+    def _with(self, words: Names, pairs: Array, marginal: Array) -> "Phrases":
+        forgotten = self.forgotten + len(self.pairs) - len(pairs)
+        return replace(self, words=words, pairs=pairs, marginal=marginal, forgotten=forgotten)
+
+    def _keys_among(self, words: Names) -> Array:
+        """Number the pairs by other words. One with a word that is not there is negative."""
+        at = positions(self.words, words).astype(np.int64)
+        return at[self.pairs >> 32] << 32 | at[self.pairs & _LOW]
+
+    def _places(self, keys: Array) -> Array:
+        if not len(self.pairs):
+            return np.full(len(keys), -1)
+        at = np.searchsorted(self.pairs, keys).clip(max=len(self.pairs) - 1)
+        return np.where(self.pairs[at] == keys, at, -1)
 
 
 class _Phrases(_Text):
@@ -170,9 +209,13 @@ def common_pairs(tokens: Tokens, most: int) -> tuple[Names, Array, Array]:
     pairs, items = np.unique(pairs, return_inverse=True)
     sizes = np.bincount(_distinct(rows << 32 | items) & _LOW)
     fewest = max(_FEWEST_ROWS, np.sort(sizes)[-most - 1] + 1 if len(sizes) > most else 0)
-    pairs = pairs[sizes >= fewest]
+    return *_compacted(words, pairs[sizes >= fewest]), sizes[sizes >= fewest] == fewest
+
+
+def _compacted(words: Sequence[str], pairs: Array) -> tuple[Names, Array]:
+    """Return the words that some pairs use, and the pairs numbered by those."""
     used, (first, second) = np.unique([pairs >> 32, pairs & _LOW], return_inverse=True)
-    return tuple(words[i] for i in used), first << 32 | second, sizes[sizes >= fewest] == fewest
+    return tuple(words[i] for i in used), first << 32 | second
 
 
 def _found(words: list[str], index: dict[str, int]) -> Array:
