@@ -36,7 +36,10 @@ def test_numbers_of_any_type(database, kind, type):
 def test_fractions_as_levels(database, type):
     values = [0.1, 2.5, -7.0, 1e-7, 1e16, *([1 / 3] if type == "DOUBLE PRECISION" else [])]
     stored = column(*map(str, values)) if type == "TEXT" else None
-    database.check(fitted(values, "categorical"), column(*values), stored, {"x": type})
+    new = column(*values).cast(
+        pl.Float32 if type == "REAL" and database.dialect != "sqlite" else float
+    )
+    database.check(fitted(values, "categorical"), new, stored, {"x": type})
 
 
 def test_numbers_held_as_text(database):

@@ -14,6 +14,7 @@ from priorly.uses.sql.engine import Engine
 from priorly.uses.sql.values import Value
 
 _MICROSECONDS = 86_400e6  # In a day.
+Cases = list[tuple[str, str]]
 
 
 def column(engine: Engine, name: str) -> str:
@@ -22,25 +23,41 @@ def column(engine: Engine, name: str) -> str:
 
 
 def number(q: Arithmetic, name: str, format: Format) -> Value:
-    """Read a column as numbers: a boolean is 0 or 1, and a date is days since 1970."""
-    engine = q.engine
-    cell = column(engine, name)
-    text = engine.write("TRIM(_0)", engine.text(cell))
-    is_date = format.type == "date"
-    cases = (
-        _moments(engine, cell, text, format) if is_date else _numbers(engine, cell, text, format)
-    )
-    cases.append((_among(engine, text, sorted(BLANK_VALUES | set(format.blanks))), "NULL"))
-    wanted = "a date" if is_date else "true or false" if format.type == "boolean" else "a number"
-    advice = f"Column {name!r} must be {wanted}. Convert it in a view. It holds: "
-    sql = (
-        f"CASE {' '.join(f'WHEN {test} THEN {value}' for test, value in cases)} "
-        f"WHEN {cell} IS NOT NULL THEN {engine.fail(f'{engine.string(advice)} || {text}')} END"
-    )
-    value = q.make(sql, blank=True, depth=engine.most_depth)
+    """Read a column as numbers: a boolean is 0 or 1, a time seconds, a date days since 1970."""
+    if format.type == "date":
+        day = q.number(_MICROSECONDS)
+        value = q.standard("(CAST(_0 AS DOUBLE) / _1)", microseconds(q, name, format), day)
+    else:
+        wanted = "true or false" if format.type == "boolean" else "a number"
+        value = _read(q, name, format, _numbers(q.engine, name, format), wanted)
     for sentinel in format.blank_numbers():
         value = q.standard("NULLIF(_0, _1)", value, q.number(sentinel))
     return value
+
+
+def microseconds(q: Arithmetic, name: str, format: Format) -> Value:
+    """Read a column as whole microseconds since 1970.
+
+    Other values stop the query if training had dates. If it had not, they are blank, and so is
+    all text in a database that has a type for dates.
+    """
+    engine = q.engine
+    cases = engine.typed_moment(column(engine, name))
+    iso = engine.iso_moment(_trimmed(engine, name))
+    if format.type != "date":
+        test, value = cases[0] if cases else iso
+        return q.make(f"CASE WHEN {test} THEN {value} END", blank=True, depth=engine.most_depth)
+    with suppress(ValueError):
+        # Not so under %Y-%d-%m.
+        if format.read("2001-02-03") == datetime(2001, 2, 3):
+            cases.append(iso)
+    return _read(q, name, format, cases, "a date", "BIGINT")
+
+
+def refusal(engine: Engine, name: str, wanted: str, text: str) -> str:
+    """Stop the query, naming a column and its value."""
+    advice = f"Column {name!r} must be {wanted}. Convert it in a view. It holds: "
+    return engine.fail(f"{engine.string(advice)} || {text}")
 
 
 def date_part(q: Arithmetic, days: Value, part: str) -> Value:
@@ -51,27 +68,38 @@ def date_part(q: Arithmetic, days: Value, part: str) -> Value:
     return q.make(f"({q.engine.month(X)} - 1)", day, depth=14)
 
 
-def _numbers(engine: Engine, cell: str, text: str, format: Format) -> list[tuple[str, str]]:
+def _read(
+    q: Arithmetic, name: str, format: Format, cases: Cases, wanted: str, type: str = "DOUBLE"
+) -> Value:
+    engine, text = q.engine, _trimmed(q.engine, name)
+    stop = engine.write(f"CAST(_0 AS {type})", refusal(engine, name, wanted, text))
+    cases = [
+        *cases,
+        (_among(engine, text, sorted(BLANK_VALUES | set(format.blanks))), "NULL"),
+        (f"{column(engine, name)} IS NOT NULL", stop),
+    ]
+    sql = f"CASE {' '.join(f'WHEN {test} THEN {value}' for test, value in cases)} END"
+    return q.make(sql, blank=True, depth=engine.most_depth)
+
+
+def _trimmed(engine: Engine, name: str) -> str:
+    return engine.write("TRIM(_0)", engine.text(column(engine, name)))
+
+
+def _numbers(engine: Engine, name: str, format: Format) -> Cases:
+    cell, text = column(engine, name), _trimmed(engine, name)
     cases = [engine.typed_number(cell)]
     if format.type != "boolean":
         digits = text
         if format.decimal == ",":  # Then 1.234 may be more than a thousand.
             digits = engine.write("REPLACE(REPLACE(_0, '.', '?'), ',', '.')", text)
         cases.append((engine.is_number(digits), engine.write("CAST(_0 AS DOUBLE)", digits)))
+        cases.append(engine.typed_seconds(cell))
     if format.type != "number":
         for truth in (False, True):
             spellings = (spelling for spelling, meant in TRUTHS.items() if meant == truth)
             cases.append((_among(engine, text, spellings), engine.number(float(truth))))
     return cases
-
-
-def _moments(engine: Engine, cell: str, text: str, format: Format) -> list[tuple[str, str]]:
-    cases = [engine.typed_moment(cell)]
-    with suppress(ValueError):
-        if format.read("2001-02-03") == datetime(2001, 2, 3):  # Not so under %Y-%d-%m.
-            cases.append(engine.iso_moment(text))
-    day = engine.number(_MICROSECONDS)
-    return [(test, engine.write("CAST(_0 AS DOUBLE) / _1", value, day)) for test, value in cases]
 
 
 def _among(engine: Engine, text: str, spellings: Iterable[str]) -> str:

@@ -1,6 +1,6 @@
 """DuckDB. `typeof` is settled while planning, so asking for a column's type costs nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from priorly.base.records import Array
 from priorly.uses.sql.engine import ISO_DATE, ISO_ZONE, ITEM, PLAIN_NUMBER, Engine, Step
@@ -15,6 +15,7 @@ class DuckDB(Engine):
     title = "DuckDB"
     most_columns = 20_000
     most_cuts = 15
+    bytes = "STRLEN({})"
     prefix = "priorly_"
 
     def find(self, text: str, keys: Sequence[str]) -> str:
@@ -39,12 +40,32 @@ class DuckDB(Engine):
 
     def level(self, column: str, truths: tuple[str | None, str | None]) -> str:
         text, no, yes = self.text(column), truths[0] or "'false'", truths[1] or "'true'"
+        double = self.text(f"TRY_CAST({column} AS DOUBLE)")
         return (
             f"CASE WHEN TYPEOF({column}) IN ('FLOAT', 'DOUBLE') "
-            f"THEN NULLIF(REGEXP_REPLACE({text}, '[.]0$|^-?nan$', ''), '') "
+            f"THEN NULLIF(REGEXP_REPLACE({double}, '[.]0$|^-?nan$', ''), '') "
+            f"WHEN TYPEOF({column}) = 'BLOB' THEN 'X''' || HEX(CAST({text} AS BLOB)) || '''' "
             f"WHEN TYPEOF({column}) = 'BOOLEAN' "
             f"THEN CASE {text} WHEN 'true' THEN {yes} WHEN 'false' THEN {no} END ELSE {text} END"
         )
+
+    def translate(self, text: str, table: Mapping[str, str]) -> str:
+        each = f"LIST_TRANSFORM(STRING_SPLIT({text}, ''), LAMBDA {ITEM}: {self._replaced(table)})"
+        return f"ARRAY_TO_STRING({each}, '')"
+
+    def compose(self, text: str, runs: Mapping[str, str]) -> str:
+        return f"NFC_NORMALIZE({text})"
+
+    def is_fractional(self, column: str) -> str:
+        return f"REGEXP_MATCHES(TYPEOF({column}), '^(FLOAT|DOUBLE|DECIMAL)')"
+
+    def typed_seconds(self, column: str) -> tuple[str, str]:
+        value = (
+            f"CASE WHEN TYPEOF({column}) = 'INTERVAL' "
+            f"THEN EPOCH_US(TRY_CAST({column} AS INTERVAL)) / 1e6 "
+            f"ELSE {self._clock(self.text(column))} END"
+        )
+        return f"TYPEOF({column}) IN ('TIME', 'TIME_NS', 'INTERVAL')", value
 
     def typed_number(self, column: str) -> tuple[str, str]:
         value = f"NULLIF(TRY_CAST({column} AS DOUBLE), CAST('nan' AS DOUBLE))"
@@ -53,9 +74,11 @@ class DuckDB(Engine):
     def is_number(self, text: str) -> str:
         return f"REGEXP_MATCHES({text}, '{PLAIN_NUMBER}')"
 
-    def typed_moment(self, column: str) -> tuple[str, str]:
+    def typed_moment(self, column: str) -> list[tuple[str, str]]:
         zoned = f"TYPEOF({column}) = 'TIMESTAMP WITH TIME ZONE'"
-        return f"REGEXP_MATCHES(TYPEOF({column}), '^(DATE|TIMESTAMP)')", self._since(column, zoned)
+        test = f"REGEXP_MATCHES(TYPEOF({column}), '^(DATE|TIMESTAMP)')"
+        # A cast would round nanoseconds, which Python drops, as does reading them from text.
+        return [(test, self._since(self.text(column), zoned))]
 
     def iso_moment(self, text: str) -> tuple[str, str]:
         zoned = f"NOT REGEXP_MATCHES({text}, '{ISO_DATE}$')"

@@ -20,6 +20,8 @@ PLAIN_NUMBER = "^[-+]?([0-9]{1,99}([.][0-9]{0,99})?|[.][0-9]{1,99})([eE][-+]?[0-
 ISO_DATE = "^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?)?"
 ISO_ZONE = "(Z|[-+][0-9]{2}(:[0-9]{2})?)"
 ITEM = "item"
+ENTRY = "§"
+"""Starts each entry of a packed table. No character folds to it."""
 FEW = 8
 """So many alternatives are tried one by one."""
 
@@ -38,6 +40,8 @@ class Engine(ABC):
     """Of an expression, counted in symbols that wait on a parser's stack."""
     most_cuts: ClassVar[int]
     """In one call of `bin`."""
+    bytes: ClassVar[str]
+    """Counts the bytes of the text `{}`."""
     prefix: ClassVar[str] = "v"
     """Of the names of intermediate values."""
     fence: ClassVar[str] = "OFFSET 0"
@@ -117,7 +121,26 @@ class Engine(ABC):
 
     @abstractmethod
     def level(self, column: str, truths: tuple[str | None, str | None]) -> str:
-        """Return `text`, but 20 for 20.0, NULL for NaN, and `truths` for false and true."""
+        """Return `text`, but 20 for 20.0, NULL for NaN, and `truths` for false and true.
+
+        Every float is written as a double, infinity as inf, and bytes as X'00FF'.
+        """
+
+    @abstractmethod
+    def translate(self, text: str, table: Mapping[str, str]) -> str:
+        """Replace each character that is in a table."""
+
+    @abstractmethod
+    def compose(self, text: str, runs: Mapping[str, str]) -> str:
+        """Return a text in NFC, or at least with these runs, all of one length, replaced."""
+
+    @abstractmethod
+    def is_fractional(self, column: str) -> str:
+        """Say whether a column holds floats or decimals."""
+
+    @abstractmethod
+    def typed_seconds(self, column: str) -> tuple[str, str]:
+        """Return whether a column holds a time of day or a duration, and its seconds if so."""
 
     @abstractmethod
     def typed_number(self, column: str) -> tuple[str, str]:
@@ -128,8 +151,8 @@ class Engine(ABC):
         """Say whether a text is a finite number, written as a program would."""
 
     @abstractmethod
-    def typed_moment(self, column: str) -> tuple[str, str]:
-        """Return whether a column has a type for dates, and its microseconds since 1970 if so."""
+    def typed_moment(self, column: str) -> list[tuple[str, str]]:
+        """As `iso_moment`, for a column with a type for dates; empty if there is no such type."""
 
     @abstractmethod
     def iso_moment(self, text: str) -> tuple[str, str]:
@@ -142,6 +165,22 @@ class Engine(ABC):
     @abstractmethod
     def join(self, table: str, steps: str, last: str, names: Sequence[str]) -> tuple[str, ...]:
         """Return what follows FROM, the table's own columns, and how to read each of the names."""
+
+    def _packed(self, table: Mapping[str, str]) -> str:
+        return self.string("".join(ENTRY + old + new for old, new in table.items()) + ENTRY)
+
+    def _replaced(self, table: Mapping[str, str]) -> str:
+        """Return what a table has for the character `ITEM`, or else that character."""
+        rest = f"SPLIT_PART({self._packed(table)}, '{ENTRY}' || {ITEM}, 2)"
+        return f"COALESCE(NULLIF(SPLIT_PART({rest}, '{ENTRY}', 1), ''), {ITEM})"
+
+    def _clock(self, text: str) -> str:
+        """Return the seconds of a text such as 09:30:00.25, rounded once as in Python."""
+        template = (
+            "(CAST(SUBSTR(_0, 1, 2) AS DOUBLE) * 36e11 + CAST(SUBSTR(_0, 4, 2) AS DOUBLE) * 6e10 "
+            "+ ROUND(CAST(SUBSTR(_0, 7) AS DOUBLE) * 1e9)) / 1e9"
+        )
+        return self.write(template, text)
 
     def _quoted(self, node: exp.Expression, text: str) -> str:
         if re.search("[\0\ud800-\udfff]", text):

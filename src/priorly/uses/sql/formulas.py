@@ -96,7 +96,7 @@ class Translator:
             code = columns.date_part(q, self.value(f.Number(column), k), part)
             return q.standard("NULLIF(_0, -1)", q.lookup(code, table), **bounds(table))
         if key not in self._levels:
-            self._levels[key] = levels.level(q, *key)
+            self._levels[key] = levels.level(q, *key, self._format(node.feature), self.schema.loose)
         return self._levels[key]
 
     @_node.register

@@ -1,7 +1,7 @@
 """PostgreSQL. A cast must suit a column's type even where it is not reached, so all go by text."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from priorly.base.records import Array
 from priorly.uses.sql.engine import ISO_DATE, ISO_ZONE, ITEM, PLAIN_NUMBER, Engine
@@ -16,6 +16,7 @@ class Postgres(Engine):
     title = "PostgreSQL"
     most_columns = 1_663
     most_cuts = 1 << 30
+    bytes = "OCTET_LENGTH({})"
 
     def string(self, text: str) -> str:
         quoted = super().string(text)
@@ -53,11 +54,28 @@ class Postgres(Engine):
 
     def level(self, column: str, truths: tuple[str | None, str | None]) -> str:
         text, no, yes = self.text(column), truths[0] or "'false'", truths[1] or "'true'"
+        double = f"CASE WHEN {_is(column, 'float4')} THEN {text}::float4::float8::text "
         return (
-            f"CASE WHEN {_is(column, 'float4,float8,numeric')} THEN NULLIF({text}, 'NaN') "
+            f"CASE WHEN {self.is_fractional(column)} "
+            f"THEN NULLIF(REPLACE({double}ELSE {text} END, 'Infinity', 'inf'), 'NaN') "
+            f"WHEN {_is(column, 'bytea')} "
+            f"THEN 'X''' || UPPER(ENCODE({text}::bytea, 'hex')) || '''' "
             f"WHEN {_is(column, 'bool')} "
             f"THEN CASE {text} WHEN 'true' THEN {yes} WHEN 'false' THEN {no} END ELSE {text} END"
         )
+
+    def translate(self, text: str, table: Mapping[str, str]) -> str:
+        items = f"UNNEST(STRING_TO_ARRAY({text}, NULL)) WITH ORDINALITY AS items({ITEM}, place)"
+        return f"(SELECT STRING_AGG({self._replaced(table)}, '' ORDER BY place) FROM {items})"
+
+    def compose(self, text: str, runs: Mapping[str, str]) -> str:
+        return f"NORMALIZE({text})"
+
+    def is_fractional(self, column: str) -> str:
+        return _is(column, "float4,float8,numeric")
+
+    def typed_seconds(self, column: str) -> tuple[str, str]:
+        return _is(column, "time,interval"), f"EXTRACT(EPOCH FROM {column}::text::interval)::float8"
 
     def typed_number(self, column: str) -> tuple[str, str]:
         value = (
@@ -70,13 +88,14 @@ class Postgres(Engine):
     def is_number(self, text: str) -> str:
         return f"{text} ~ '{PLAIN_NUMBER}'"
 
-    def typed_moment(self, column: str) -> tuple[str, str]:
+    def typed_moment(self, column: str) -> list[tuple[str, str]]:
         value = _since(f"{column}::text", _is(column, "timestamptz"))
         finite = f"CASE WHEN {column}::text NOT LIKE '%infinity' THEN {value} END"
-        return _is(column, "date,timestamp,timestamptz"), finite
+        return [(_is(column, "date,timestamp,timestamptz"), finite)]
 
     def iso_moment(self, text: str) -> tuple[str, str]:
-        return f"{text} ~ '{ISO_DATE}{ISO_ZONE}?$'", _since(text, f"{text} !~ '{ISO_DATE}$'")
+        cut = f"REGEXP_REPLACE({text}, '(?<=[.][0-9]{{6}})[0-9]+', '')"  # A cast would round.
+        return f"{text} ~ '{ISO_DATE}{ISO_ZONE}?$'", _since(cut, f"{text} !~ '{ISO_DATE}$'")
 
     def month(self, day: str) -> str:
         return f"DATE_PART('month', DATE '1970-01-01' + {day}::int)"
@@ -100,5 +119,5 @@ def _is(column: str, types: str) -> str:
 def _since(text: str, zoned: str) -> str:
     return (
         f"ROUND(1000000 * CASE WHEN {zoned} THEN EXTRACT(EPOCH FROM {text}::timestamptz) "
-        f"ELSE EXTRACT(EPOCH FROM {text}::timestamp) END)"
+        f"ELSE EXTRACT(EPOCH FROM {text}::timestamp) END)::int8"
     )

@@ -1,11 +1,11 @@
 """SQLite. It has no arrays, so a list of numbers is a string of fields of one width."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count, islice
 
 from priorly.base.records import Array
-from priorly.uses.sql.engine import FEW, ITEM, Engine
+from priorly.uses.sql.engine import ENTRY, FEW, ITEM, Engine
 
 _FIELD = 26
 _KEYS = 32
@@ -20,6 +20,7 @@ class SQLite(Engine):
     most_columns = 2_000
     most_depth = 55
     most_cuts = 63
+    bytes = "LENGTH(CAST({} AS BLOB))"
     fence = "LIMIT -1 OFFSET 0"
 
     def number(self, value: float) -> str:
@@ -77,9 +78,26 @@ class SQLite(Engine):
     def level(self, column: str, truths: tuple[str | None, str | None]) -> str:
         no, yes, whole = truths[0] or "'0'", truths[1] or "'1'", f"CAST({column} AS INTEGER)"
         return (
-            f"CASE WHEN TYPEOF({column}) NOT IN ('integer', 'real') THEN {self.text(column)} "
+            f"CASE WHEN TYPEOF({column}) IN ('text', 'null') THEN {self.text(column)} "
+            f"WHEN TYPEOF({column}) = 'blob' THEN QUOTE({column}) "
             f"ELSE CASE {column} WHEN 0 THEN {no} WHEN 1 THEN {yes} "
+            "WHEN 9e999 THEN 'inf' WHEN -9e999 THEN '-inf' "
             f"WHEN {whole} THEN {self.text(whole)} ELSE QUOTE({column}) END END"
+        )
+
+    def translate(self, text: str, table: Mapping[str, str]) -> str:
+        return self._rewritten(text, table, 1, "i + LENGTH(new)")
+
+    def compose(self, text: str, runs: Mapping[str, str]) -> str:
+        return self._rewritten(text, runs, len(next(iter(runs))), "MAX(i - 1, 1)")
+
+    def is_fractional(self, column: str) -> str:
+        return f"TYPEOF({column}) = 'real'"
+
+    def typed_seconds(self, column: str) -> tuple[str, str]:
+        clock = f"{column} GLOB '[0-2][0-9]:[0-5][0-9]:[0-5][0-9]*'"
+        return f"{clock} AND RTRIM(SUBSTR({column}, 9), '0123456789') IN ('', '.')", self._clock(
+            column
         )
 
     def typed_number(self, column: str) -> tuple[str, str]:
@@ -89,8 +107,8 @@ class SQLite(Engine):
         # Beside a number, a text is read as one only if all of it can be.
         return f"CAST({text} AS REAL) = {text} AND ABS({text}) < 9e999"
 
-    def typed_moment(self, column: str) -> tuple[str, str]:
-        return "0", "NULL"
+    def typed_moment(self, column: str) -> list[tuple[str, str]]:
+        return []
 
     def iso_moment(self, text: str) -> tuple[str, str]:
         day, rest = f"SUBSTR({text}, 1, 10)", f"SUBSTR({text}, 20)"
@@ -99,12 +117,14 @@ class SQLite(Engine):
         whole = f"SUBSTR({text}, 1, 19) || LTRIM({rest}, '.0123456789')"
         value = (
             f"CASE WHEN {has_fraction} THEN STRFTIME('%s', {whole}) * 1000000 "
-            f"+ ROUND(CAST({rest} AS REAL) * 1000000) ELSE STRFTIME('%s', {text}) * 1000000 END"
+            f"+ CAST(ROUND(SUBSTR({text}, 20, 7) * 1000000) AS INTEGER) "
+            f"ELSE STRFTIME('%s', {text}) * 1000000 END"
         )
-        return f"DATE({day}, '+0 days') = {day} AND JULIANDAY({text}) IS NOT NULL", value
+        return f"DATE({day}, '+0 days') = {day} AND {value} IS NOT NULL", value
 
     def month(self, day: str) -> str:
-        return f"CAST(STRFTIME('%m', {day} * 86400, 'unixepoch') AS REAL)"
+        # The calendar repeats every 400 years, and the date functions end with the year 9999.
+        return f"CAST(STRFTIME('%m', {day} % 146097 * 86400, 'unixepoch') AS REAL)"
 
     def join(self, table: str, steps: str, last: str, names: Sequence[str]) -> tuple[str, ...]:
         # A subquery can return only one value, so the results travel as one string.
@@ -119,6 +139,19 @@ class SQLite(Engine):
             f"CAST(SUBSTR(s.value, {i * _FIELD + 1}, {_FIELD}) AS REAL)" for i in range(len(names))
         )
         return f"{table} AS t CROSS JOIN JSON_EACH({results}) AS s", "t.*", *read
+
+    def _rewritten(self, text: str, table: Mapping[str, str], width: int, resume: str) -> str:
+        """Walk along a text. A turn looks up what is at `i`, or puts in what the last one found."""
+        at = f"NULLIF(INSTR(entries, '{ENTRY}' || SUBSTR(s, i, {width})), 0) + {width + 1}"
+        new = f"SUBSTR(entries, {at}, INSTR(SUBSTR(entries, {at}), '{ENTRY}') - 1)"
+        return (
+            f"(WITH RECURSIVE packed(entries) AS (SELECT {self._packed(table)}), "
+            f"walk(s, i, new) AS (SELECT {text}, 1, '' UNION ALL SELECT "
+            f"IIF(new > '', SUBSTR(s, 1, i - 1) || new || SUBSTR(s, i + {width}), s), "
+            f"CASE WHEN new > '' THEN {resume} WHEN new = '' THEN i ELSE i + 1 END, "
+            f"IIF(new = '', {new}, '') FROM walk, packed WHERE i + {width - 1} <= LENGTH(s)) "
+            f"SELECT s FROM walk WHERE i + {width - 1} > LENGTH(s))"
+        )
 
 
 def _unlisted(constant: str) -> str:
