@@ -51,7 +51,19 @@ def test_ten_copies_of_a_column_change_nothing(random):
 def test_ten_near_copies_are_not_counted_ten_times(random):
     X, y, _ = logistic(random, 5000)
     copies = X[:, [0] * 10] + 0.01 * random.normal(size=(5000, 10))
-    assert loss(np.hstack([X, copies]), y, 3000) < 1.02 * loss(X, y, 3000)
+    once, often = (
+        BayesClassifier().fit(x[:3000], y[:3000]).predict_proba(x[3000:])
+        for x in (X, np.hstack([X, copies]))
+    )
+    assert np.abs(once - often).mean() < 0.03
+    assert log_loss(y[3000:], often) < 1.02 * log_loss(y[3000:], once)
+
+
+@pytest.mark.parametrize("either_way", [False, True])
+def test_a_near_copy_is_kept_if_its_difference_tells_the_class(random, either_way):
+    opening, change, position = random.normal(size=(3, 5000))
+    X = np.column_stack([opening, opening + 0.01 * change, position])
+    assert loss(X, change * (position if either_way else 1) > 0, 3000) < 0.3
 
 
 @pytest.mark.parametrize("binary", [False, True])

@@ -8,6 +8,7 @@ from priorly.base.records import Array
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Names, Rows
 from priorly.models.default.sample import Sample, multipliers, numeric_features
+from priorly.statistics.base import positions
 from priorly.statistics.counts import Counts, class_counts
 from priorly.statistics.moments import Moments
 from priorly.terms.identifiers import FEWEST_ROWS, names_rows, numbering_rows
@@ -16,6 +17,7 @@ from priorly.terms.learned.grid import BLANK, CODES, FIRST, MAX_VALUES, Grid, Vi
 MAX_FEATURES = 256
 """A tree's node has one byte for its feature."""
 _FAMILIAR_BLANKS = 20
+_NEAR = CODES // 16  # The most ranges by which a near copy differs.
 _MAX_RANGES = 4_000_000  # Of all the columns, times the classes.
 _BETWEEN = (
     0.5 + np.pi * 1e-4
@@ -184,6 +186,21 @@ def originals(view: View) -> Array:
     first = np.zeros(len(keys), bool)
     first[np.unique(keys, return_index=True)[1]] = True
     return np.flatnonzero(first | (view.grid.sizes == FIRST) | (len(view.codes) < FEWEST_ROWS))
+
+
+def near_copies(view: View, among: Names) -> Array:
+    """Mark the continuous features, among some, that are close to an earlier one in every row."""
+    grid, codes = view.grid, view.codes
+    tried = positions(among, grid.columns)
+    tried = tried[(tried < len(grid.numeric)) & (grid.sizes[tried] > CODES // 2)]
+    probes = codes[:16, tried].astype(np.int16)  # A few rows rule out most pairs.
+    close = np.tril((np.abs(probes[:, :, None] - probes[:, None]) <= _NEAR).all(axis=0), -1)
+    copies = np.zeros(len(grid.columns), bool)
+    for later, earlier in tried[np.argwhere(close)].tolist():
+        if not (copies[later] or copies[earlier]):
+            a, b = codes[:, earlier].astype(np.int16), codes[:, later]
+            copies[later] = np.abs(a - b).max() <= _NEAR and np.array_equal(a == BLANK, b == BLANK)
+    return copies
 
 
 def recoded(codes: Array, coarse: Array) -> Array:

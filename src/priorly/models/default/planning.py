@@ -27,7 +27,7 @@ from priorly.terms.learned.columns import Curves, Levels
 from priorly.terms.learned.crosses import Crosses
 from priorly.terms.learned.gaps import Gaps
 from priorly.terms.learned.gaussians import Gaussians
-from priorly.terms.learned.grid import FIRST
+from priorly.terms.learned.grid import FIRST, View
 from priorly.terms.learned.parts import MAX_COUNTS, Basis, Part, check_cells
 from priorly.terms.learned.plan import Plan
 from priorly.terms.learned.trees import FittedTrees
@@ -60,7 +60,23 @@ def plan_of(sample: Sample, interactions: bool, seed: int) -> tuple[Plan, dict[s
         kinds = tuple((schema.kind_of | dict.fromkeys(found, IDENTIFIER)).values())
         rows = Rows(sample.rows.table, replace(schema, kinds=kinds))
         sample = replace(sample, rows=rows).collapsed()
-    planner = _Planner(sample, np.random.default_rng(seed))
+    view = cuts.grid_of(sample.rows, sample.labels).view(sample.rows)
+    view = view.only(cuts.originals(view))
+    plan, statistics, loss = _attempt(view, sample, interactions, seed)
+    if (copies := cuts.near_copies(view, plan.grid.columns)).any():
+        # They usually add only more to estimate. But a small difference, such as an end time less
+        # a start, can be the signal, so they stay if they gain about the loss's standard error.
+        lean = _attempt(view.only(np.flatnonzero(~copies)), sample, interactions, seed)
+        if lean[2] - loss <= loss / np.sqrt(sample.rows.n_rows):
+            plan, statistics, _ = lean
+    return replace(plan, schema=schema, identifiers=found), statistics
+
+
+def _attempt(
+    view: View, sample: Sample, interactions: bool, seed: int
+) -> tuple[Plan, dict[str, Statistic], float]:
+    """Return a plan for some features, the sample's statistics, and their held-out loss."""
+    planner = _Planner(view, sample, np.random.default_rng(seed))
     solution = planner.weigh(list(planner.first_jobs(interactions)), None)
     if solution is not None and interactions and planner.on_grid.any():
         solution = planner.add_interactions(solution)
@@ -69,9 +85,11 @@ def plan_of(sample: Sample, interactions: bool, seed: int) -> tuple[Plan, dict[s
     offsets = np.outer(planner.carriers(kept), planner.trust * (offsets - offsets @ basis.shares))
     parts = {proposal.name: proposal.part for proposal in kept}
     gaps, statistics = planner.gaps(parts) if parts else (None, {})
-    plan = Plan(schema, sample.labels.classes, basis.unit, basis.grid, parts, offsets, found, gaps)
+    schema, classes = sample.rows.schema, sample.labels.classes
+    plan = Plan(schema, classes, basis.unit, basis.grid, parts, offsets, gaps=gaps)
     statistics |= {proposal.name: proposal.statistic for proposal in kept}
-    return plan, statistics | plan.summaries(planner.view.rows, planner.labels)
+    statistics |= plan.summaries(planner.view.rows, planner.labels)
+    return plan, statistics, 0.0 if solution is None else solution.loss
 
 
 @dataclass(frozen=True)
@@ -86,9 +104,7 @@ _Job = Callable[[], _Proposal | None]
 
 
 class _Planner:
-    def __init__(self, sample: Sample, random: np.random.Generator) -> None:
-        view = cuts.grid_of(sample.rows, sample.labels).view(sample.rows)
-        view = view.only(cuts.originals(view))
+    def __init__(self, view: View, sample: Sample, random: np.random.Generator) -> None:
         check_cells(view, len(sample.labels.classes))
         sizes = cuts.code_sizes(view)
         signals = cuts.signal(view, sample.labels, sizes)
