@@ -5,9 +5,12 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import time, timedelta
 
+import numpy as np
+import polars as pl
 import pytest
-from support import close, mixed_table
+from support import close, every_model, mixed_table
 
 import priorly
 from priorly.models.recipes import RECIPES
@@ -89,3 +92,27 @@ np.testing.assert_allclose(answers, 2 * expected, atol=1e-7)
 """,
         folder,
     )
+
+
+@pytest.mark.parametrize("model", [priorly.NaiveBayes, priorly.JointBayes])
+@pytest.mark.parametrize("hours", [time, lambda h: timedelta(hours=h)])
+def test_times_and_durations_are_seconds_whatever_holds_them(model, hours, tmp_path):
+    table = pl.DataFrame({"v": [hours(h) for h in (9, 17, 9, 17, 10, 16)], "y": list("ababab")})
+    table.write_parquet(tmp_path / "t.parquet")
+    forms = [table, table.to_pandas(), table.to_dicts(), tmp_path / "t.parquet"]
+    in_seconds = table.with_columns(v=pl.Series([9, 17, 9, 17, 10, 16]) * 3600)
+    expected = model().fit(in_seconds, "y").predict_proba(in_seconds)
+    for training in forms:
+        fitted = model().fit(training, "y")
+        close(list(fitted.predict_one({"v": hours(9)}).values()), expected[0])
+        for new in forms:
+            close(fitted.predict_proba(new), expected)
+
+
+@pytest.mark.parametrize("cell", [np.array([1, 2]), ["red"], {"a": 1}])
+@pytest.mark.parametrize("column", ["colour", "visits"])
+@every_model()
+def test_a_cell_of_several_values_is_refused(model, column, cell):
+    fitted = model().fit(TABLE.select("visits", "colour", "member", "y"), "y")
+    with pytest.raises(priorly.InputError, match="must be one number"):
+        fitted.predict_one({"member": True, column: cell})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -60,8 +60,14 @@ def is_blank(value: Any) -> bool:
 
 def level_name(value: Any) -> str | None:
     """Return the text that names a level, so that 20, 20.0 and "20" are one; None for a blank."""
+    if type(value) is str:
+        return value if value and not value.isspace() else None
+    if value.__hash__ is None:
+        raise _not_one_value(value)
     if is_blank(value):
         return None
+    if isinstance(value, timedelta) or (isinstance(value, time) and value.tzinfo is None):
+        value = seconds(value)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, float | np.floating):
@@ -76,6 +82,19 @@ def level_name(value: Any) -> str | None:
     return str(value)
 
 
+def seconds(value: time | timedelta) -> float:
+    """Return a duration, or the time since midnight, in seconds."""
+    if isinstance(value, time):
+        value = datetime.combine(datetime.min, value, None) - datetime.min
+    return value.total_seconds()
+
+
+def _not_one_value(cell: Any) -> InputError:
+    return InputError(
+        f"A cell holds a {type(cell).__name__}. Each must be one number, date or piece of text."
+    )
+
+
 def factor_of_objects(cells: Iterable[Any]) -> Factor:
     """Number the distinct values of any Python objects."""
     cells = list(cells)
@@ -83,9 +102,7 @@ def factor_of_objects(cells: Iterable[Any]) -> Factor:
         index = {value: code for code, value in enumerate(dict.fromkeys(cells))}
     except TypeError:
         odd = next(cell for cell in cells if cell.__hash__ is None or isinstance(cell, tuple))
-        raise InputError(
-            f"A cell holds a {type(odd).__name__}. Each must be one number, date or piece of text."
-        ) from None
+        raise _not_one_value(odd) from None
     codes = np.fromiter(map(index.__getitem__, cells), np.int32, len(cells))
     return Factor(codes, list(index)).renamed([None if is_blank(v) else v for v in index])
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from numbers import Number
 from typing import Any
 
@@ -141,6 +141,8 @@ def _format_of_values(name: str, values: list[Any], cells: Factor, kind: str) ->
     sample = values[:: len(values) // _SAMPLE + 1]
     if cells.categorical and kind == BLANK:
         return Format("label")
+    if all(isinstance(value, time) and value.tzinfo is None for value in sample):
+        return Format("number")
     for types, found in _TYPES:
         if all(isinstance(value, types) for value in sample):
             return Format(found)  # type: ignore[arg-type]

@@ -71,8 +71,9 @@ def simplify(series: pl.Series) -> pl.Series:
     dtype = series.dtype
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    if dtype == pl.Duration:
-        return series.dt.total_microseconds() / 1e6
+    if dtype in (pl.Duration, pl.Time):  # NumPy divides exactly; Polars multiplies by 1e-6.
+        seconds = series.cast(pl.Duration("us")).to_physical().to_numpy() / 1e6
+        return pl.Series(series.name, seconds, nan_to_null=True)
     if dtype.is_decimal():
         return series.cast(pl.Float64)
     return series if type_of(dtype) != "label" else as_text(series)
