@@ -25,6 +25,13 @@ def test_a_heavy_row_is_forgotten_exactly_or_not_at_all(model, power, tmp_path):
         close(fitted.forget(gone, "y", "w").predict_proba(KEPT), fresh.predict_proba(KEPT))
 
 
+def test_a_saved_default_model_refuses_too(tmp_path):
+    gone = pl.DataFrame({"c": ["w"], "y": ["a"], "w": [1e13]})
+    priorly.BayesClassifier().fit(pl.concat([KEPT, gone]), "y", "w").save(tmp_path / "m")
+    with pytest.raises(InputError, match="lost to rounding"):
+        priorly.load(tmp_path / "m").forget(gone, "y", "w")
+
+
 def test_whole_weights_are_exact_however_heavy():
     kept = KEPT.with_columns(w=pl.Series([1, 3, 7, 2]))
     gone = pl.DataFrame({"c": ["u"], "y": ["a"], "w": [10**15]})

@@ -138,10 +138,9 @@ class Default(Recipe):
         recipe = replace(self, plan=plan)
         if sample.complete:
             report_unlabelled(sample.unlabelled)
+            model = Model(recipe, schema, labels.classes, labels.totals, statistics, sample.n_rows)
             held = replace(sample, unlabelled=0)
-            return Model(
-                recipe, schema, labels.classes, labels.totals, statistics, sample.n_rows, None, held
-            ).checked()
+            return replace(model, scratch=held, lightest=labels.lightest).checked()
         models = []
         for held in earlier:
             model = recipe.of_batch(Batch(Rows(held.rows.table, schema), held.labels))
