@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 from support import CLASSICAL, EXAMPLES, mixed_table, outside
 
-from priorly import BayesClassifier, LinearDiscriminant, NaiveBayes, load, read_table
+from priorly import BayesClassifier, JointBayes, LinearDiscriminant, NaiveBayes, load, read_table
 from priorly.uses.findings import check
 
 TABLE = mixed_table(600, blanks=0.05)
@@ -145,6 +145,13 @@ def test_noise_is_quiet(n_rows):
 def test_drift_is_named(saved, column, change, what):
     found = noticed(saved, NEW.with_columns(change.alias(column)))[0]
     assert (found.kind, found.columns, found.tables[0].rows[0][1]) == ("drift", (column,), what)
+
+
+def test_a_joint_table_sees_drift_in_each_column():
+    model = JointBayes().fit(NEW.select("colour", "member", "y"), "y")
+    assert not noticed(model, NEW)
+    (found,) = noticed(model, NEW.with_columns(pl.col("colour").replace("green", "blue")))
+    assert (found.kind, found.columns) == ("drift", ("colour",))
 
 
 def test_many_rare_levels_are_not_drift():

@@ -168,3 +168,15 @@ class TestVocabulary:
 
 def words_of(model):
     return model.model_.statistics["text"].counts[0]
+
+
+@pytest.mark.parametrize("n_levels", [3, 125, 126, 127, 128, 300, 33_000])
+def test_a_joint_table_adds_and_subtracts_as_its_levels_outgrow_a_byte(n_levels):
+    few = pl.DataFrame({"a": ["1", "2", None], "b": ["u", "v", "u"], "y": [0, 1, 1]})
+    many = pl.DataFrame({"a": map(str, range(n_levels)), "b": "u", "y": np.arange(n_levels) % 2})
+    both, model = pl.concat([few, many]), JointBayes("categorical", alpha=1)
+    asked = both.tail(300)
+    fresh = model.fit(both, "y").predict_proba(asked)
+    before = model.fit(few, "y").predict_proba(few)
+    close(model.partial_fit(many, "y").predict_proba(asked), fresh)
+    close(model.forget(many, "y").predict_proba(few), before)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from priorly.base.errors import InputError
+from priorly.base.hashing import row_keys
 from priorly.base.records import Array, record
 from priorly.columns.factor import number_distinct
 from priorly.columns.labels import Labels
@@ -27,8 +28,7 @@ class Combinations(Statistic):
 
     def __post_init__(self) -> None:
         check_shapes((len(self.table), len(self.columns)), self.cells)
-        sizes = [len(counts.keys) for counts in self.margins.counts]
-        if ((self.cells < -1) | (self.cells >= sizes)).any():
+        if self.cells.min(initial=0) < -1 or (self.cells >= _sizes(self.margins)).any():
             raise InputError("A combination holds a level that does not exist.")
 
     @property
@@ -47,18 +47,18 @@ class Combinations(Statistic):
     def plus(self, other: Self, sign: int = 1) -> Self:
         both = self.margins.plus(other.margins)
         cells = np.concatenate([self._in(both), other._in(both)])
-        ids, first = number_distinct(row_keys(cells))
+        _, first, ids = np.unique(row_keys(cells), return_index=True, return_inverse=True)
         check_size(" x ".join(self.columns[:3]), len(first), self.table.shape[1])
-        tables = np.zeros((2, len(first), self.table.shape[1]))
-        np.add.at(tables[0], ids[: len(self.cells)], self.table)
-        np.add.at(tables[1], ids[len(self.cells) :], other.table)
-        table = added(tables[0], tables[1], sign, "the joint table")
-        kept = table.any(axis=1)
-        result = self._tidy(both, cells[first][kept], table[kept])
+        mine, theirs = (
+            np.column_stack([np.bincount(at, weights, len(first)) for weights in side.table.T])
+            for side, at in zip((self, other), np.split(ids, [len(self.cells)]), strict=True)
+        )
+        table = added(mine, theirs, sign, "the joint table")
+        result = type(self)(both, cells.take(first, axis=0), table)
         if sign > 0:
             return result
-        left = self.margins.plus(other.margins, sign)
-        return self._tidy(left, result._in(left), result.table)
+        left, kept = self.margins.plus(other.margins, sign), table.any(axis=1)
+        return self._tidy(left, result._in(left)[kept], table[kept])
 
     def for_classes(self, index: Array) -> Self:
         margins = self.margins.for_classes(index)
@@ -68,28 +68,26 @@ class Combinations(Statistic):
     def _tidy(cls, margins: Tallies, cells: Array, table: Array) -> Self:
         """Order the cells by content, so that they say nothing about the order of the rows."""
         order = np.argsort(row_keys(cells))
-        return cls(margins, cells[order], table[order])
+        return cls(margins, cells.take(order, axis=0), table.take(order, axis=0))
 
     def _in(self, margins: Tallies) -> Array:
         """Return the cells as positions among other margins."""
         order = [self.columns.index(column) for column in margins.columns]
         levels = [self.margins.counts[j].keys for j in order]
+        if margins.columns == self.columns and levels == [c.keys for c in margins.counts]:
+            return self.cells
         return recoded(Codes(self.cells[:, order], levels), margins)
 
 
 def recoded(codes: Codes, margins: Tallies) -> Array:
     """Return codes as positions among the margins' keys; an unseen level is -1, like a blank."""
-    cells = np.empty(codes.matrix.shape, np.int32, order="F")
+    cells = np.empty(codes.matrix.shape, _sizes(margins).dtype, order="F")
     for j, (levels, counts) in enumerate(zip(codes.levels, margins.counts, strict=True)):
-        cells[:, j] = np.array([*counts.find(levels), -1], np.int32)[codes.matrix[:, j]]
+        cells[:, j] = np.array([*counts.find(levels), -1], cells.dtype)[codes.matrix[:, j]]
     return cells
 
 
-def row_keys(cells: Array) -> Array:
-    """Hash each row of small integers to 64 bits."""
-    keys = np.zeros(len(cells), np.uint64)
-    for column in cells.T:
-        keys += column.astype(np.uint64) + np.uint64(2)
-        keys *= np.uint64(0x9E3779B97F4A7C15)
-        keys ^= keys >> np.uint64(32)
-    return keys.view(np.int64)
+def _sizes(margins: Tallies) -> Array:
+    """Return the numbers of levels, in the smallest signed type that has room to spare."""
+    sizes = [len(counts.keys) for counts in margins.counts]
+    return np.array(sizes, np.min_scalar_type(-2 - max(sizes, default=0)))

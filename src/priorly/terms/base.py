@@ -100,6 +100,10 @@ class Term(ABC):
         """Tabulate the parameters. A `credibility` of zero asks for no intervals, so no SciPy."""
         yield from ()
 
+    def column_estimates(self) -> Iterator[Estimates]:
+        """Tabulate each column by itself, without intervals."""
+        return self.estimates(0.0)
+
     def draw(self, classes: Array, random: np.random.Generator) -> dict[str, Factor | Array]:
         """Draw a value of each feature for rows of the given classes."""
         raise InputError(

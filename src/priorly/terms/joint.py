@@ -6,21 +6,24 @@ from functools import cached_property
 
 import numpy as np
 
+from priorly.base.hashing import row_keys
 from priorly.base.records import Array
 from priorly.columns.factor import Factor, number_distinct
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Names, Rows
-from priorly.statistics.combinations import Combinations, recoded, row_keys
+from priorly.statistics.combinations import Combinations, recoded
 from priorly.statistics.moments import quotient
 from priorly.terms.base import (
     ClassicalTerm,
     Estimates,
     Piece,
+    Smoothing,
     Term,
     beta_interval,
     draw_codes,
     logarithm,
 )
+from priorly.terms.categorical import Categorical
 from priorly.terms.formula import Apply, Evidence, Formula, Level, Matches, add_all
 from priorly.terms.identifiers import names_rows
 
@@ -111,6 +114,9 @@ class Joint(ClassicalTerm[Combinations]):
             a, size = a + 1, size + len(cells)
         interval = beta_interval(a, size - a, credibility)
         yield Estimates(self.name, "probability", self._spelt(cells), matches, share, *interval)
+
+    def column_estimates(self) -> Iterator[Estimates]:
+        return Categorical(self.statistic.margins, Smoothing(), self.schema).estimates(0.0)
 
     def draw(self, classes: Array, random: np.random.Generator) -> dict[str, Factor | Array]:
         table = self.statistic.table

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from priorly.base.hashing import multipliers
 from priorly.base.records import Array
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Names, Rows
-from priorly.models.default.sample import Sample, multipliers, numeric_features
+from priorly.models.default.sample import Sample, numeric_features
 from priorly.statistics.base import positions
 from priorly.statistics.counts import Counts, class_counts
 from priorly.statistics.moments import Moments

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from priorly.base.hashing import multipliers, stirred
 from priorly.base.records import Array
 from priorly.columns.labels import Labels
-from priorly.models.default.sample import Sample, balanced, multipliers, stacked, stirred
+from priorly.models.default.sample import Sample, balanced, stacked
 from priorly.terms.learned.grid import CODES, FIRST, View
 from priorly.terms.learned.parts import Judges
 

@@ -4,14 +4,13 @@ Each row is hashed by its content, and each class keeps its rows with the smalle
 samples of batches add up to the sample of the whole, and a rare class is kept entire.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
+from priorly.base.hashing import hashes, multipliers, stirred
 from priorly.base.records import Array
 from priorly.columns.batches import Batch
 from priorly.columns.cells import Cells
@@ -20,7 +19,7 @@ from priorly.columns.labels import Labels
 from priorly.columns.rows import Names, Rows
 from priorly.columns.schema import Schema
 from priorly.columns.table import Table, as_table
-from priorly.statistics.base import PRECISION, never_learned
+from priorly.statistics.base import ROUNDING, never_learned
 from priorly.statistics.moments import LARGEST
 from priorly.terms.kinds import reading_of
 
@@ -85,7 +84,7 @@ class Sample:
         weights = labels.weights[order]
         sums = np.add.reduceat(weights, starts) if len(starts) else weights
         if (weights < 0).any():
-            sums[np.abs(sums) <= PRECISION * np.add.reduceat(np.abs(weights), starts)] = 0
+            sums[np.abs(sums) <= ROUNDING * np.add.reduceat(np.abs(weights), starts)] = 0
             if (sums < 0).any():
                 raise never_learned("a comparison with the rows in memory")
         chosen, sums = order[starts][sums > 0], sums[sums > 0]
@@ -119,24 +118,6 @@ def numeric_features(schema: Schema) -> Names:
     """Return the features that are read as numbers."""
     groups = schema.features.items()
     return sum((names for kind, names in groups if reading_of(kind) not in _AS_STRINGS), ())
-
-
-def hashes(texts: Iterable[str]) -> Array:
-    """Return 64 bits for each text, the same in every process."""
-    digests = (blake2b(text.encode(errors="replace"), digest_size=8).digest() for text in texts)
-    return np.frombuffer(b"".join(digests), "<u8")
-
-
-def stirred(keys: Array) -> Array:
-    """Mix the bits of 64-bit keys, so that similar ones end far apart."""
-    for _ in range(2):
-        keys = (keys ^ keys >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
-    return keys
-
-
-def multipliers(count: int) -> Array:
-    """Return an odd number for each of some columns, to combine their values into one hash."""
-    return stirred(np.arange(1, count + 1, dtype=np.uint64)) | np.uint64(1)
 
 
 def _strings(schema: Schema) -> list[str]:

@@ -7,13 +7,18 @@ from itertools import accumulate
 
 from priorly.base.errors import InputError
 from priorly.base.threads import in_parallel
-from priorly.columns.folding import size_of
+from priorly.columns.batches import Batch
+from priorly.columns.folding import folded, size_of
 from priorly.models.classical import Naive
 from priorly.models.model import Model, Recipe
 from priorly.uses.evaluation.dealing import Dealt, Ready
 
 _MOST_BYTES = 60_000_000
 """Of statistics that are held at once. Adding them, and their terms, take a few times as much."""
+
+
+class _TooLargeError(Exception):
+    """The folds' statistics do not fit in memory together."""
 
 
 def is_additive(recipe: Recipe) -> bool:
@@ -60,14 +65,20 @@ def fold_models(
 
 def _measured(recipe: Recipe, dealt: Dealt) -> list[Model]:
     """Return each fold's statistics; or none, if a stream makes them too large to hold."""
-    parts: list[Model] = []
-    for pieces in dealt:
+
+    def measure(pieces: list[Batch]) -> list[Model]:
         size = sum(piece.rows.n_rows for piece in pieces) * len(pieces[0].rows.schema.names)
-        new = in_parallel(recipe.of_batch, pieces, size)
-        if parts and size_of(parts) > _MOST_BYTES:
-            return []
-        parts = list(map(Model.plus, parts, new)) if parts else new
-    return parts
+        return in_parallel(recipe.of_batch, pieces, size)
+
+    def add(earlier: list[Model], later: list[Model]) -> list[Model]:
+        if size_of(earlier) > _MOST_BYTES:
+            raise _TooLargeError
+        return list(map(Model.plus, earlier, later))
+
+    try:
+        return folded(map(measure, dealt), add)
+    except _TooLargeError:
+        return []
 
 
 def _total(parts: Sequence[Model]) -> Model:

@@ -57,7 +57,7 @@ def profiles(model: Model, rows: Rows) -> list[Profile]:
     """Profile each column for which a term tabulates levels, or means and deviations."""
     plain, found = checked_columns(model), {}
     terms = [term for term in model.terms if not plain.isdisjoint(term.columns)]
-    tables = chain.from_iterable(term.estimates(0.0) for term in terms)
+    tables = chain.from_iterable(term.column_estimates() for term in terms)
     for table in islice(tables, MOST_COLUMNS):
         wanted = table.feature in plain and table.feature not in found and table.count.any()
         if wanted and (profile := _profile(table, rows)):
