@@ -1,5 +1,7 @@
 """A query's batches hold its rows, and Polars reads no further ahead than it must."""
 
+import os
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -71,3 +73,11 @@ def test_long_rows_late_in_a_query_come_in_shorter_batches(monkeypatch):
     monkeypatch.setattr(queries, "BATCH_BYTES", 50_000)
     table = pl.DataFrame({"note": ["short"] * 1000 + ["long " * 200] * 1000})
     assert max(frame.estimated_size() for frame in frames_of(table.lazy())) < 250_000
+
+
+def test_a_row_may_be_longer_than_a_chunk_and_the_environment_is_put_back(tmp_path):
+    table = pl.DataFrame({"n": range(5), "note": ["a", "b", "two\nlines " * 400_000, "c", "d"]})
+    table.write_csv(tmp_path / "t")
+    before = dict(os.environ)
+    assert_frame_equal(pl.concat(frames_of(pl.scan_csv(tmp_path / "t"))), table)
+    assert os.environ == before

@@ -1,5 +1,6 @@
 """A Polars query's rows, a batch at a time."""
 
+import os
 import re
 from collections.abc import Iterator
 from itertools import count
@@ -10,6 +11,7 @@ import polars as pl
 from priorly.reading.part import BATCH_BYTES, batch_rows
 
 PROBE_ROWS = 500
+_CHUNK_SIZE = "POLARS_CSV_CHUNK_SIZE"
 
 # To find a row, Polars reads the footer of each earlier file, so there must be under a thousand.
 _SEEKING = re.compile(
@@ -26,7 +28,7 @@ def frames_of(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     if _can_seek(query):
         frames = _slices(query, 2 * rows_in_batch(query.head(PROBE_ROWS).collect()))
     else:
-        frames = query.collect_batches(chunk_size=batch_rows(len(query.collect_schema())))
+        frames = _streamed(query)
     for frame in frames:
         if frame.height:
             yield from frame.iter_slices(
@@ -52,3 +54,14 @@ def _slices(query: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
         yield frame
         if frame.height < size:
             return
+
+
+def _streamed(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """Each core holds several chunks of a CSV file, and only the environment sets their size."""
+    is_ours = _CHUNK_SIZE not in os.environ
+    os.environ.setdefault(_CHUNK_SIZE, str(1 << 20))
+    try:
+        yield from query.collect_batches(chunk_size=batch_rows(len(query.collect_schema())))
+    finally:
+        if is_ours:
+            os.environ.pop(_CHUNK_SIZE, None)
