@@ -118,5 +118,7 @@ def _rounded(floats: Array) -> bool:
 
 
 def _without_blanks(codes: Array, values: list[Any], categorical: bool) -> Factor:
+    if set(map(type, values)) == {str} and all(map(str.strip, values)):
+        return Factor(codes, values, categorical)
     factor = Factor(codes, values).renamed([None if is_blank(v) else v for v in values])
     return Factor(factor.codes, factor.values, categorical)

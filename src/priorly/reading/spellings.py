@@ -57,7 +57,7 @@ def fold(text: str) -> str:
     >>> fold(" Café  NOIR ") == fold("cafe\\u0301 noir"), fold("7.0")
     (True, '7')
     """
-    return tidy(text).casefold()
+    return text.lower() if text.isascii() and text.isalnum() else tidy(text).casefold()
 
 
 def tidy(text: str) -> str:
