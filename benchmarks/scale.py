@@ -1,6 +1,7 @@
 """Peak memory as the rows grow, and what a cluster sends and adds for each partition.
 
 python benchmarks/scale.py memory [--millions 4 40] [--cases naive text] [--commands fit]
+    [--inputs csv lazy-csv] [--folds 10]
 python benchmarks/scale.py partitions
 """
 
@@ -9,6 +10,7 @@ import pickle
 import tempfile
 import time
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +25,27 @@ from priorly.models.recipes import RECIPES
 
 MILLION = 1_000_000
 CASES = {name: name for name in RECIPES} | {"text": "naive", "auto-text": "auto"}
+CASES["joint-full"] = "joint"
+WRITERS = {
+    "parquet": lambda table, path: table.sink_parquet(path, compression="lz4"),
+    "pandas": lambda table, path: table.sink_parquet(path, row_group_size=1 << 20),  # Its groups.
+    "feather": lambda table, path: table.sink_ipc(path, compression="lz4"),
+    "csv": lambda table, path: table.sink_csv(path),
+}
+SCANS = {"parquet": "parquet", "pandas": "parquet", "feather": "ipc", "csv": "csv"}
+LAZY_CALLS = {
+    "fit": "model.fit(table, 'y')",
+    "evaluate": "priorly.evaluate(model, table, 'y', folds={folds})",
+}
 
 
 def millions(case, count):
     """Yield tables of a million rows and 20 columns. Only the joint model's rows repeat."""
+    if case == "joint-full":  # Near the limit of a million different rows.
+        table, y = samples.strings(MILLION - 10_000)
+        table = table.with_columns(y=y)
+        yield from [pl.concat([table, table[:10_000]]).lazy()] * count
+        return
     if case == "joint":
         table, y = samples.strings(100_000)
         table = table.with_columns(y=y)[np.random.default_rng(0).integers(0, len(y), MILLION)]
@@ -46,21 +65,40 @@ def millions(case, count):
         yield part
 
 
-def memory(cases, commands, sizes):
-    header("Case", "Command", *(f"{size} million rows" for size in sizes))
-    for case in cases:
+def memory(cases, inputs, commands, sizes, folds):
+    header("Case", "Input", "Command", *(f"{size} million rows" for size in sizes))
+    for case, given in product(cases, inputs):
+        format = given.removeprefix("lazy-")
         with tempfile.TemporaryDirectory() as folder:
-            paths = [Path(folder, f"{size}.parquet") for size in sizes]
+            paths = [Path(folder, f"{size}.{format}") for size in sizes]
             for size, path in zip(sizes, paths, strict=True):
-                pl.concat(millions(case, size)).sink_parquet(path, compression="lz4")
+                WRITERS[format](pl.concat(millions(case, size)), path)
+            program = command_line if given == format else lazy_program
             for command in commands:
-                row(case, command, *(f"{peak(command, path, case):.0f} MB" for path in paths))
+                if given == format or command in LAZY_CALLS:
+                    runs = (program(command, path, CASES[case], folds) for path in paths)
+                    row(case, given, command, *map(measured, runs))
 
 
-def peak(command, data, case):
-    model, learning = data.with_suffix(".priorly"), [data, "-t", "y", "--model", CASES[case]]
-    arguments = {"fit": [*learning, "-o", model], "predict": [model, data], "evaluate": learning}
-    return process(["-m", "priorly", command, *arguments[command]])
+def command_line(command, data, model, folds):
+    saved, learning = data.with_suffix(".priorly"), [data, "-t", "y", "--model", model]
+    arguments = {
+        "fit": [*learning, "-o", saved],
+        "predict": [saved, data],
+        "evaluate": [*learning, "--folds", folds],
+    }
+    return ["-m", "priorly", command, *arguments[command]]
+
+
+def lazy_program(command, data, model, folds):
+    start = f"import polars, priorly; model = priorly.{RECIPES[model].title}()"
+    scan = f"table = polars.scan_{SCANS[data.suffix[1:]]}({str(data)!r})"
+    return ["-c", f"{start}; {scan}; {LAZY_CALLS[command].format(folds=folds)}"]
+
+
+def measured(arguments):
+    start = time.perf_counter()
+    return f"{process(arguments):.0f} MB, {time.perf_counter() - start:.0f} s"
 
 
 def processor_time(job):
@@ -107,8 +145,11 @@ if __name__ == "__main__":
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--commands", nargs="+", default=["fit", "predict", "evaluate"])
     parser.add_argument("--millions", nargs="+", type=int, default=[4, 40])
+    inputs = [*WRITERS, *(f"lazy-{format}" for format in WRITERS)]
+    parser.add_argument("--inputs", nargs="+", choices=inputs, default=["parquet"])
+    parser.add_argument("--folds", type=int, default=10)
     given = parser.parse_args()
     if given.what == "memory":
-        memory(given.cases, given.commands, given.millions)
+        memory(given.cases, given.inputs, given.commands, given.millions, given.folds)
     else:
         partitions(given.cases)
