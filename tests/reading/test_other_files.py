@@ -137,6 +137,11 @@ def test_workbook_with_a_cover_a_title_and_mixed_cells(tmp_path):
         read_table(path, sheet="Date")
 
 
+def test_a_time_of_day_goes_into_a_workbook_as_it_reads(tmp_path):
+    write_table([pl.DataFrame({"when": [time(3, 4), None], "n": [1, 2]})], tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx")["when"].to_list() == ["03:04:00", None]
+
+
 def test_a_workbook_with_a_far_cell_is_refused(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
         sheet = book.add_worksheet()

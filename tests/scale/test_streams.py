@@ -11,6 +11,7 @@ from support import close, every_model, mixed_table
 
 import priorly
 from priorly import DataWarning, InputError, JointBayes, NaiveBayes
+from priorly.base.hashing import row_keys
 from priorly.columns.folding import folded
 from priorly.models import limits
 from priorly.statistics.counts import Counts
@@ -119,6 +120,12 @@ def test_a_joint_table_that_copies_the_stream_is_refused(in_batches, monkeypatch
     monkeypatch.setattr(limits, "MAX_COMBINATIONS", 200)
     with pytest.raises(InputError, match="passed 200 different rows"):
         JointBayes().fit(in_batches(customers()), "y")
+
+
+def test_rows_that_collide_under_related_multipliers_have_different_keys():
+    one = [1955, 2, 1, 3, 7, 2, 3, 3, 7, 3, 5, 1, 3, 9, 7, 8, 4, 1, 10, 5]
+    other = [1944, 5, 8, 0, 1, 6, 3, 2, 9, 8, 2, 1, 5, 4, 8, 1, 2, 9, 4, 11]
+    assert len(set(row_keys(np.array([one, other], np.int16)))) == 2
 
 
 def reviews(n_rows, seed=0):

@@ -22,7 +22,6 @@ def stirred(keys: Array) -> Array:
     return keys
 
 
-@lru_cache(maxsize=8)
 def multipliers(count: int) -> Array:
     """Return an odd number for each of some columns, to combine their values into one hash."""
     return stirred(np.arange(1, count + 1, dtype=np.uint64)) | np.uint64(1)
@@ -30,4 +29,10 @@ def multipliers(count: int) -> Array:
 
 def row_keys(cells: Array) -> Array:
     """Hash each row of small integers."""
-    return np.einsum("ij,j->i", cells, multipliers(cells.shape[1]).view(np.int64))
+    return np.einsum("ij,j->i", cells, _unrelated(cells.shape[1]))
+
+
+@lru_cache(maxsize=64)
+def _unrelated(count: int) -> Array:
+    """Small multiples of `multipliers` cancel far more often than chance would have it."""
+    return hashes(map(str, range(count))).view(np.int64) | 1

@@ -15,7 +15,8 @@ _CHUNK_SIZE = "POLARS_CSV_CHUNK_SIZE"
 
 # To find a row, Polars reads the footer of each earlier file, so there must be under a thousand.
 _SEEKING = re.compile(
-    r"(Parquet|Ipc) SCAN \[(?!.*\d{4} other sources).*\n.*\n *SLICE: Positive \{ offset: 7919,"
+    r"(Parquet|Ipc) SCAN \[(?!.*\d{4} other sources).*\n.*\n"
+    r" *SLICE: Positive \{ offset: 7919, len: 1 \}"
 )
 
 
