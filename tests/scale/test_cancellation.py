@@ -1,5 +1,7 @@
 """Forgetting heavy rows gives a fresh fit or a refusal, and never loses the light ones."""
 
+import pickle
+
 import numpy as np
 import polars as pl
 import pytest
@@ -30,6 +32,21 @@ def test_a_saved_default_model_refuses_too(tmp_path):
     priorly.BayesClassifier().fit(pl.concat([KEPT, gone]), "y", "w").save(tmp_path / "m")
     with pytest.raises(InputError, match="lost to rounding"):
         priorly.load(tmp_path / "m").forget(gone, "y", "w")
+
+
+@pytest.mark.parametrize("model", [NaiveBayes, priorly.BayesClassifier])
+def test_recent_rows_can_be_forgotten_under_weights_that_decay(model):
+    random = np.random.default_rng(0)
+    a, b, noise = random.normal(size=(3, 1000))
+    table = pl.DataFrame({"a": a, "b": b, "y": a * b + 0.3 * noise > 0}).with_columns(
+        c=pl.format("c{}", pl.int_range(1000) % 980), w=0.5 ** np.linspace(730 / 30, 0, 1000)
+    )
+    columns = {"c": "categorical"}
+    fitted = pickle.loads(pickle.dumps(model(columns).fit(table, "y", "w")))
+    expected = fitted.fit_alike(table[:980], "y", "w").predict_proba(table[:980])
+    for row in table[980:].iter_slices(1):
+        fitted.forget(row, "y", "w")
+    close(fitted.predict_proba(table[:980]), expected)
 
 
 def test_whole_weights_are_exact_however_heavy():

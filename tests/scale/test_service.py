@@ -95,18 +95,32 @@ np.testing.assert_allclose(answers, 2 * expected, atol=1e-7)
 
 
 @pytest.mark.parametrize("model", [priorly.NaiveBayes, priorly.JointBayes])
-@pytest.mark.parametrize("hours", [time, lambda h: timedelta(hours=h)])
-def test_times_and_durations_are_seconds_whatever_holds_them(model, hours, tmp_path):
+@pytest.mark.parametrize(
+    "hours", [time, lambda h: time(h, 0, 0, 500), lambda h: timedelta(hours=h)]
+)
+def test_times_and_durations_are_alike_whatever_holds_them(model, hours, tmp_path):
     table = pl.DataFrame({"v": [hours(h) for h in (9, 17, 9, 17, 10, 16)], "y": list("ababab")})
     table.write_parquet(tmp_path / "t.parquet")
     forms = [table, table.to_pandas(), table.to_dicts(), tmp_path / "t.parquet"]
-    in_seconds = table.with_columns(v=pl.Series([9, 17, 9, 17, 10, 16]) * 3600)
-    expected = model().fit(in_seconds, "y").predict_proba(in_seconds)
+    if isinstance(hours(9), time):
+        plain = table.with_columns(v=pl.Series(map(str, table["v"])))
+        plain.write_csv(tmp_path / "t.csv")
+        forms += [plain, tmp_path / "t.csv"]
+    else:
+        plain = table.with_columns(pl.col("v").dt.total_seconds())
+    expected = model().fit(plain, "y").predict_proba(plain)
     for training in forms:
         fitted = model().fit(training, "y")
         close(list(fitted.predict_one({"v": hours(9)}).values()), expected[0])
         for new in forms:
             close(fitted.predict_proba(new), expected)
+
+
+def test_many_times_of_day_are_numbers():
+    table = pl.DataFrame({"v": [time(n // 60, n % 60) for n in range(600)]})
+    model = priorly.NaiveBayes().fit(table, np.arange(600) >= 300)
+    assert model.kinds_ == {"v": "gaussian"}
+    assert model.predict_one({"v": time(9, 0, 30)})[True] > 0.99
 
 
 @pytest.mark.parametrize("cell", [np.array([1, 2]), ["red"], {"a": 1}])

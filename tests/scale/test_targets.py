@@ -1,5 +1,6 @@
 """Every labelled row is learned, and the labels are never a feature."""
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -75,3 +76,37 @@ def test_a_test_file_may_hold_the_identifiers_that_training_left_out(model, tmp_
     fitted = model().fit(table, "y")
     from_file = priorly.evaluate(fitted, test=tmp_path / "t.csv")
     close(from_file.log_loss, priorly.evaluate(fitted, test=table).log_loss)
+
+
+@pytest.mark.parametrize("n_rows", [150, 3000])
+def test_a_word_does_not_make_classes_of_prices(n_rows, tmp_path):
+    rows = "".join(f"{n % 7},{n * 1.37:.2f}\n" for n in range(n_rows))
+    (tmp_path / "t.csv").write_text(f"x,y\n{rows}3,POA\n")
+    with pytest.raises(InputError, match="continuous"):
+        NaiveBayes().fit(tmp_path / "t.csv", "y")
+
+
+def test_test_rows_may_have_a_class_each():
+    y = np.arange(1500) % 300
+    X = np.random.default_rng(0).normal(size=(1500, 3)) + y[:, None]
+    model = NaiveBayes().fit(X[300:], y[300:])
+    right = np.mean(model.predict(X[:300]) == y[:300])
+    close(model.score(X[:300], y[:300]), right)
+
+
+def test_the_class_that_was_never_learned_is_named(tmp_path):
+    (tmp_path / "old.csv").write_text("x,y\n1,1\n2,2\n3,10\n")
+    (tmp_path / "new.csv").write_text("x,y\n1,1\n2,2\n3,maybe\n")
+    with pytest.raises(InputError, match="the class 'maybe'"):
+        NaiveBayes().fit(tmp_path / "old.csv", "y").forget(tmp_path / "new.csv", "y")
+
+
+@pytest.mark.filterwarnings("ignore:A column-vector")
+def test_labels_from_a_numbered_column_or_a_frame_of_one_are_not_a_feature():
+    numbered = pd.DataFrame({0: [1.0, 2, 3, 5], 1: [0.5, 0.1, 0.2, 0.7], 2: [0, 0, 1, 1]})
+    model = NaiveBayes().fit(numbered, numbered[2])
+    assert list(model.kinds_) == ["column_1", "column_2"]
+    close(model.predict_proba(numbered), model.predict_proba(numbered[[0, 1]]))
+    named = numbered.set_axis(["a", "b", "y"], axis=1)
+    for table in (named, pl.from_pandas(named)):
+        assert list(NaiveBayes().fit(table, table[["y"]]).kinds_) == ["a", "b"]

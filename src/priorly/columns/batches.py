@@ -1,7 +1,9 @@
 """Training data as a stream of labelled rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,12 +14,13 @@ from priorly.columns.cells import Cells, as_factor, cells_of, holds_integers, li
 from priorly.columns.factor import Factor
 from priorly.columns.folding import folded
 from priorly.columns.inference import Declared, find_column, first_schema, resolved
-from priorly.columns.labels import Labels, label_factor, labels_of
+from priorly.columns.labels import Labels, check_discrete, label_factor, labels_of
 from priorly.columns.rows import Rows
 from priorly.columns.schema import BLANK, UNUSED, Schema
 from priorly.columns.streams import tables, widened
 from priorly.columns.table import Table
 from priorly.columns.values import number_of
+from priorly.reading.formats import Format
 
 T = TypeVar("T")
 
@@ -42,6 +45,8 @@ class Data:
     X: Any
     y: Any
     sample_weight: Any = None
+    is_test: bool = field(default=False, kw_only=True)
+    """Test rows may have a class each, where that would show a training target to be continuous."""
 
     def batches(
         self, schema: Schema | None, declared: Declared = None, default: str = BLANK
@@ -69,7 +74,9 @@ class Data:
             span = slice(n_rows, n_rows + table.n_rows)
             n_rows = span.stop
             parts = _part(y, table, span), _part(weight, table, span)
-            batch = _labelled(table, schema, *parts, _wants_integers(y, table))
+            written = (table.formats or {}).get(_name(y, table) or "")
+            check = None if self.is_test else partial(_check_target, written)
+            batch = _labelled(table, schema, *parts, _wants_integers(y, table), check)
             schema = batch.rows.schema
             yield batch
         for name, given in (("labels", y), ("weights", weight)):
@@ -92,8 +99,8 @@ def _per_row(given: Any, what: str) -> Any:
     """Leave a name or a series as it is, and make an array of anything else."""
     if given is None or isinstance(given, str):
         return given
-    if library(given) in ("polars", "pandas") and len(given.shape) == 1:
-        return given
+    if library(given) in ("polars", "pandas") and given.shape[1:] in ((), (1,)):
+        return getattr(given, "iloc", given)[:, 0] if given.shape[1:] else given
     try:
         values = given if isinstance(given, np.ma.MaskedArray) else np.asarray(given)
     except ValueError:
@@ -118,6 +125,8 @@ def _name(given: Any, table: Table) -> str | None:
 def _own_column(y: Any, table: Table) -> str | None:
     """Return the column that a series of labels was taken from, which is then no feature."""
     name = getattr(y, "name", None)
+    if isinstance(name, int | np.integer):  # As pandas numbers its columns.
+        name = str(name) if table.named else f"column_{name + 1}"
     if not (isinstance(name, str) and name in table.positions and 0 < table.n_rows <= len(y)):
         return None
     own, given = map(as_factor, (table.cells(name), cells_of(_part(y, table, slice(table.n_rows)))))
@@ -147,7 +156,14 @@ def _wants_integers(y: Any, table: Table) -> bool:
     return holds_integers(y)
 
 
-def _labelled(table: Table, schema: Schema, y: Any, weight: Any, whole: bool) -> Batch:
+def _labelled(
+    table: Table,
+    schema: Schema,
+    y: Any,
+    weight: Any,
+    whole: bool,
+    check: Callable[[Factor], None] | None,
+) -> Batch:
     cells = y if isinstance(y, Factor) else cells_of(y)
     factor = label_factor(cells, loosely=schema.loose)
     weights = np.ones(table.n_rows) if weight is None else _weights(weight, table)
@@ -160,9 +176,20 @@ def _labelled(table: Table, schema: Schema, y: Any, weight: Any, whole: bool) ->
     dtype = y.dtype if isinstance(y, np.ndarray) else None
     if whole and all(isinstance(v, float) and v.is_integer() for v in factor.values):
         factor, dtype = Factor(factor.codes, [int(v) for v in factor.values]), None
+    if check:
+        check(factor)
     labels = labels_of(factor, weights, dtype)
     schema = resolved(schema, widened(table, schema))
     return Batch(Rows(table, schema), labels, unlabelled)
+
+
+def _check_target(written: Format | None, labels: Factor) -> None:
+    values = labels.values
+    if len(values) > min(20, len(labels.codes) / 2):  # Worth a pass, to see which have rows.
+        values = list(compress(values, labels.sizes()))
+        if written and written.type == "number":  # A word among them has made strings of all.
+            values = [n for value in values if (n := number_of(value, None)) is not None]
+        check_discrete(values, len(labels.codes))
 
 
 def _weights(given: Any, table: Table) -> Array:

@@ -78,14 +78,14 @@ def _from_polars(column: Any) -> Cells:
     if dtype.is_nested():
         raise InputError(f"Column {column.name!r} holds lists or records. Flatten or ignore it.")
     column = column.alias("")  # Polars would take a name such as "^a$" for a pattern.
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
+    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time):
         keys = (
             column.hash().reinterpret(signed=True) if dtype == pl.String else column.to_physical()
         )
         codes, first = number_distinct(keys.cast(pl.Int64).fill_null(-1).to_numpy())
-        return _without_blanks(codes, column.gather(first).to_list(), dtype != pl.String)
-    if dtype == pl.Time:
-        return column.cast(pl.Int64).to_numpy() / 1e9
+        return _without_blanks(
+            codes, column.gather(first).to_list(), dtype not in (pl.String, pl.Time)
+        )
     if dtype.is_decimal():
         column = column.cast(pl.Float64)
     if dtype in (pl.Int128, pl.UInt128) or (dtype.is_integer() and column.has_nulls()):

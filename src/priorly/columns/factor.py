@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -66,8 +66,8 @@ def level_name(value: Any) -> str | None:
         raise _not_one_value(value)
     if is_blank(value):
         return None
-    if isinstance(value, timedelta) or (isinstance(value, time) and value.tzinfo is None):
-        value = seconds(value)
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, float | np.floating):
@@ -80,13 +80,6 @@ def level_name(value: Any) -> str | None:
     if isinstance(value, datetime):
         return str(naive(value)).removesuffix(" 00:00:00")
     return str(value)
-
-
-def seconds(value: time | timedelta) -> float:
-    """Return a duration, or the time since midnight, in seconds."""
-    if isinstance(value, time):
-        value = datetime.combine(datetime.min, value, None) - datetime.min
-    return value.total_seconds()
 
 
 def _not_one_value(cell: Any) -> InputError:

@@ -21,6 +21,7 @@ from priorly.reading.formats import Format, fold, guess_format
 _KINDS = {"number": "gaussian", "boolean": "bernoulli", "date": DATE, "blank": BLANK}
 _TYPES = ((bool | np.bool_, "boolean"), (Number | timedelta, "number"), (date, "date"))
 _SAMPLE = 500
+_MOST_SLOTS = 100  # So few times of day are levels, as they are in a file.
 _SURELY_IDENTIFIER = 20_000  # So many rows with no repeat: counting them would only fill memory.
 
 Declared = str | Mapping[str, str] | None
@@ -141,7 +142,7 @@ def _format_of_values(name: str, values: list[Any], cells: Factor, kind: str) ->
     sample = values[:: len(values) // _SAMPLE + 1]
     if cells.categorical and kind == BLANK:
         return Format("label")
-    if all(isinstance(value, time) and value.tzinfo is None for value in sample):
+    if len(values) > _MOST_SLOTS and all(isinstance(v, time) and not v.tzinfo for v in sample):
         return Format("number")
     for types, found in _TYPES:
         if all(isinstance(value, types) for value in sample):

@@ -131,17 +131,8 @@ def labels_of(factor: Factor, weights: Array, dtype: Any) -> Labels:
     totals = np.bincount(factor.codes, weights, len(factor.values))
     present = np.flatnonzero(totals).tolist()
     values = [factor.values[code] for code in present]
-    floats = [float(value) for value in values if isinstance(value, float | np.floating)]
-    if not np.isfinite(floats).all():
+    if any(isinstance(value, float | np.floating) and np.isinf(value) for value in values):
         raise InputError("Input y contains infinity. Give those rows a class, or leave them out.")
-    fractions = any(not value.is_integer() for value in floats)
-    numeric = bool(values) and not isinstance(values[0], str)
-    scarce = len(values) > len(weights) / 2
-    if (fractions and (scarce or len(values) > 20)) or (numeric and scarce and len(values) > 200):
-        raise InputError(
-            f"Unknown label type: continuous. The target has {len(values):,} different numbers "
-            f"in {len(weights):,} rows. " + _NOT_CLASSES
-        )
     classes = sorted_classes(values, dtype)
     positions = np.zeros(len(factor.values), np.intp)
     positions[present] = classes.find(values)
@@ -151,3 +142,15 @@ def labels_of(factor: Factor, weights: Array, dtype: Any) -> Labels:
     # Filling the cache saves a pass over the rows.
     vars(labels)["totals"] = np.bincount(positions[present], totals[present]).astype(float)
     return labels
+
+
+def check_discrete(values: Sequence[Any], n_rows: int) -> None:
+    """Refuse a target whose different values look like measurements."""
+    fractions = any(isinstance(v, float | np.floating) and np.isfinite(v) and v % 1 for v in values)
+    numeric = bool(values) and not isinstance(values[0], str)
+    scarce = len(values) > n_rows / 2
+    if (fractions and (scarce or len(values) > 20)) or (numeric and scarce and len(values) > 200):
+        raise InputError(
+            f"Unknown label type: continuous. The target has {len(values):,} different numbers "
+            f"in {n_rows:,} rows. " + _NOT_CLASSES
+        )

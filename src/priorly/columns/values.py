@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from priorly.base.records import Array
-from priorly.columns.factor import Factor, is_blank, seconds
+from priorly.columns.factor import Factor, is_blank
 from priorly.reading.formats import Format
 from priorly.reading.spellings import naive
 
@@ -32,12 +32,12 @@ def number_of(value: Any, format: Format | None) -> float | None:
     if isinstance(value, date):
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
         return (naive(moment) - _EPOCH) / timedelta(days=1)
-    if isinstance(value, time | timedelta):
-        return seconds(value)
+    if isinstance(value, time):
+        return (datetime.combine(_EPOCH, value, None) - _EPOCH).total_seconds()
     if isinstance(value, np.datetime64):
         return float(day_numbers(np.asarray(value)))
     try:
-        return float(value)
+        return value.total_seconds() if isinstance(value, timedelta) else float(value)
     except (TypeError, ValueError, OverflowError):
         return None
 

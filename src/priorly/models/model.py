@@ -243,7 +243,7 @@ class Model:
         schema = self.schema.merged(other.schema)
         classes = self.classes.joined(other.classes, schema.loose)
         if sign < 0 and len(classes) > len(self.classes):
-            new = next(label for label in classes.labels if label not in self.classes.labels)
+            new = classes.labels[self.classes.find(classes.labels, schema.loose).argmin()]
             raise never_learned(f"the class {new!r}")
         mine, theirs = self.for_classes(classes), other.for_classes(classes)
         counts = added(mine.class_counts, theirs.class_counts, sign, "the size of a class")

@@ -71,8 +71,8 @@ def simplify(series: pl.Series) -> pl.Series:
     dtype = series.dtype
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    if dtype in (pl.Duration, pl.Time):  # NumPy divides exactly; Polars multiplies by 1e-6.
-        seconds = series.cast(pl.Duration("us")).to_physical().to_numpy() / 1e6
+    if dtype == pl.Duration:  # NumPy divides exactly; Polars multiplies by 1e-6.
+        seconds = series.dt.total_microseconds().to_numpy() / 1e6
         return pl.Series(series.name, seconds, nan_to_null=True)
     if dtype.is_decimal():
         return series.cast(pl.Float64)
@@ -87,6 +87,8 @@ def as_text(series: pl.Series) -> pl.Series:
         return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if series.dtype == pl.Datetime:
         return series.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+    if series.dtype == pl.Time:
+        return series.dt.to_string("%H:%M:%S%.6f").str.strip_suffix(".000000")
     return series.dt.to_string() if series.dtype == pl.Duration else series.cast(pl.String)
 
 

@@ -157,7 +157,7 @@ def _sized(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         n_rows += frame.height
         if n_rows > 1_048_576 or frame.width > 16_384:
             raise InputError(f"The table does not fit {_IN_A_BOOK}")
-        yield pl.DataFrame(as_text(c) if c.dtype == pl.Time else simplify(c) for c in frame)
+        yield pl.DataFrame(map(simplify, frame))
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Any, styles: dict[Any, Any]) -> int:

@@ -52,14 +52,17 @@ def used_up(what: str) -> InputError:
     )
 
 
-def added(mine: Array, theirs: Array, sign: int, what: str) -> Array:
-    """Add or subtract totals that cannot be negative. Refuse a difference with too few digits."""
+def added(mine: Array, theirs: Array, sign: int, what: str, prior: float = 0.0) -> Array:
+    """Add or subtract totals that cannot be negative. Refuse a difference with too few digits.
+
+    Digits that are lost matter only beside the `prior`, which is about what smoothing adds later.
+    """
     if sign > 0:
         return mine + theirs
     left = remainder(mine, theirs)
     if (left < 0).any():
         raise never_learned(what)
-    small = (left > 0) & (left < _LEAST_SHARE * mine)
+    small = (left > 0) & (left + prior < _LEAST_SHARE * mine)
     if not are_exact(mine[small], theirs[small]).all():
         raise used_up(what)
     return left

@@ -88,7 +88,7 @@ class Counts:
         if self.lost:  # A shortfall that dropping can explain is no sign of unlearned rows.
             excused = np.maximum(theirs - mine, 0).sum(axis=1) <= self.lost * (1 + PRECISION)
             theirs[excused] = np.minimum(theirs, mine)[excused]
-        table = added(mine, theirs, sign, f"column {column!r}")
+        table = added(mine, theirs, sign, f"column {column!r}", prior=1)
         return type(self)(keys, table, loose, most, self.lost)._where(table.sum(axis=1) > 0)
 
     def bounded(self, most: int) -> Self:

@@ -50,7 +50,7 @@ class ValueGrid:
         tables = np.zeros((2, len(edges), self.table.shape[1]))
         for grid, table in zip((self, other), tables, strict=True):
             np.add.at(table, np.searchsorted(edges, _snapped(grid.edges, width)), grid.table)
-        table = added(tables[0], tables[1], sign, f"column {column!r}")
+        table = added(tables[0], tables[1], sign, f"column {column!r}", prior=1)
         kept = table.any(axis=1)
         return type(self)(edges[kept], width, table[kept])
 

@@ -132,7 +132,7 @@ class Sums(Statistic):
         columns = union(self.columns, other.columns)
         mine, theirs = positions(columns, self.columns), positions(columns, other.columns)
         total, count = (
-            added(taken(a, mine, 1), taken(b, theirs, 1), sign, "the total of a count column")
+            added(taken(a, mine, 1), taken(b, theirs, 1), sign, "the total of a count column", 1)
             for a, b in ((self.total, other.total), (self.count, other.count))
         )
         return type(self)(columns, total, count)

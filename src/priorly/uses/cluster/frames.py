@@ -49,12 +49,12 @@ class FrameData(Data):
                 "a Dask Series with the same partitions."
             )
         named = {name: value for name, value in given.items() if _OWN[name] not in series}
-        beside = list(series)
+        beside, is_test = list(series), self.is_test
         titles = {name: given[name].name for name in _OWN if name not in named}
 
         def batch_of(partition: Any, schema: Schema | None) -> Batch:
             own = {name: partition[_OWN[name]].rename(title) for name, title in titles.items()}
-            data = Data(partition.drop(columns=beside), **named, **own)
+            data = Data(partition.drop(columns=beside), **named, **own, is_test=is_test)
             (batch,) = data.batches(schema, declared, default)
             return batch
 

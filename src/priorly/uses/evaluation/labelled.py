@@ -58,7 +58,8 @@ class LabelledApart(Data):
                 waiting = pl.concat([cast_to(waiting, dtype), cast_to(run, dtype)])
             if len(waiting) < table.n_rows:
                 raise _mismatch(f"only {n_rows + len(waiting):,} labels, and more rows")
-            yield from Data(table, waiting[: table.n_rows], self.sample_weight).batches(schema)
+            labelled = Data(table, waiting[: table.n_rows], self.sample_weight, is_test=True)
+            yield from labelled.batches(schema)
             waiting, n_rows = waiting[table.n_rows :], n_rows + table.n_rows
         if extra := len(waiting) + sum(map(len, runs)):
             raise _mismatch(f"{n_rows + extra:,} labels for {n_rows:,} rows")

@@ -124,12 +124,10 @@ def accuracy(model: Model, data: Data) -> float:
 
 
 def with_labels(model: Model, data: Data) -> Data:
-    """Return data whose labels, unless they were given, are in the model's target column."""
-    if data.y is not None:
-        return data
-    if model.schema.target is None:
+    """Return test data whose labels, unless they were given, are in the model's target column."""
+    if data.y is None and model.schema.target is None:
         raise InputError("The model does not know its target's name. Give the labels.")
-    return replace(data, y=model.schema.target)
+    return replace(data, y=model.schema.target if data.y is None else data.y, is_test=True)
 
 
 def tested(
