@@ -109,7 +109,8 @@ def test_an_empty_list_has_no_predictions(model, training):
 def test_durations_and_times_of_day_are_numbers_in_any_form():
     model = NaiveBayes().fit({"x": [timedelta(days) for days in X[:, 0]]}, Y)
     close(model.predict_proba(pl.DataFrame({"x": [timedelta(3)]}))[0, 0], AT_THREE)
-    model = NaiveBayes().fit(pl.DataFrame({"x": [time(int(hour)) for hour in X[:, 0]]}), Y)
+    hours = pl.DataFrame({"x": [time(int(hour)) for hour in X[:, 0]]})
+    model = NaiveBayes("gaussian").fit(hours, Y)  # So few would be taken for levels.
     close(model.predict_one({"x": time(3)})["a"], AT_THREE)
 
 

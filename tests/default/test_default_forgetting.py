@@ -1,11 +1,13 @@
 """What only forgotten rows had leaves a default model, which still updates and merges exactly."""
 
 import pickle
+import re
 from functools import reduce
 
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.base import clone
 from support import close, summed_evidence
 
 from priorly import BayesClassifier, InputError, load
@@ -86,9 +88,9 @@ def test_names_go_with_their_last_row_and_other_predictions_stay(whole, named):
     assert named(model.forget(THEIRS, "y")) == []
     alike(model, on(whole.plan_, NORTH, SOUTH), NEW)
     alike(model, on(model.plan_, NORTH, SOUTH))
-    phrases = model.plan_.parts["word pairs of note"]
-    pairs = {(phrases.words[pair >> 32], phrases.words[pair & 0xFFFF]) for pair in phrases.pairs}
-    assert ("the", "hen") in pairs and ("hen", "fox") not in pairs
+    pairs = model.plan_.parts["word pairs of note"].legible().values()
+    assert "the hen" in pairs and "hen fox" not in pairs
+    assert model.plan_ == whole.plan_
 
 
 def test_a_forgotten_name_acts_as_one_never_seen(whole):
@@ -101,12 +103,38 @@ def test_a_forgotten_name_acts_as_one_never_seen(whole):
     close(summed_evidence(model, old), model.predict_joint_log_proba(old))
 
 
-def test_names_come_back_as_new_ones_and_go_again(whole, named):
-    model = restored(whole).forget(pl.concat([OURS, THEIRS]), "y").partial_fit(OURS, "y")
+def test_rows_that_come_back_restore_the_model_and_can_go_again(whole, named, tmp_path):
+    gone = pl.concat([OURS, THEIRS, SOUTH])
+    restored(whole).forget(gone, "y").save(tmp_path / "less.priorly")
+    model = load(tmp_path / "less.priorly").partial_fit(gone, "y")
     assert named(model) == SECRETS
-    alike(model, on(model.plan_, NORTH, SOUTH, OURS))
-    assert named(model.forget(OURS, "y")) == []
-    alike(model, on(whole.plan_, NORTH, SOUTH), NEW)
+    alike(model, whole)
+    assert named(model.forget(gone, "y")) == []
+    alike(model, on(whole.plan_, NORTH))
+
+
+def test_a_level_comes_back_in_another_spelling(whole):
+    shouted = OURS.with_columns(colour=pl.lit("VERMILION"))
+    model = on(whole.plan_, NORTH).partial_fit(shouted, "y")
+    assert model.plan_ == whole.plan_
+    alike(model, on(whole.plan_, NORTH, OURS))
+
+
+def test_levels_that_differ_only_in_case_and_numbered_classes_come_back_apart():
+    rows = pl.DataFrame({"c": ["Yes", "yes", "no"] * 60, "y": [10, 2, 1] * 60})
+    whole, gone = BayesClassifier().fit(rows, "y"), rows.filter(pl.col("c") != "no")
+    model = restored(restored(whole).forget(gone, "y"))
+    for part in gone.partition_by("c"):
+        model.partial_fit(part, "y")
+    alike(model, whole, rows)
+
+
+def test_sql_and_the_report_show_no_seal(whole, tmp_path):
+    model = on(whole.plan_, NORTH)
+    model.report(NEW, "y", path=tmp_path / "r.html", test=True)
+    plain = restored(BayesClassifier({"note": "ignore"}).fit(pl.concat([NORTH, OURS]), "y"))
+    shown = (tmp_path / "r.html").read_text() + plain.forget(OURS, "y").to_sql("t", "duckdb")
+    assert not re.search("sealed [0-9a-f]{16}|vermilion", shown)
 
 
 def test_a_plan_that_is_a_parameter_forgets_too(whole, named):
@@ -116,9 +144,9 @@ def test_a_plan_that_is_a_parameter_forgets_too(whole, named):
     assert named(whole) == SECRETS
 
 
-def test_a_site_keeps_the_names_that_it_never_had_rows_for(whole):
-    model = on(whole.plan_, NORTH, NORTH[:300]).forget(NORTH[:300], "y")
-    assert model.plan_ == whole.plan_
+def test_a_site_names_only_what_it_has_rows_for(whole, named):
+    model = on(whole.plan_, NORTH)
+    assert named(restored(whole).fit_alike(NORTH, "y")) == []
     alike(model.partial_fit(OURS, "y"), on(whole.plan_, NORTH, OURS))
 
 
@@ -151,24 +179,9 @@ def test_sites_that_forgot_different_names_merge(whole):
     alike(north.merge(south), on(whole.plan_, NORTH, rest, THEIRS))
 
 
-def test_a_class_and_pairs_that_came_back_at_one_site_merge_as_new_ones(whole):
-    back = OURS.with_columns(colour=pl.lit("red"), note=pl.lit("hen fox"))
-    north = on(whole.plan_, NORTH, OURS).forget(OURS, "y").partial_fit(back, "y")
-    model = north.merge(on(whole.plan_, SOUTH, THEIRS))
-    alike(model, on(model.plan_, NORTH, back, SOUTH, THEIRS))
-    assert "zanzibar" in model.plan_.parts["word pairs of note"].words
-    alike(model.forget(pl.concat([back, THEIRS]), "y"), on(whole.plan_, NORTH, SOUTH), NEW)
-
-
-def test_a_level_that_was_counted_in_two_ways_is_refused_with_a_way_round(whole):
+def test_names_that_came_back_at_one_site_merge(whole):
     north = on(whole.plan_, NORTH, OURS).forget(OURS, "y").partial_fit(OURS, "y")
-    model = north.merge(on(whole.plan_, SOUTH))
-    alike(model, on(model.plan_, NORTH, OURS, SOUTH))
-    south = on(whole.plan_, SOUTH, THEIRS)
-    with pytest.raises(InputError, match=r"'vermilion' of column 'colour'.*add them again"):
-        south.merge(north)
-    model = south.merge(north.forget(OURS, "y")).partial_fit(OURS, "y")
-    alike(model, on(model.plan_, NORTH, OURS, SOUTH, THEIRS))
+    alike(north.merge(on(whole.plan_, SOUTH, THEIRS)), whole)
 
 
 @pytest.mark.parametrize("column", ["colour", "y"])
@@ -200,11 +213,17 @@ def test_a_column_can_lose_all_its_levels_and_pairs(whole, named):
 
 
 @pytest.mark.parametrize("prepare", [lambda model: model, restored])
-def test_a_model_that_lost_every_row_names_nothing_and_learns_afresh(named, prepare):
+def test_a_model_that_lost_every_row_names_nothing_and_keeps_its_plan(named, prepare):
     rows = pl.concat([NEW, OURS])
-    model = prepare(BayesClassifier({"note": "text"}).fit(rows, "y")).forget(rows, "y")
+    first = BayesClassifier({"note": "text"}).fit(rows, "y")
+    model = prepare(clone(first).fit(rows, "y")).forget(rows, "y")
     assert named(model) == []
-    alike(model.partial_fit(NORTH, "y"), BayesClassifier({"note": "text"}).fit(NORTH, "y"))
+    alike(model.partial_fit(rows, "y"), first)
+
+
+def test_a_given_plan_fits_as_well_after_forgetting(whole):
+    model = on(whole.plan_, NORTH, OURS).forget(pl.concat([NORTH, OURS]), "y")
+    alike(model.fit(pl.concat([NORTH, SOUTH, OURS, THEIRS]), "y"), whole)
 
 
 def test_a_site_that_lost_every_row_still_merges(whole):

@@ -81,6 +81,13 @@ def test_a_series_of_labels_keeps_its_name_and_is_no_feature(beside, client):
     assert "size" in NaiveBayes().fit(X, frame["size"] > 1).kinds_
 
 
+def test_names_that_were_forgotten_are_known_again_on_the_workers(client):
+    here = pickle.loads(pickle.dumps(priorly.BayesClassifier().fit(FRAME, "y")))
+    expected = here.predict_proba(FRAME)
+    assert here.forget(partitioned(FRAME), "y").plan_.has_seals
+    close(here.partial_fit(partitioned(FRAME), "y").predict_proba(FRAME), expected)
+
+
 def test_rows_stay_on_the_workers(client):
     received = []
     gather = client.gather

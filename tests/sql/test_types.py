@@ -176,7 +176,7 @@ def test_levels_that_the_database_gave_a_type(database, levels, values, type):
 @pytest.mark.parametrize(
     ("levels", "value", "type", "message"),
     [
-        (pl.Series([1, 2]).cast(pl.Time), time(0), "TIME", "seconds"),
+        (pl.Series([1, 2]).cast(pl.Duration("ns")), time(0), "TIME", "seconds"),
         (objects([pd.Timestamp(1), pd.Timestamp(2)]), date(1970, 1, 1), "TIMESTAMP", "text, as"),
         (pl.Series(MOMENTS[:2]), "03/04/2024", "TEXT", "a date"),
     ],

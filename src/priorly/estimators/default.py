@@ -18,8 +18,8 @@ class BayesClassifier(Classifier):
     to 50,000 distinct rows; the counts are of all the rows.
 
     While every row is still in that sample, `partial_fit` and `forget` equal a fresh fit. Beyond
-    that, and after loading or unpickling, they change the counts exactly and keep the plan, less
-    any level, word pair or class that only forgotten rows had.
+    that, and after loading or unpickling, they change the counts exactly and keep the plan, in
+    which a level, word pair or class that no row has is only a hash.
 
     Parameters
     ----------
@@ -29,7 +29,7 @@ class BayesClassifier(Classifier):
         False gives an additive model: each column's evidence depends on that column alone.
     plan : the `plan_` of a fitted model, or None
         Count the rows under this plan instead of learning one. Models with one plan can be merged.
-        `forget` replaces it with one that does not name what only the forgotten rows had.
+        `forget` replaces it with an equal one that does not name what only the forgotten rows had.
     random_state : int
         Seeds the choice of rules and of cluster centres.
 

@@ -21,8 +21,8 @@ def command(*, change: Change, cluster: Cluster, reading: ReadOptions) -> None:
     gone = before.n_rows - after.n_rows
     if after.recipe.unchanged(after):
         tell(
-            "Note: Any level, word or class that only these rows had is gone, but the plan's "
-            "numbers still reflect them. Fit again to remove every trace."
+            "Note: The plan keeps a hash of each level, word pair or class in it that only these "
+            "rows had, and its numbers still reflect them. Fit again to remove every trace."
         )
     say_result(after, f"Forgot {rows(gone)}.", {"forgotten": gone}, change.output, change.json)
 

@@ -43,8 +43,7 @@ def command(
                 f"merges, run: priorly fit DATA --plan {first}"
             ) from None
         mine, theirs = model.recipe.parameters(), part.recipe.parameters()
-        # Models that merge are on one plan, though each may have forgotten other names in it.
-        if odd := [name for name in mine if name != "plan" and mine[name] != theirs[name]]:
+        if odd := [name for name in mine if mine[name] != theirs[name]]:
             tell(f"Note: {path} differs in {', '.join(odd)}; the settings of {first} are kept.")
     with locked(output):
         storage.save(model, output)

@@ -1,7 +1,7 @@
 """The default model's recipe: learn a plan from a sample, then count every row under it."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from numbers import Integral
 from typing import Any
 
@@ -12,8 +12,9 @@ from priorly.base.records import record
 from priorly.base.threads import serial_blas
 from priorly.columns.batches import Batch, Data
 from priorly.columns.rows import Rows
+from priorly.columns.schema import Schema
 from priorly.models import settings
-from priorly.models.default.forgetting import purged, reconciled
+from priorly.models.default import sealing
 from priorly.models.default.planning import plan_of
 from priorly.models.default.sample import Sample
 from priorly.models.model import Model, Recipe, report_unlabelled
@@ -79,21 +80,19 @@ class Default(Recipe):
 
     def learn(self, data: Data, start: Model | None = None) -> Model:
         if start is None and self.plan is not None:
-            return self.of_data(data, self.plan.schema).checked()
+            return self._counted(data, self.plan, self.plan.schema)
         if start is None:
             return self._planned(data, self.summed(data, Sample.of, Sample.plus))
         if self.plan is not None and self.plan != plan_in(start):
             raise InputError(
                 "The plan differs from the one that the model was fitted on. Call fit."
             )
-        # A plan that has lost its own rows has lost all its names, so a new one is learned.
-        shared = self.plan_given or start.recipe.parameters()["plan"] is not None
-        emptied = not (shared or start.class_counts.any())
-        if not emptied and (start.scratch is None or self.plan is not None):
-            return Recipe.learn(replace(self, plan=plan_in(start)), data, start)
-        held: list[Sample] = [] if emptied else [start.scratch]
-        new = self.summed(data, Sample.of, Sample.plus, start.schema)
-        model = self._planned(data, reduce(Sample.plus, [*held, new]), *held)
+        if start.scratch is None or self.plan is not None:
+            return self._counted(data, plan_in(start), start.schema, start)
+        held: Sample = start.scratch
+        model = self._planned(
+            data, held.plus(self.summed(data, Sample.of, Sample.plus, start.schema)), held
+        )
         return replace(
             model.for_classes(model.classes.joined(start.classes)), rule=start.rule
         ).checked()
@@ -103,22 +102,26 @@ class Default(Recipe):
             left = model.scratch.plus(self.summed(data, Sample.of, Sample.plus, model.schema), -1)
             if left.complete and left.rows.n_rows:
                 return replace(self._planned(data, left.without_empty_classes()), rule=model.rule)
-        result = Recipe.forget(self, model, data)
-        plan, statistics = purged(plan_in(model), model, result)
-        return replace(result, recipe=replace(self, plan=plan), statistics=statistics)
+        return _sealed(Recipe.forget(self, model, data))
 
     def merge(self, model: Model, other: Model) -> Model:
         if isinstance(other.recipe, Default) and model.scratch and other.scratch:
             held = model.scratch, other.scratch
             return replace(self._planned(None, Sample.plus(*held), *held), rule=model.rule)
-        if isinstance(other.recipe, Default) and other.recipe.plan != self.plan:
-            plan, (mine, theirs) = reconciled([model, other], [plan_in(model), plan_in(other)])
-            model = replace(model, recipe=replace(self, plan=plan), statistics=mine)
-            other = replace(other, statistics=theirs)
+        if isinstance(other.recipe, Default):
+            mine, theirs = plan_in(model), plan_in(other)
+            if mine != theirs:
+                raise InputError(
+                    "These models have different plans, so their counts cannot be added. Fit one, "
+                    "fit the others on its plan with BayesClassifier(plan=first.plan_) or "
+                    "`priorly fit --plan MODEL`, and merge those."
+                )
+            plan = mine.renamed(sealing.together(mine.legible(), theirs.legible()))
+            model = replace(model, recipe=replace(self, plan=plan))
         return Recipe.merge(self, model, other)
 
     def counted_like(self, model: Model, data: Data) -> Model:
-        return Recipe.counted_like(replace(self, plan=plan_in(model), plan_given=True), model, data)
+        return replace(self, plan_given=True)._counted(data, plan_in(model), model.schema)
 
     def unchanged(self, model: Model) -> str:
         if model.scratch is not None:
@@ -127,6 +130,15 @@ class Default(Recipe):
             "The counts are exact; the plan's numeric cuts, centres, rules and weights stay as "
             "they were learned."
         )
+
+    def _counted(self, data: Data, plan: Plan, schema: Schema, start: Model | None = None) -> Model:
+        """Count rows under a plan, after a pass to open the seals on any names that they have."""
+        if plan.has_seals:
+            found = self.summed(data, partial(sealing.recognised, plan), sealing.together, schema)
+            plan = plan.renamed(sealing.together(plan.legible(), found))
+        recipe = replace(self, plan=plan)
+        model = recipe.of_data(data, schema)
+        return _sealed(replace(start, recipe=recipe).plus(model) if start else model).checked()
 
     def _planned(self, data: Data | None, sample: Sample, *earlier: Sample) -> Model:
         """Learn a plan from the sample of `data` and of any `earlier` rows, and count them all."""
@@ -148,6 +160,12 @@ class Default(Recipe):
         if data is not None:
             models.append(recipe.of_data(data, schema))
         return reduce(Model.plus, models).checked()
+
+
+def _sealed(model: Model) -> Model:
+    assert isinstance(model.recipe, Default)
+    plan = sealing.with_rows(plan_in(model), model)
+    return replace(model, recipe=replace(model.recipe, plan=plan))
 
 
 def plan_in(model: Model) -> Plan:

@@ -1,7 +1,7 @@
 """Each cell of a table as one byte: a narrow range of numbers, or a level."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ from priorly.statistics.base import check_shapes
 from priorly.statistics.counts import Counts
 from priorly.terms.formula import Apply, Bin, Formula, Level, Lookup, Number, or_zero
 from priorly.terms.learned.formula import Filled
+from priorly.terms.learned.seals import is_sealed
 
 UNKNOWN = 0
 """An unseen level, or a blank where training had none. It is no evidence."""
@@ -39,8 +40,6 @@ class Grid:
     """Each level's code, as its count. A feature with too many levels has none here."""
     blanks: Array
     """The code that a blank has in each feature."""
-    forgotten: dict[str, int] = field(default_factory=dict)
-    """How many of a feature's codes have lost their level."""
 
     def __post_init__(self) -> None:
         check_shapes((len(self.numeric), CODES), self.cuts)
@@ -54,9 +53,7 @@ class Grid:
     def sizes(self) -> Array:
         """The number of codes of each feature."""
         ranges = 1 + np.count_nonzero(~np.isnan(self.cuts), axis=1)
-        pairs = zip(self.categorical, self.levels, strict=True)
-        levels = (len(counts.keys) + self.forgotten.get(name, 0) for name, counts in pairs)
-        return FIRST + np.array([*ranges, *levels], np.intp)
+        return FIRST + np.array([*ranges, *(len(c.keys) for c in self.levels)], np.intp)
 
     @cached_property
     def _heaps(self) -> Array:
@@ -74,15 +71,7 @@ class Grid:
             tuple(self.categorical[j] for j in other),
             tuple(self.levels[j] for j in other),
             self.blanks[kept],
-            self.forgotten,
         )
-
-    def with_levels(self, levels: tuple[Counts, ...]) -> "Grid":
-        """Return a grid with the same codes, of which more or fewer have a level."""
-        sizes = (self.sizes[len(self.numeric) :] - FIRST).tolist()
-        columns = zip(self.categorical, sizes, levels, strict=True)
-        forgotten = {name: n - len(c.keys) for name, n, c in columns if n != len(c.keys)}
-        return replace(self, levels=levels, forgotten=forgotten)
 
     def view(self, rows: Rows) -> "View":
         """Encode some rows."""
@@ -106,8 +95,8 @@ class Grid:
             members = np.flatnonzero(values == group)
             if j >= len(self.numeric):
                 levels = self.levels[j - len(self.numeric)]
-                first = compress(levels.keys, levels.table[:, 0] == FIRST + members[0])
-                names[group] = next(first, "unknown") if len(members) == 1 else "a rarer level"
+                first = levels.keys[np.argmax(levels.table[:, 0] == FIRST + members[0])]
+                names[group] = first if len(members) == 1 else "a rarer level"
                 continue
             low, high = self.cuts[j, members[0] - 1], self.cuts[j, members[-1]]
             ends = [f"from {low:.4g}"] * int(low == low) + [f"below {high:.4g}"] * int(high == high)
@@ -122,9 +111,9 @@ class Grid:
             formulas.append(Apply("coalesce", (code, float(blank))))
         blanks = self.blanks[len(self.numeric) :]
         for name, counts, blank in zip(self.categorical, self.levels, blanks, strict=True):
-            formulas.append(
-                level_formula(name, counts.keys, counts.table[:, 0] * 1.0, float(blank))
-            )
+            legible = np.array([not is_sealed(key) for key in counts.keys], bool)
+            keys, codes = tuple(compress(counts.keys, legible)), counts.table[legible, 0] * 1.0
+            formulas.append(level_formula(name, keys, codes, float(blank)))
         return formulas
 
 

@@ -36,14 +36,11 @@ class CellSums(Statistic):
     columns: Names
     counts: Array
     products: Array | None = None
-    incomplete: bool = False
-    """Whether rows were added while the plan lacked some cells, which they may have been in."""
 
     def plus(self, other: Self, sign: int = 1) -> Self:
-        counts = added(self.counts, other.counts, sign, "a count")
+        counts = added(self.counts, other.counts, sign, "a count", prior=1)
         if self.products is None or other.products is None:
-            incomplete = self.incomplete or (other.incomplete and sign > 0)
-            return replace(self, counts=counts, incomplete=incomplete)
+            return replace(self, counts=counts)
         products = (self.products + sign * other.products) * (counts > 0)[..., None, None]
         return replace(self, counts=counts, products=products)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import fields, is_dataclass, replace
 from functools import cached_property, partial, reduce
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,17 @@ from priorly.statistics.counts import Tallies
 from priorly.terms.base import Estimates, Piece, Smoothing, Term
 from priorly.terms.formula import Apply, Evidence, Formula, add_all
 from priorly.terms.kinds import KINDS
+from priorly.terms.learned import seals
 from priorly.terms.learned.columns import Levels
 from priorly.terms.learned.gaps import Gaps
-from priorly.terms.learned.grid import FIRST, Grid, View, known_product
+from priorly.terms.learned.gaussians import Gaussians
+from priorly.terms.learned.grid import Grid, View, known_product
 from priorly.terms.learned.parts import Basis, Fitted, Part, check_cells
+from priorly.terms.learned.words import Phrases
+
+Legible = dict[str | int, seals.Known]
+"""Names: under `CLASSES`, the position of a column of levels, or the name of a part."""
+CLASSES = "classes"
 
 
 @record
@@ -42,8 +49,6 @@ class Plan:
     """What each feature of the grid, and lastly each bag, adds for each class where it is known."""
     identifiers: Names = ()
     gaps: Gaps | None = None
-    forgotten: int = 0
-    """How many classes it has lost."""
 
     def __post_init__(self) -> None:
         check_shapes((len(self.grid.columns) + 1, len(self.classes)), self.offsets)
@@ -54,10 +59,40 @@ class Plan:
         return f"Plan({', '.join(self.parts)})"
 
     def __eq__(self, other: object) -> bool:
-        return _same(self, other)
+        """Plans are equal whichever of their names are sealed."""
+        return isinstance(other, Plan) and (
+            _same(self, other) or _same(self.renamed({}), other.renamed({}))
+        )
 
     def __hash__(self) -> int:
         return hash(self.grid.columns)
+
+    @property
+    def has_seals(self) -> bool:
+        names = chain(self.classes.names, *(levels.keys for levels in self.grid.levels))
+        pairs = (part.pairs for part in self.parts.values() if isinstance(part, Phrases))
+        return any(map(seals.is_sealed, names)) or any((keys < 0).any() for keys in pairs)
+
+    def legible(self) -> Legible:
+        """Return the classes, levels and word pairs that are not sealed."""
+        found: Legible = {CLASSES: seals.legible(self.classes.names)}
+        found |= {j: seals.legible(levels.keys) for j, levels in enumerate(self.grid.levels)}
+        return found | {n: p.legible() for n, p in self.parts.items() if isinstance(p, Phrases)}
+
+    def renamed(self, legible: Legible) -> "Plan":
+        """Return the plan with these names, and a seal for each of the others."""
+        classes = Classes(seals.renamed(self.classes.names, legible.get(CLASSES, {})))
+        levels = tuple(
+            replace(codes, keys=seals.renamed(codes.keys, legible.get(j, {})))
+            for j, codes in enumerate(self.grid.levels)
+        )
+        parts = dict(self.parts)
+        for name, part in self.parts.items():
+            if isinstance(part, Phrases):
+                parts[name] = part.renamed(legible.get(name, {}))
+            elif isinstance(part, Gaussians):
+                parts[name] = replace(part, classes=classes)
+        return replace(self, classes=classes, grid=replace(self.grid, levels=levels), parts=parts)
 
     def measure(self, rows: Rows, labels: Labels) -> dict[str, Statistic]:
         """Return the statistics of some training rows."""
@@ -70,7 +105,7 @@ class Plan:
     def summaries(self, rows: Rows, labels: Labels) -> dict[str, Statistic]:
         """Measure each column as naive Bayes does, for tables and drift checks but not evidence."""
         grid = self.grid
-        few = tuple(compress(grid.categorical, grid.sizes[len(grid.numeric) :] > FIRST))
+        few = tuple(compress(grid.categorical, (counts.keys for counts in grid.levels)))
         columns = {"gaussian": grid.numeric, "categorical": few}
         return {k: KINDS[k].measure(names, rows, labels) for k, names in columns.items() if names}
 

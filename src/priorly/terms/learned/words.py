@@ -2,19 +2,20 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from priorly.base.hashing import hashes, stirred
 from priorly.base.records import Array, record
 from priorly.columns.factor import Factor
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Names
 from priorly.columns.tokens import Tokens
-from priorly.statistics.base import Statistic, check_shapes, positions
+from priorly.statistics.base import Statistic, check_shapes
 from priorly.statistics.counts import Counts, Tallies
 from priorly.terms.base import Piece
 from priorly.terms.formula import Formula
@@ -22,6 +23,7 @@ from priorly.terms.learned.bags import Bag, FittedBag, Present
 from priorly.terms.learned.formula import DistinctWords
 from priorly.terms.learned.grid import View
 from priorly.terms.learned.parts import Basis, CellSums, Fitted, Summands
+from priorly.terms.learned.seals import Known
 
 _DIGIT = re.compile("[0-9]")
 _LOW = (1 << 32) - 1
@@ -121,11 +123,12 @@ class Phrases(Bag):
     column: str
     words: Names
     pairs: Array
-    """Ascending: the first word's position in the high 32 bits, and the second's in the low."""
+    """Ascending: the first word's position in the high 32 bits, and the second's in the low.
+
+    A negative one, which is out of order, is a pair's seal.
+    """
     marginal: Array
     """Whether each pair would not have been chosen with one row fewer."""
-    forgotten: int = 0
-    """How many pairs it has lost."""
 
     def __post_init__(self) -> None:
         check_shapes(self.pairs.shape, self.marginal)
@@ -141,51 +144,42 @@ class Phrases(Bag):
         tokens = view.rows.tokens(self.column)
         rows, pairs = _neighbours(tokens, _found(tokens.vocabulary, self.index))
         order = np.argsort(pairs)  # A search for sorted keys stays in the cache.
-        items = self._places(pairs[order])
-        keys = _distinct((rows[order] << 32 | items)[items >= 0])
+        places = np.append(np.flatnonzero(self.pairs >= 0), 0)
+        items = places[np.searchsorted(self.pairs[places[:-1]], pairs[order])]
+        keys = _distinct((rows[order] << 32 | items)[self.pairs[items] == pairs[order]])
         return Present(keys >> 32, keys & _LOW, np.diff(tokens.indptr)), None
 
     def measure(self, view: View, labels: Labels) -> Statistic:
-        counts = self.counts(self.present(view)[0], len(self.pairs), labels)
-        return CellSums(self.reads(), counts, incomplete=self.forgotten > 0)
+        return CellSums(self.reads(), self.counts(self.present(view)[0], len(self.pairs), labels))
 
     def fitted(self, statistic: CellSums, basis: Basis) -> Fitted:
         return _Phrases(self, statistic.counts, basis)
 
-    def only(self, kept: Array) -> "Phrases":
-        """Return some of the pairs, with no word that is in none of them."""
-        return self._with(*_compacted(self.words, self.pairs[kept]), self.marginal[kept])
+    @cached_property
+    def seals(self) -> Array:
+        seals, legible = self.pairs.copy(), self.pairs >= 0
+        seals[legible] = _seals(self.words, self.pairs[legible])
+        return seals
 
-    def joined(self, other: "Phrases") -> "Phrases":
-        """Return the pairs of both."""
-        words = tuple(sorted({*self.words, *other.words}))
-        keys = np.concatenate([part._keys_among(words) for part in (self, other)])
-        pairs, first = np.unique(keys, return_index=True)
-        return self._with(words, pairs, np.concatenate([self.marginal, other.marginal])[first])
+    def legible(self) -> Known:
+        """Return the pairs that are not sealed."""
+        return _spelt(self.words, self.pairs[self.pairs >= 0], self.seals[self.pairs >= 0])
 
-    def places_in(self, other: "Phrases") -> Array:
-        """Return each pair's position among another's, or -1."""
-        return other._places(self._keys_among(other.words))
+    def renamed(self, known: Known) -> "Phrases":
+        """Return the pairs, of which all but the `known` are sealed."""
+        at = [i for i, seal in enumerate(self.seals.tolist()) if seal in known]
+        texts = [word for seal in self.seals[at].tolist() for word in known[seal].split(" ")]
+        words, pairs = tuple(sorted(set(texts))), self.seals.copy()
+        numbers = _found(texts, dict(zip(words, range(len(words)), strict=True)))
+        pairs[at] = numbers[::2] << 32 | numbers[1::2]
+        return replace(self, words=words, pairs=pairs)
 
-    def made_of(self, words: Container[str]) -> Array:
-        """Mark the pairs that have both their words among some."""
-        among = np.array([word in words for word in self.words], bool)
-        return among[self.pairs >> 32] & among[self.pairs & _LOW]
-
-    def _with(self, words: Names, pairs: Array, marginal: Array) -> "Phrases":
-        forgotten = self.forgotten + len(self.pairs) - len(pairs)
-        return replace(self, words=words, pairs=pairs, marginal=marginal, forgotten=forgotten)
-
-    def _keys_among(self, words: Names) -> Array:
-        """Number the pairs by other words. One with a word that is not there is negative."""
-        at = positions(self.words, words).astype(np.int64)
-        return at[self.pairs >> 32] << 32 | at[self.pairs & _LOW]
-
-    def _places(self, keys: Array) -> Array:
-        if not len(self.pairs):
-            return np.full(len(keys), -1)
-        at = np.searchsorted(self.pairs, keys).clip(max=len(self.pairs) - 1)
-        return np.where(self.pairs[at] == keys, at, -1)
+    def recognised(self, tokens: Tokens) -> Known:
+        """Return the pairs in some texts that are sealed here."""
+        pairs = _distinct(_neighbours(tokens, np.arange(len(tokens.vocabulary)))[1])
+        seals = _seals(tokens.vocabulary, pairs)
+        found = np.isin(seals, self.pairs)
+        return _spelt(tokens.vocabulary, pairs[found], seals[found])
 
 
 class _Phrases(_Text):
@@ -209,13 +203,19 @@ def common_pairs(tokens: Tokens, most: int) -> tuple[Names, Array, Array]:
     pairs, items = np.unique(pairs, return_inverse=True)
     sizes = np.bincount(_distinct(rows << 32 | items) & _LOW)
     fewest = max(_FEWEST_ROWS, np.sort(sizes)[-most - 1] + 1 if len(sizes) > most else 0)
-    return *_compacted(words, pairs[sizes >= fewest]), sizes[sizes >= fewest] == fewest
-
-
-def _compacted(words: Sequence[str], pairs: Array) -> tuple[Names, Array]:
-    """Return the words that some pairs use, and the pairs numbered by those."""
+    pairs = pairs[sizes >= fewest]
     used, (first, second) = np.unique([pairs >> 32, pairs & _LOW], return_inverse=True)
-    return tuple(words[i] for i in used), first << 32 | second
+    return tuple(words[i] for i in used), first << 32 | second, sizes[sizes >= fewest] == fewest
+
+
+def _seals(words: Sequence[str], pairs: Array) -> Array:
+    keys = hashes(words)
+    return (stirred(keys[pairs >> 32]) + keys[pairs & _LOW]).view(np.int64) | (-1 << 63)
+
+
+def _spelt(words: Sequence[str], pairs: Array, seals: Array) -> Known:
+    texts = (f"{words[pair >> 32]} {words[pair & _LOW]}" for pair in pairs.tolist())
+    return dict(zip(seals.tolist(), texts, strict=True))
 
 
 def _found(words: list[str], index: dict[str, int]) -> Array:
