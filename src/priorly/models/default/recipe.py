@@ -116,8 +116,9 @@ class Default(Recipe):
                     "fit the others on its plan with BayesClassifier(plan=first.plan_) or "
                     "`priorly fit --plan MODEL`, and merge those."
                 )
-            plan = mine.renamed(sealing.together(mine.legible(), theirs.legible()))
-            model = replace(model, recipe=replace(self, plan=plan))
+            if mine.has_seals:
+                plan = mine.renamed(sealing.together(mine.legible(), theirs.legible()))
+                model = replace(model, recipe=replace(self, plan=plan))
         return Recipe.merge(self, model, other)
 
     def counted_like(self, model: Model, data: Data) -> Model:
