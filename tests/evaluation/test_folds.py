@@ -1,6 +1,7 @@
 """Cross-validation holds rows out honestly, whatever their order, weights or source."""
 
 import tracemalloc
+import weakref
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ import priorly
 from priorly import BayesClassifier, InputError, JointBayes, NaiveBayes, evaluate
 from priorly.columns import streams
 from priorly.columns.batches import Data
+from priorly.models.default.recipe import Default
 from priorly.models.recipes import RECIPES
 from priorly.uses.evaluation import fitting, folds, quick_estimate, sample, sample_of, sampling
 
@@ -226,3 +228,18 @@ def test_too_many_classes_are_refused_before_their_groups_are_tabulated():
         assert tracemalloc.get_traced_memory()[1] < 50e6
     finally:
         tracemalloc.stop()
+
+
+def test_a_large_fold_model_is_freed_before_the_next_is_fitted(monkeypatch):
+    monkeypatch.setattr("priorly.uses.evaluation.fitting._MOST_BYTES", 0)
+    learn, earlier, alive = Default.learn, [], []
+
+    def watched(recipe, data):
+        alive.append(sum(statistic() is not None for statistic in earlier))
+        model = learn(recipe, data)
+        earlier.extend(map(weakref.ref, model.statistics.values()))
+        return model
+
+    monkeypatch.setattr(Default, "learn", watched)
+    priorly.evaluate(priorly.BayesClassifier(), mixed_table(), "y", folds=3)
+    assert earlier and alive == [0, 0, 0]

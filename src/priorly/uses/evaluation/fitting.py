@@ -31,7 +31,7 @@ def fold_models(
 ) -> tuple[Model, Iterator[dict[int, Model]]]:
     """Return a model of all the rows, and the folds' models, as many at a time as fit memory.
 
-    The first says which classes there are and which columns are identifiers, and nothing more.
+    The first says which classes there are, and has no statistics.
     """
     additive = is_additive(recipe)
     parts = _measured(recipe, dealt) if additive else []
@@ -58,9 +58,9 @@ def fold_models(
         sums = accumulate(parts, Model.plus) if dealt.folds.ordered else _complements(parts, [])
         models = (replace(m, recipe=fresh, schema=replace(m.schema, suspects=())) for m in sums)
     else:
-        learned = (fresh.learn(Ready(partial(dealt.rows, f), None)) for f in tested)
-        models = (replace(model, scratch=None) for model in learned)
-    return whole, _in_groups(zip(tested, models, strict=False))
+        training = (Ready(partial(dealt.rows, f), None) for f in tested)
+        models = (replace(fresh.learn(data), scratch=None) for data in training)
+    return replace(whole, statistics={}), _in_groups(tested, models)
 
 
 def _measured(recipe: Recipe, dealt: Dealt) -> list[Model]:
@@ -95,14 +95,14 @@ def _complements(parts: list[Model], outside: list[Model]) -> Iterator[Model]:
     yield from _complements(right, [_total(left + outside)])
 
 
-def _in_groups(models: Iterator[tuple[int, Model]]) -> Iterator[dict[int, Model]]:
+def _in_groups(folds: list[int], models: Iterator[Model]) -> Iterator[dict[int, Model]]:
+    """Only the group refers to its models, so they are freed before the next is fitted."""
     group: dict[int, Model] = {}
     size = 0
-    for fold, model in models:
-        group[fold], size = model, size + size_of(model.statistics)
-        if size > _MOST_BYTES:
+    for fold in folds:
+        group[fold] = next(models)
+        size += (last := size_of(group[fold].statistics))
+        if size + last > _MOST_BYTES or fold == folds[-1]:
             yield group
             group.clear()
             size = 0
-    if group:
-        yield group

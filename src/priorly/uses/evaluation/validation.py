@@ -86,9 +86,9 @@ def by_folds(
     unlearned: set[str] = set()
     for models in groups:
         for pieces in dealt:
-            for f, model in models.items():
-                tally.score(model, pieces[f], f, dealt.counts)
-                unlearned |= {*pieces[f].labels.classes.names} - {*model.classes.names}
+            for f in models:
+                tally.score(models[f], pieces[f], f, dealt.counts)
+                unlearned |= {*pieces[f].labels.classes.names} - {*models[f].classes.names}
     method = method.replace(COUNT, str(np.count_nonzero(tally.folds[:, 0])), 1)
     worth, target = worth_of_weight(tally, folds.related), whole.schema.target
     return Evaluation.of(tally, recipe.title, target, method, worth, positive, sorted(unlearned))
