@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,7 +19,6 @@ from priorly.columns.schema import BLANK, UNUSED, Schema
 from priorly.columns.streams import tables, widened
 from priorly.columns.table import Table
 from priorly.columns.values import number_of
-from priorly.reading.formats import Format
 
 T = TypeVar("T")
 
@@ -75,7 +73,7 @@ class Data:
             n_rows = span.stop
             parts = _part(y, table, span), _part(weight, table, span)
             written = (table.formats or {}).get(_name(y, table) or "")
-            check = None if self.is_test else partial(_check_target, written)
+            check = None if self.is_test else partial(check_discrete, written=written)
             batch = _labelled(table, schema, *parts, _wants_integers(y, table), check)
             schema = batch.rows.schema
             yield batch
@@ -181,15 +179,6 @@ def _labelled(
     labels = labels_of(factor, weights, dtype)
     schema = resolved(schema, widened(table, schema))
     return Batch(Rows(table, schema), labels, unlabelled)
-
-
-def _check_target(written: Format | None, labels: Factor) -> None:
-    values = labels.values
-    if len(values) > min(20, len(labels.codes) / 2):  # Worth a pass, to see which have rows.
-        values = list(compress(values, labels.sizes()))
-        if written and written.type == "number":  # A word among them has made strings of all.
-            values = [n for value in values if (n := number_of(value, None)) is not None]
-        check_discrete(values, len(labels.codes))
 
 
 def _weights(given: Any, table: Table) -> Array:

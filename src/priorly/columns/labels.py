@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from priorly.base.errors import InputError, nearest
 from priorly.base.records import Array, record
 from priorly.columns.cells import Cells, as_factor
 from priorly.columns.factor import Factor, level_name
-from priorly.reading.formats import fold
+from priorly.columns.values import number_of
+from priorly.reading.formats import Format, fold
 
 MAX_CLASSES = 10_000
 MAX_NUMERIC_CLASSES = 1_000
+_FEW_FRACTIONS = 20
 _NOT_CLASSES = "This is a classifier: group the values into classes, or choose another target."
 
 
@@ -144,12 +147,20 @@ def labels_of(factor: Factor, weights: Array, dtype: Any) -> Labels:
     return labels
 
 
-def check_discrete(values: Sequence[Any], n_rows: int) -> None:
+def check_discrete(labels: Factor, written: Format | None) -> None:
     """Refuse a target whose different values look like measurements."""
+    n_rows = len(labels.codes)
+    if len(labels.values) <= min(_FEW_FRACTIONS, n_rows / 2):  # Saves a pass over the rows.
+        return
+    values = list(compress(labels.values, labels.sizes()))
+    if written and written.type == "number":  # A word among them has made strings of all.
+        values = [n for value in values if (n := number_of(value, None)) is not None]
     fractions = any(isinstance(v, float | np.floating) and np.isfinite(v) and v % 1 for v in values)
     numeric = bool(values) and not isinstance(values[0], str)
     scarce = len(values) > n_rows / 2
-    if (fractions and (scarce or len(values) > 20)) or (numeric and scarce and len(values) > 200):
+    if (fractions and (scarce or len(values) > _FEW_FRACTIONS)) or (
+        numeric and scarce and len(values) > 200
+    ):
         raise InputError(
             f"Unknown label type: continuous. The target has {len(values):,} different numbers "
             f"in {n_rows:,} rows. " + _NOT_CLASSES

@@ -29,7 +29,7 @@ from priorly.statistics.base import (
 
 MAX_COUNTS = 200_000_000
 """Levels times classes, in one column."""
-TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}  # One column, in two types.
+_TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}  # One column, in two types.
 
 
 @record
@@ -201,7 +201,7 @@ def respellings(levels: Sequence[str]) -> dict[str, int]:
     index: dict[str, int] = {}
     for position, key in enumerate(map(plainest, levels)):
         index[key] = -1 if key in index else position
-    return {twin: index[key] for key, twin in TWINS.items() if key in index} | index
+    return {twin: index[key] for key, twin in _TWINS.items() if key in index} | index
 
 
 def plainest(key: str) -> str:

@@ -1,10 +1,10 @@
 """Keeping a plan's names legible only while a model has rows with them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from priorly.columns.batches import Batch
 from priorly.models.model import Model
-from priorly.statistics.counts import TWINS, Tallies, plainest
+from priorly.statistics.counts import Tallies, plainest, respellings
 from priorly.terms.learned import seals
 from priorly.terms.learned.parts import CellSums
 from priorly.terms.learned.plan import CLASSES, Legible, Plan
@@ -15,7 +15,7 @@ def with_rows(plan: Plan, model: Model) -> Plan:
     """Return the plan with a seal for each name that none of a model's rows has."""
     legible, statistics = plan.legible(), model.statistics
     tallies = statistics.get("categorical")
-    held: dict[str | int, Iterable[str]] = {CLASSES: model.classes.names}
+    held: dict[str | int, Sequence[str]] = {CLASSES: model.classes.names}
     if isinstance(tallies, Tallies):
         levels = {name: c.keys for name, c in zip(tallies.columns, tallies.counts, strict=True)}
         held |= {j: levels[n] for j, n in enumerate(plan.grid.categorical) if n in levels}
@@ -47,8 +47,7 @@ def together(first: Legible, second: Legible) -> Legible:
     return {key: {**second.get(key, {}), **first.get(key, {})} for key in first | second}
 
 
-def _among(known: seals.Known, held: Iterable[str]) -> seals.Known:
+def _among(known: seals.Known, held: Sequence[str]) -> seals.Known:
     """A name stays while rows are counted under any spelling of it."""
-    spellings = set(map(plainest, held))
-    spellings |= {TWINS[name] for name in spellings & TWINS.keys()}
+    spellings = respellings(held)
     return {seal: name for seal, name in known.items() if plainest(name) in spellings}

@@ -191,7 +191,7 @@ class _Phrases(_Text):
 
     def names(self, items: Iterable[int]) -> Names:
         words, pairs = self.part.words, self.part.pairs[list(items)].tolist()
-        return tuple(f"{words[pair >> 32]} {words[pair & _LOW]}" for pair in pairs)
+        return _texts(words, pairs)
 
 
 def common_pairs(tokens: Tokens, most: int) -> tuple[Names, Array, Array]:
@@ -214,8 +214,11 @@ def _seals(words: Sequence[str], pairs: Array) -> Array:
 
 
 def _spelt(words: Sequence[str], pairs: Array, seals: Array) -> Known:
-    texts = (f"{words[pair >> 32]} {words[pair & _LOW]}" for pair in pairs.tolist())
-    return dict(zip(seals.tolist(), texts, strict=True))
+    return dict(zip(seals.tolist(), _texts(words, pairs.tolist()), strict=True))
+
+
+def _texts(words: Sequence[str], pairs: Iterable[int]) -> Names:
+    return tuple(f"{words[pair >> 32]} {words[pair & _LOW]}" for pair in pairs)
 
 
 def _found(words: list[str], index: dict[str, int]) -> Array:
