@@ -1,9 +1,11 @@
-"""Models that earlier versions wrote must go on loading, whole.
+"""Models that earlier releases wrote must go on loading, whole.
 
-Never write over the files in `saved`. For a new format version, run this file once to add its own.
+Never write over the files in `saved`. Beside each model are the answers that its release gave for
+some rows: those in the CSV file of the same name or, without one, in `rows.csv`.
 """
 
 import json
+import re
 from pathlib import Path
 
 import polars as pl
@@ -11,27 +13,56 @@ import pytest
 from support import close, mixed_table
 
 import priorly
-from priorly.models.recipes import RECIPES
 from priorly.terms.kinds import KINDS
-from priorly.uses.storage import VERSION
 
 SAVED = Path(__file__).with_name("saved")
-ROWS = SAVED / "rows.csv"
+FORMAT_1_RECORDS = """
+    Axes CellSums Centroids Classes CoMoments Combinations Counts Crosses Curves Default Format Gaps
+    Gaussians Grid Grids JointTable Lda Levels Model Moments Naive NonZeros Phrases Plan Qda Rule
+    Schema Smoothing Sums Tallies Trees ValueGrid Vocabulary
+"""
 
 
-@pytest.mark.parametrize(
-    "path", sorted(SAVED.glob("*/*.priorly")), ids=lambda p: f"{p.parent.name}-{p.stem}"
-)
-def test_an_old_model_predicts_decides_and_learns(path):
-    expected = json.loads(path.with_suffix(".json").read_text())
-    model = priorly.load(path)
-    close(model.predict_proba(ROWS), expected["probabilities"], 1e-7)
-    assert model.decide(ROWS).tolist() == expected["decisions"]
-    close(
-        model.partial_fit(ROWS, "y").forget(ROWS, "y").predict_proba(ROWS),
-        expected["probabilities"],
-        1e-7,
-    )
+@pytest.fixture(params=sorted(SAVED.glob("*/*.priorly")), ids=lambda p: f"{p.parent.name}-{p.stem}")
+def saved(request):
+    """A model, some rows, and the answers that it gave for them when it was saved."""
+    path = request.param
+    rows = path.with_suffix(".csv") if path.with_suffix(".csv").exists() else SAVED / "rows.csv"
+    return priorly.load(path), rows, json.loads(path.with_suffix(".json").read_text())
+
+
+def test_an_old_model_predicts_and_decides(saved):
+    model, rows, expected = saved
+    close(model.predict_proba(rows), expected["probabilities"], 1e-7)
+    assert model.decide(rows).tolist() == expected["decisions"]
+
+
+def test_an_old_model_explains(saved):
+    """The expected evidence is the first row's, for the first class."""
+    model, rows, expected = saved
+    frame = model.explain(rows).to_frame()
+    frame = frame.filter(pl.col("row") == frame["row"][0], pl.col("class") == frame["class"][0])
+    evidence = dict(frame.group_by(frame.columns[1]).agg(pl.sum("evidence")).iter_rows())
+    assert evidence == pytest.approx(expected["evidence"], abs=1e-7)
+
+
+def test_an_old_model_learns_and_forgets(saved):
+    model, rows, expected = saved
+    close(model.partial_fit(rows, "y").predict_proba(rows), expected["updated"], 1e-7)
+    close(model.forget(rows, "y").predict_proba(rows), expected["probabilities"], 1e-7)
+
+
+def test_an_old_model_can_be_saved_again(saved, tmp_path):
+    model, rows, expected = saved
+    model.save(tmp_path / "again.priorly")
+    again = priorly.load(tmp_path / "again.priorly")
+    close(again.predict_proba(rows), expected["probabilities"], 1e-7)
+
+
+def test_every_record_of_format_1_is_in_some_file():
+    content = b"".join(path.read_bytes() for path in SAVED.glob("v1/*.priorly"))
+    found = {name.decode() for name in re.findall(rb'"record":"(\w+)"', content)}
+    assert found == set(FORMAT_1_RECORDS.split())
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -40,26 +71,3 @@ def test_every_kind_of_column_loads(kind, tmp_path):
     model = priorly.NaiveBayes(kind).fit(table, "y")
     model.save(tmp_path / "m.priorly")
     close(priorly.load(tmp_path / "m.priorly").predict_proba(table), model.predict_proba(table))
-
-
-def test_this_version_has_a_file_for_every_model():
-    assert set(RECIPES) <= {path.stem for path in (SAVED / f"v{VERSION}").glob("*.priorly")}
-
-
-if __name__ == "__main__":
-    folder = SAVED / f"v{VERSION}"
-    folder.mkdir()
-    models = {name: getattr(priorly, recipe.title)() for name, recipe in RECIPES.items()}
-    models["naive-kde"] = priorly.NaiveBayes({"size": "kde", "visits": "poisson"}, m=2)
-    models["joint"] = priorly.JointBayes(
-        {"*": "ignore", "colour": "categorical", "member": "categorical"}
-    )
-    for name, model in models.items():
-        table = mixed_table(300).with_columns(pl.col("size", "mass").round(1))
-        fitted = model.fit(table, "y").with_rule(threshold={"c": 0.2})
-        fitted.save(folder / f"{name}.priorly")
-        answers = {
-            "probabilities": fitted.predict_proba(ROWS).tolist(),
-            "decisions": fitted.decide(ROWS).tolist(),
-        }
-        (folder / f"{name}.json").write_text(json.dumps(answers) + "\n")
