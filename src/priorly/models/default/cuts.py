@@ -8,11 +8,10 @@ from priorly.base.hashing import multipliers
 from priorly.base.records import Array
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Names, Rows
-from priorly.models.default.sample import Sample, numeric_features
+from priorly.models.default.sample import numeric_features
 from priorly.statistics.base import positions
 from priorly.statistics.counts import Counts, class_counts
-from priorly.statistics.moments import Moments
-from priorly.terms.identifiers import FEWEST_ROWS, names_rows, numbering_rows
+from priorly.terms.identifiers import FEWEST_ROWS
 from priorly.terms.learned.grid import BLANK, CODES, FIRST, MAX_VALUES, Grid, View
 
 MAX_FEATURES = 256
@@ -23,26 +22,6 @@ _MAX_RANGES = 4_000_000  # Of all the columns, times the classes.
 _BETWEEN = (
     0.5 + np.pi * 1e-4
 )  # Not quite halfway, where a new value could fall and rounding decide.
-
-
-def identifiers(sample: Sample) -> Names:
-    """Return the columns that only number or name the rows."""
-    rows, found = sample.rows, []
-    # Equal rows are one here. Where most rows repeat, no column tells them apart.
-    if rows.n_rows < FEWEST_ROWS or (sample.complete and sample.n_rows > 1.05 * rows.n_rows):
-        return ()
-    once = replace(sample.labels, weights=np.ones(rows.n_rows))
-    for name in rows.schema.suspects:
-        if rows.schema.kind_of[name] == "categorical":
-            levels = rows.factor(name)
-            sizes = np.bincount(levels.codes + 1, sample.labels.weights, len(levels.values) + 1)
-            if names_rows(Counts(tuple(levels.values), sizes[1:, None])):
-                found.append(name)
-        elif rows.schema.kind_of[name] == "gaussian" and _distinct_integers(rows.number(name)):
-            consecutive = np.ptp(rows.number(name)) < sample.n_rows and not sample.complete
-            if consecutive or numbering_rows(Moments.of((name,), rows, once)):
-                found.append(name)
-    return tuple(found)
 
 
 def grid_of(rows: Rows, labels: Labels) -> Grid:
@@ -207,15 +186,6 @@ def near_copies(view: View, among: Names) -> Array:
 def recoded(codes: Array, coarse: Array) -> Array:
     """Return `coarse[j, codes[i, j]]`."""
     return coarse.take(codes + np.arange(0, coarse.size, CODES))
-
-
-def _distinct_integers(x: Array) -> bool:
-    first = x[:FEWEST_ROWS]
-    return (
-        bool((first % 1 == 0).all())
-        and len(set(first.tolist())) == len(first)
-        and len(np.unique(x)) == len(x)
-    )
 
 
 def _sparse_signal(rows: Rows, names: Names, labels: Labels) -> Array:

@@ -15,6 +15,7 @@ from priorly.columns.schema import IDENTIFIER
 from priorly.models.default import cuts
 from priorly.models.default.frames import MAX_AXES, gaussians_of
 from priorly.models.default.growing import Grower
+from priorly.models.default.identifiers import identifiers
 from priorly.models.default.judges import judges_of, shuffled
 from priorly.models.default.pairs import BEAM, crosses_of
 from priorly.models.default.sample import Sample, numeric_features
@@ -56,7 +57,7 @@ SMALL_LOSS = 0.02
 def plan_of(sample: Sample, interactions: bool, seed: int) -> tuple[Plan, dict[str, Statistic]]:
     """Learn a plan. Also return the sample's statistics under it."""
     schema = sample.rows.schema
-    if found := cuts.identifiers(sample):
+    if found := identifiers(sample):
         kinds = tuple((schema.kind_of | dict.fromkeys(found, IDENTIFIER)).values())
         rows = Rows(sample.rows.table, replace(schema, kinds=kinds))
         sample = replace(sample, rows=rows).collapsed()
