@@ -2,6 +2,9 @@ import shutil
 
 import pytest
 
+from priorly.uses.report.spellings import spelling_tables
+from priorly.uses.report.templates import source
+
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -22,6 +25,15 @@ def browser():
         launched = playwright.chromium.launch(executable_path=program, args=QUIET)
         yield launched
         launched.close()
+
+
+@pytest.fixture(scope="module")
+def script(browser):
+    """An empty page with the report's logic, and `cells` as the report has it."""
+    page = browser.new_page(offline=True)
+    page.add_script_tag(content=source("spelling.js", "cells.js", "formula.js", "decision.js"))
+    page.evaluate("(tables) => void (window.cells = cellRules(tables))", spelling_tables())
+    return page
 
 
 @pytest.fixture

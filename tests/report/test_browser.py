@@ -3,18 +3,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from report_page import field, shown
 from support import EXAMPLES, close, mixed_table
 
 import priorly
-
-
-def shown(page):
-    lines = page.locator("#chances > div").all()
-    return [float(line.get_attribute("data-probability")) for line in lines]
-
-
-def field(page, name):
-    return page.locator(f"#{page.locator('#case label', has_text=name).get_attribute('for')}")
 
 
 @pytest.fixture(scope="module")

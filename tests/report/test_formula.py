@@ -51,13 +51,6 @@ LEVELS += [
 ]
 
 
-@pytest.fixture(scope="module")
-def script(browser):
-    page = browser.new_page(offline=True)
-    page.add_script_tag(content=source("spelling.js", "formula.js"))
-    return page
-
-
 def in_browser(script, model, rows, part="probabilities"):
     """Score dicts, given as the form's controls would give them."""
 
@@ -68,8 +61,10 @@ def in_browser(script, model, rows, part="probabilities"):
 
     cases = [[[name, typed(value)] for name, value in row.items()] for row in rows]
     run = """(text) => {
-        const [program, cases, part] = JSON.parse(text), score = compileModel(program);
-        return cases.map((row) => score(new Map(row))[part]);
+        const [program, cases, part] = JSON.parse(text), score = compileModel(program, cells);
+        const formats = new Map(program.formats);
+        const read = ([name, text]) => [name, cells.read(formats.get(name), text)];
+        return cases.map((row) => score(new Map(row.map(read)))[part]);
     }"""
     program = Formulas.of(model.model_).program()
     return script.evaluate(run, json.dumps([program, cases, part], allow_nan=False))
@@ -152,9 +147,9 @@ def test_a_discriminant_is_split_by_column_as_explain_splits_it(script, model):
     row = table.drop("species").row(3, named=True) | {"body_mass_g": None}
     (evidence,) = in_browser(script, fitted, [row], "evidence")
     lines = fitted.explain(row).to_frame().group_by("term").agg("evidence").rows()
-    assert {name for name, _ in evidence} == row.keys()
-    for name, values in evidence:
-        close(np.diff(values), np.diff(dict(lines)[name]), 1e-6)
+    assert {piece["name"] for piece in evidence} == row.keys()
+    for piece in evidence:
+        close(np.diff(piece["values"]), np.diff(dict(lines)[piece["name"]]), 1e-6)
 
 
 def test_nearly_dependent_columns_far_from_zero_agree(script):
@@ -168,10 +163,9 @@ def test_nearly_dependent_columns_far_from_zero_agree(script):
 
 
 def test_words_and_spellings_are_pythons(script):
-    unspaced = priorly.columns.tokens.UNSPACED_SCRIPTS
-    run = "([unspaced, rule, texts]) => texts.map((text) => spellingRules(unspaced)[rule](text))"
-    assert script.evaluate(run, [unspaced, "words", TEXTS]) == list(map(words, TEXTS))
-    assert script.evaluate(run, [unspaced, "plainest", LEVELS]) == list(map(plainest, LEVELS))
+    run = "([rule, texts]) => texts.map((text) => cells[rule](text))"
+    assert script.evaluate(run, ["words", TEXTS]) == list(map(words, TEXTS))
+    assert script.evaluate(run, ["plainest", LEVELS]) == list(map(plainest, LEVELS))
 
 
 def test_the_script_knows_every_node():

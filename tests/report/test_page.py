@@ -197,7 +197,8 @@ def test_saved_costs_start_the_slider(page_of):
     table = priorly.monte_carlo(200, seed=0)
     model = priorly.NaiveBayes().fit(table, "y").with_rule(costs={(1, 0): 4})
     cuts = json.loads(re.search(r'id="cuts">(.*?)</script>', page_of(model, table, positive=1))[1])
-    assert (cuts[0]["costs"], cuts[0]["thresholds"][cuts[0]["start"]]) == ([1, 4], 0.2)
+    cut = cuts["cuts"][0]
+    assert (cut["costs"], cut["thresholds"][cut["start"]]) == ([1, 4], 0.2)
 
 
 def test_wide_and_many_class_data_make_a_small_page(drawn, page_of):

@@ -20,11 +20,13 @@ from priorly.uses.plots.style import Plot, as_svg
 from priorly.uses.report import columns
 from priorly.uses.report.card import uses_of
 from priorly.uses.report.form import Form, formulas_of
-from priorly.uses.report.slider import MOST_CLASSES, cuts_of
+from priorly.uses.report.slider import MOST_CLASSES, cuts_of, top_threshold
+from priorly.uses.report.spellings import cost_format, spelling_tables
 from priorly.uses.report.templates import render, source
 
 _RANKED_COLUMNS, _DRAWN_COLUMNS, _LISTED_COLUMNS = 15, 6, 200
 _MOST_NOTES = 20
+_SCRIPTS = ("spelling", "cells", "formula", "decision", "controls", "threshold", "answer", "case")
 _QUOTED = re.compile(r"""(?<!\w)(['"])((?:\\.|(?!\1).)*)\1""")
 
 
@@ -38,7 +40,7 @@ def page(study: Study, title: str | None, with_form: bool | None) -> str:
     sets = columns.joined(study, formulas)
     source_file = study.data.X if hasattr(study.data.X, "notes") else None
     listed = model.schema.names[:_LISTED_COLUMNS]
-    script = source("spelling.js", "formula.js", "controls.js", "threshold.js", "case.js")
+    script = source(*(f"{name}.js" for name in _SCRIPTS))
     return render(
         "report.html",
         title=title or f"Predicting {model.schema.target or 'the class'}",
@@ -47,6 +49,7 @@ def page(study: Study, title: str | None, with_form: bool | None) -> str:
         study=study,
         result=result,
         rule=model.rule.describe() if model.rule else "",
+        top_from=top_threshold(study) if model.rule and model.rule.top else None,
         cautions=list(filter(None, [study.doubt, *wording.notes(result)])),
         findings=found,
         positive=quality.positive_name(result),
@@ -54,7 +57,9 @@ def page(study: Study, title: str | None, with_form: bool | None) -> str:
         plots={name: _svg(plot(result, titled=False)) for name, plot in quality.PLOTS.items()},
         by_class=sorted(result.to_frame("classes").rows(), key=lambda row: -row[1])[:MOST_CLASSES],
         cuts=cuts_of(study),
+        cost_format=cost_format(model.schema),
         form=form,
+        spellings=spelling_tables(),
         importance=list(study.importance.items())[:_RANKED_COLUMNS],
         profiles=[
             (name, columns.sentence(study, name), _svg(distributions(study, [name], titled=False)))

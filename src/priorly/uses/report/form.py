@@ -1,44 +1,23 @@
 """The form in which a reader tries a case: its fields, and whether the page may hold the model."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from priorly.columns.batches import Batch
 from priorly.models.model import Model
-from priorly.terms.formula import Level, Matches, Node, Number
-from priorly.uses.describing.features import cell_type
-from priorly.uses.describing.groups import (
-    FEWEST_ROWS,
-    finite,
-    levels_of,
-    may_be_named,
-    quantiles,
-    rounded,
-    telling_words,
-    written,
-)
+from priorly.terms.formula import Matches, Node
+from priorly.uses.decisions import TOLERANCE, Rule, unsure_name
+from priorly.uses.describing.groups import FEWEST_ROWS
 from priorly.uses.describing.picking import largest
 from priorly.uses.plots.study import Study
+from priorly.uses.report.fields import Field
 from priorly.uses.report.program import MAX_BYTES, Formulas, TooLargeError
 
 MAX_FIELDS = 500
 CROSS_TABLE_CELLS = 200
-_MOST_OFFERED = 200
 _MOST_EXAMPLES = 5
-
-
-@dataclass(frozen=True)
-class Field:
-    """One column's control: number, date, choice, level (typed, with suggestions) or text."""
-
-    name: str
-    control: str
-    options: list[str] = field(default_factory=list)
-    slider: tuple[float, float, float] | None = None
-    """The least, the most and the step."""
 
 
 @dataclass(frozen=True)
@@ -71,9 +50,35 @@ class Form:
         sizes = np.bincount(sample.labels.codes)
         shown = largest(sizes, _MOST_EXAMPLES).tolist()
         examples = {
-            k: [_typical(sample, f, k) for f in fields] for k in shown if sizes[k] >= FEWEST_ROWS
+            k: [f.typical(sample, k) for f in fields] for k in shown if sizes[k] >= FEWEST_ROWS
         }
         return cls(fields, program, examples) if fields else cls()
+
+    def data(self, study: Study) -> dict[str, Any]:
+        """Return what `case.js` needs."""
+        return {
+            "program": self.program,
+            "rule": rule_data(study.model),
+            "names": study.names,
+            "fields": [asdict(f) | {"options": None} for f in self.fields],
+            "examples": self.examples,
+            "focus": study.focus,
+        }
+
+
+def rule_data(model: Model) -> dict[str, Any]:
+    """Return a model's decision rule for `decision.js`, with each class as its position."""
+    rule, classes = Rule.of(model), model.classes
+    bounds = [None if math.isnan(bound) else bound for bound in rule.bounds(classes).tolist()]
+    return {
+        "bounds": bounds if rule.thresholds else None,
+        "costs": rule.cost_matrix(classes).tolist() if rule.costs else None,
+        "top": rule.top,
+        "topClass": classes.index(rule.top_class) if rule.top else None,
+        "minConfidence": rule.min_confidence,
+        "tolerance": TOLERANCE,
+        "unsure": unsure_name(classes),
+    }
 
 
 def formulas_of(model: Model) -> Formulas | None:
@@ -82,42 +87,12 @@ def formulas_of(model: Model) -> Formulas | None:
 
 
 def _fields(study: Study, nodes: list[Node]) -> list[Field]:
-    """Give each column the control for the way in which the formulas read it."""
     readers: dict[str, list[Node]] = {}
     for node in nodes:
         readers.setdefault(getattr(node, "feature", ""), []).append(node)
     read = set(map(study.model.schema.source, readers))
     names = [name for name in study.importance if name in read]
-    return [_field(study.sample, name, readers.get(name, [])) for name in names]
-
-
-def _field(sample: Batch, name: str, readers: list[Node]) -> Field:
-    rows, held = sample.rows, cell_type(sample.rows.schema, name)
-    if any(hasattr(node, "vocabulary") for node in readers):
-        return Field(name, "text")
-    if held == "boolean":
-        return Field(name, "choice", ["true", "false"])
-    if any(isinstance(node, Number) for node in readers) or not readers:
-        if held == "date":
-            return Field(name, "date")
-        x = finite(rows, name)
-        ends = quantiles(x, sample.labels.weights, [0.01, 0.99])
-        span = ends[1] - ends[0]
-        if not 1e-12 * abs(ends[1]) < span < 1e100 or np.isfinite(x).sum() < FEWEST_ROWS:
-            return Field(name, "number")
-        step = max(10.0 ** math.floor(math.log10(span / 30)), float(not (x % 1 > 0).any()))
-        coarse = max(10.0 ** math.floor(math.log10(span / 3)), step)
-        low, high = np.floor(ends[0] / coarse) * coarse, np.ceil(ends[1] / coarse) * coarse
-        return Field(name, "number", slider=(float(f"{low:.15g}"), float(f"{high:.15g}"), step))
-    levels = max((node.levels for node in readers if isinstance(node, Level)), key=len, default=())
-    factor = rows.factor(name)
-    seen = dict(zip(factor.values, factor.sizes().tolist(), strict=True))
-    sizes = np.array([seen.get(level, 0) for level in levels], int)
-    order = np.argsort(-sizes, kind="stable")
-    offered = [levels[i] for i in sorted(order[may_be_named(sizes)[order]][:_MOST_OFFERED])]
-    if held == "number":
-        offered.sort(key=lambda level: (len(level.partition(".")[0]), level))
-    return Field(name, "choice" if offered and len(offered) == len(levels) else "level", offered)
+    return [Field.of(study.sample, name, readers.get(name, [])) for name in names]
 
 
 def _holds_rows(model: Model, node: Node, fields: list[Field]) -> bool:
@@ -131,24 +106,3 @@ def _holds_rows(model: Model, node: Node, fields: list[Field]) -> bool:
     # A weight may be a survey's and not a count, and then one person's row would pass for many.
     row_weight = max(model.class_counts.sum() / max(model.n_rows, 1), 1)
     return bool((node.table.sum(axis=1) < FEWEST_ROWS * row_weight).any())
-
-
-def _typical(sample: Batch, field: Field, k: int) -> str:
-    """Return a class's rounded median, commonest level or telling words; or else a blank."""
-    rows, own = sample.rows, sample.labels.codes == k
-    weights = sample.labels.weights[own]
-    if field.control == "text":
-        return " ".join(telling_words(sample, field.name, np.array([k]), 4)[0])
-    if field.control in ("number", "date"):
-        x = finite(rows, field.name)[own]
-        if np.isfinite(x).sum() < FEWEST_ROWS:
-            return ""
-        middle = quantiles(x, weights, [0.5])
-        if field.control == "date":
-            return written(middle[0], "date")
-        span = field.slider[1] - field.slider[0] if field.slider else abs(middle[0])
-        return f"{rounded(middle, span)[0]:.15g}"
-    factor = levels_of(rows, field.name)
-    sizes = np.bincount(factor.codes[own] + 1, weights)
-    commonest = ["", *factor.values][sizes.argmax()]
-    return commonest if commonest in field.options and sizes.max() > sizes.sum() / 10 else ""

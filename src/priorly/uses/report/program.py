@@ -7,17 +7,18 @@ import base64
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from priorly.base.records import Array
-from priorly.columns.tokens import UNSPACED_SCRIPTS
 from priorly.columns.values import PART_LEVELS
 from priorly.models.model import Model
 from priorly.statistics.counts import plainest
-from priorly.terms.formula import Formula, Level, Node
+from priorly.terms.formula import Formula, Level, Node, Normal
 from priorly.uses.describing.nodes import children, parts_of, walk
+from priorly.uses.report.spellings import format_data
 
 MAX_BYTES = 12_000_000
 
@@ -39,30 +40,60 @@ class Formulas:
         summands = [pair for term in model.terms for pair in term.formula().items()]
         return cls(model, summands, walk(formula for _, formula in summands))
 
-    def column_sets(self) -> list[set[str]]:
-        """Return the columns that each summand reads."""
+    @cached_property
+    def _features(self) -> dict[Node, set[str]]:
+        """The features that each node reads."""
         reads: dict[Node, set[str]] = {}
         for node in self.nodes:
-            own = {self.model.schema.source(node.feature)} if hasattr(node, "feature") else set()
+            own = {node.feature} if hasattr(node, "feature") else set()
             reads[node] = own.union(*(reads[child] for child in children(node)))
-        return [reads[formula] for _, formula in self.summands if isinstance(formula, Node)]
+        return reads
+
+    def columns_of(self, formula: Formula) -> set[str]:
+        """Return the columns that a formula reads."""
+        features = self._features[formula] if isinstance(formula, Node) else ()
+        return set(map(self.model.schema.source, features))
+
+    def column_sets(self) -> list[set[str]]:
+        """Return the columns that each summand reads."""
+        return [self.columns_of(formula) for _, formula in self.summands]
 
     def program(self) -> dict[str, Any]:
         """Return what `formula.js` runs. Raise `TooLargeError` as soon as it is too much."""
-        writer = _Writer()
+        writer, formats = _Writer(), self.model.schema.formats
         for node in self.nodes:
             writer.add(node)
         return {
             "classes": len(self.model.classes),
             "logPrior": writer.encoded(self.model.log_prior),
-            "summands": [(name, writer.encoded(formula)) for name, formula in self.summands],
+            "summands": [
+                (name, writer.encoded(formula), *self._credited(name, formula))
+                for name, formula in self.summands
+            ],
+            "formats": [
+                (name, format_data(formats[name]))
+                for name in self.model.used_columns
+                if name in formats
+            ],
             "fields": writer.fields,
             "nodes": writer.nodes,
             "arrays": list(writer.arrays),
             "parts": list(self.model.schema.parts.items()),
             "partLevels": PART_LEVELS,
-            "unspaced": UNSPACED_SCRIPTS,
         }
+
+    def _credited(
+        self, name: str, formula: Formula
+    ) -> tuple[list[str], list[tuple[str, str]] | None]:
+        """Return a summand's columns and, if it splits by feature, each feature with its column."""
+        schema = self.model.schema
+        # A column's own evidence may read the others too, but they only scale it.
+        own = schema.source(name)
+        columns = [own] if own in schema.kind_of else sorted(self.columns_of(formula))
+        if not isinstance(formula, Normal):
+            return columns, None
+        features = [min(self._features[v]) for v in formula.values if isinstance(v, Node)]
+        return columns, [(feature, schema.source(feature)) for feature in features]
 
 
 class _Writer:

@@ -12,6 +12,14 @@ MOST_CLASSES = 30
 _FINE = np.outer([1e-5, 1e-4, 1e-3], [1, 2, 5]).ravel()
 
 
+def top_threshold(study: Study) -> float:
+    """Return the probability at which a `top` rule stops, rounded so that it is no row's own."""
+    rule = Rule.of(study.model)
+    ranking = study.evaluation.ranking(rule.top_class)
+    last = np.searchsorted(ranking.flagged[1:-1], rule.top)
+    return round(float(ranking.probability[last]), 2)
+
+
 def cuts_of(study: Study) -> list[dict[str, Any]]:
     """Count what each class's thresholds would flag. They are fixed, so none is a row's own."""
     result, classes = study.evaluation, study.model.classes
@@ -27,6 +35,8 @@ def cuts_of(study: Study) -> list[dict[str, Any]]:
             miss, alarm = regrets(rule.cost_matrix(classes), k)
             if min(miss, alarm) >= 0 < miss + alarm:
                 costs, start = (alarm, miss), alarm / (miss + alarm)
+        if rule.top_class == name:
+            start = top_threshold(study)
         # The slider has finer steps near an end only where they would separate some mistakes.
         rare, sure = ranking.probability < 0.01, ranking.probability > 0.99
         fine: list[Any] = [

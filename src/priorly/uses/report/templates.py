@@ -1,10 +1,12 @@
 """The files in `page`, in which every value is escaped."""
 
+import hashlib
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from priorly.uses.describing.layout import amount, percent
@@ -21,6 +23,14 @@ def source(*names: str) -> Markup:
     return Markup("\n".join((folder / name).read_text(encoding="utf-8") for name in names))
 
 
+def _embedded(data: Any, name: str) -> Markup:
+    """Return data for a script, with a digest that tells it from another report's."""
+    text = htmlsafe_json_dumps(data, separators=(",", ":"), allow_nan=False)
+    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+    element = Markup('<script type="application/json" data-digest="{}" id="{}">{}</script>')
+    return element.format(digest, name, text)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -30,6 +40,5 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(amount=amount, percent=percent)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters.update(amount=amount, percent=percent, embedded=_embedded)
     return environment

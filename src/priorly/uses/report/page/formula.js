@@ -1,13 +1,12 @@
 // An interpreter of the nodes of terms/formula.py and terms/learned/formula.py; see program.py.
 // A node's value is an array with one number per class, in which NaN is a blank.
 
-function compileModel(program) {
+function compileModel(program, cells) {
   const classes = Array.from({ length: program.classes }, (_, k) => k);
   const each = (value) => classes.map(value);
   const same = (value) => each(() => value);
   const sum = (values) => values.reduce((a, b) => a + b, 0);
   const parts = new Map(program.parts);
-  const spelling = spellingRules(program.unspaced);
 
   const arrays = new Map();
   program.arrays.forEach(([shape, text], i) => {
@@ -28,7 +27,7 @@ function compileModel(program) {
     if (!finders.has(hashes)) {
       const positions = new Map();
       data(hashes).forEach((hash, i) => positions.set(hash, positions.has(hash) ? NaN : i));
-      finders.set(hashes, (text) => positions.get(spelling.hash(text)));
+      finders.set(hashes, (text) => positions.get(cells.hash(text)));
     }
     return finders.get(hashes);
   }
@@ -77,10 +76,11 @@ function compileModel(program) {
     return result;
   };
 
-  function wordSums({ vocabulary, table }, words, said) {
+  function wordSums({ feature, vocabulary, table }, words, context) {
     const known = words.map((word) => [word, finder(vocabulary)(word)]).filter(([, i]) => i >= 0);
     const found = known.map(([word, i]) => [word, each((k) => entry(table, i, k))]);
-    found.forEach((pair) => said.push(pair));
+    found.forEach((pair) => context.said.push(pair));
+    if (found.length) context.known.add(feature);
     return each((k) => sum(found.map(([, values]) => values[k])));
   }
 
@@ -99,12 +99,13 @@ function compileModel(program) {
   };
 
   const nodes = {
-    Number: ({ feature }, { cell }) => same(spelling.number(cell(feature))),
+    Number: ({ feature }, { cell }) => same(cells.numberOf(cell(feature))),
 
-    Level({ feature, levels, respelt }, { cell }) {
-      const text = cell(feature);
-      if (!text.trim()) return same(NaN);
-      return same(finder(levels)(text) ?? finder(respelt)(spelling.plainest(text)) ?? NaN);
+    Level({ feature, levels, respelt }, { cell, known }) {
+      const name = cells.levelName(cell(feature));
+      const position = name ? (finder(levels)(name) ?? finder(respelt)(cells.plainest(name))) : NaN;
+      if (position >= 0) known.add(feature);
+      return same(position ?? NaN);
     },
 
     Bin: ({ value, cuts }, { get }) =>
@@ -123,15 +124,15 @@ function compileModel(program) {
 
     Apply: (node, { get }) => operations[node.operation](node.arguments.map(get)),
 
-    Filled: ({ feature }, { cell }) => same(cell(feature).trim() ? 1 : 0),
+    Filled: ({ feature }, { cell }) => same(cell(feature) === null ? 0 : 1),
 
-    Words: (node, { cell, said }) => wordSums(node, spelling.words(cell(node.feature)), said),
+    Words: (node, context) => wordSums(node, cells.words(context.cell(node.feature)), context),
 
-    DistinctWords(node, { cell, said }) {
-      const words = spelling.words(cell(node.feature));
+    DistinctWords(node, context) {
+      const words = cells.words(context.cell(node.feature));
       const patterns = words.map((word) => word.replace(/[0-9]/g, "#"));
       const pairs = words.slice(1).map((word, i) => `${words[i]} ${word}`);
-      return wordSums(node, [...new Set([...words, ...patterns, ...pairs])], said);
+      return wordSums(node, [...new Set([...words, ...patterns, ...pairs])], context);
     },
 
     Matches({ levels, cells, table, any_level }, { get }) {
@@ -191,33 +192,34 @@ function compileModel(program) {
     return values.get(formula);
   }
 
-  // Takes a Map of column to text, in which an absent column is a blank.
+  // Takes a Map of column to a value that cells.js has read, in which an absent column is a blank.
   return function score(row) {
     const context = {
       get,
       said: [], // Each known word, with its entry in a table.
+      known: new Set(), // The features whose level, or one of whose words, the model has.
       cell(feature) {
-        if (!parts.has(feature)) return row.get(feature) ?? "";
+        if (!parts.has(feature)) return row.get(feature) ?? null;
         const [column, part] = parts.get(feature);
-        const day = new Date(Math.floor(spelling.number(context.cell(column))) * 864e5);
+        const day = new Date(Math.floor(cells.numberOf(context.cell(column))) * 864e5);
         const position = { weekday: (day.getUTCDay() + 6) % 7, month: day.getUTCMonth() }[part];
-        return program.partLevels[part][position] ?? "";
+        return program.partLevels[part][position] ?? null;
       },
     };
     for (const [name, compute, node] of steps) values.set(name, compute(node, context));
     const logPrior = get(program.logPrior);
-    let evidence = program.summands.flatMap(([name, formula]) => {
-      const [value, names] = [get(formula), name.split(" & ")];
-      const splits = value.shares?.length === names.length;
-      return splits ? names.map((own, j) => [own, value.shares[j]]) : [[name, value]];
+    let evidence = program.summands.flatMap(([name, formula, columns, shared]) => {
+      const values = get(formula);
+      if (!shared) return [{ name, columns, values }];
+      return shared.map(([own, column], j) => ({ name: own, columns: [column], values: values.shares[j] }));
     });
-    let scores = each((k) => logPrior[k] + sum(evidence.map(([, value]) => value[k])));
+    let scores = each((k) => logPrior[k] + sum(evidence.map(({ values }) => values[k])));
     const impossible = scores.every((value) => value === -Infinity);
     if (impossible) [evidence, scores] = [[], logPrior];
     const top = Math.max(...scores);
     const shares = scores.map((value) => Math.exp(value - top));
     const total = sum(shares);
     const probabilities = shares.map((share) => share / total);
-    return { probabilities, scores, logPrior, evidence, words: context.said, impossible };
+    return { probabilities, scores, logPrior, evidence, words: context.said, known: context.known, impossible };
   };
 }

@@ -1,11 +1,10 @@
-// How typed text becomes numbers, levels and words. Each function has its twin in Python.
+// How text is matched to a model's levels and words. Each function has its twin in Python.
 
-function spellingRules(unspacedScripts) {
+function spellingRules({ unspaced: unspacedScripts, punctuation }) {
   const encoder = new TextEncoder();
   const decimal = /^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i;
   const alone = `[\\p{So}\\p{Sc}]|(?=[\\p{L}\\p{N}\\p{M}])[${unspacedScripts}]`;
   const word = new RegExp(`${alone}|(?:(?![${unspacedScripts}])[\\p{L}\\p{N}\\p{M}])+`, "gu");
-  const straight = { "‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-", "−": "-" };
 
   // report/program.py: _hashes
   function hash(text) {
@@ -16,14 +15,8 @@ function spellingRules(unspacedScripts) {
     return Number(state >> 11n);
   }
 
-  // columns/values.py: number_of, for what the form's controls give
-  function number(text) {
-    if (decimal.test(text)) return Number(text);
-    if (/^\d{4}-\d\d-\d\d/.test(text)) {
-      return Date.parse(text.includes("T") ? `${text}Z` : text) / 864e5;
-    }
-    return text === "true" ? 1 : text === "false" ? 0 : NaN;
-  }
+  // reading/spellings.py: plain
+  const plain = (text) => Array.from(text.normalize("NFKC"), (mark) => punctuation[mark] ?? mark).join("");
 
   // statistics/counts.py: plainest
   function plainest(text) {
@@ -40,10 +33,7 @@ function spellingRules(unspacedScripts) {
 
   // reading/spellings.py: fold
   function fold(text) {
-    const tidy = text
-      .normalize("NFKC")
-      .replace(/[\0\u200b\ufeff]/g, "")
-      .replace(/[‘’“”–—−]/g, (mark) => straight[mark])
+    const tidy = plain(text)
       .replace(/([\p{L}\p{N}])_(?=[\p{L}\p{N}])/gu, "$1 ")
       .replace(/\s+/g, " ")
       .trim()
@@ -59,5 +49,5 @@ function spellingRules(unspacedScripts) {
     return lowered.replace(/[\ufe00-\ufe0f]/g, " ").match(word) ?? [];
   }
 
-  return { hash, number, plainest, words };
+  return { hash, plain, plainest, floatName, words };
 }

@@ -1,15 +1,31 @@
 // The threshold slider. Each class has its true and false positives at fixed thresholds.
 
-start("cuts", (cuts) => {
+start("cuts", ({ cuts, format }, cells, { saved, save }) => {
   const [choice, slider] = [byId("cut-class"), byId("cut-slider")];
   const prices = [byId("cost-alarm"), byId("cost-miss")];
-  const cut = () => cuts[choice.selectedIndex];
+  // Each class keeps its own threshold. The costs are the model's until the reader types some.
+  const state = saved ?? { chosen: 0, positions: cuts.map(({ start }) => start), typed: null };
+  const cut = () => cuts[state.chosen];
   const named = (i) => `${digits(100 * cut().thresholds[i], 6)}%`;
 
+  // Reads a cost and marks its field. Returns NaN if it cannot be used.
+  function cost(input) {
+    const value = cells.read(format, input.value);
+    let fault = "";
+    if (value === null) fault = "Give a cost, such as 1.";
+    else if (value === undefined) fault = "This cannot be read as a number.";
+    else if (value < 0) fault = "A cost cannot be negative.";
+    else if (value > 1e100) fault = "This cost is too large.";
+    annotate(input, fault ? { note: fault, kind: "error" } : { note: readAs(cells, input.value, value) });
+    return fault ? NaN : value;
+  }
+
   function costs() {
-    const [alarm, miss] = prices.map((price) => Math.max(price.valueAsNumber || 0, 0));
+    const [alarm, miss] = prices.map(cost);
+    if (Number.isNaN(alarm + miss)) return null;
     const { found, mistaken, thresholds } = cut();
-    const totals = found.map((caught, i) => alarm * mistaken[i] + miss * (found[0] - caught));
+    // Totals are rounded, or with a cost such as 0.1 equal ones would differ in the last digit.
+    const totals = found.map((caught, i) => +(alarm * mistaken[i] + miss * (found[0] - caught)).toPrecision(12));
     // Of equally cheap thresholds, take the one that calibrated probabilities would choose.
     const gap = (i) => Math.abs(thresholds[i] - alarm / (alarm + miss || 1));
     const best = totals.map((_, i) => i).sort((i, j) => totals[i] - totals[j] || gap(i) - gap(j))[0];
@@ -28,9 +44,9 @@ start("cuts", (cuts) => {
 
   function show() {
     const { found, mistaken } = cut();
-    const at = slider.valueAsNumber;
+    const at = state.positions[state.chosen];
     const flagged = found[at] + mistaken[at];
-    const { totals, best, idle } = costs();
+    slider.value = at;
     say("cut-value", named(at));
     slider.setAttribute("aria-valuetext", named(at));
     say("cut-caught", amount(found[at]));
@@ -39,6 +55,18 @@ start("cuts", (cuts) => {
     say("cut-passed", amount(mistaken[0] - mistaken[at]));
     say("cut-recall", `${percent(found[at] / found[0])} of ${amount(found[0])}`);
     say("cut-wasted", flagged ? `${percent(mistaken[at] / flagged)} of those flagged` : "none flagged");
+    showCosts(costs(), at);
+    save(state);
+  }
+
+  function showCosts(priced, at) {
+    byId("cut-best").disabled = !priced;
+    byId("cut-chart").style.visibility = priced ? "" : "hidden";
+    if (!priced) {
+      say("cut-cost", "No total cost.");
+      return say("cut-advice", "Correct the marked cost.");
+    }
+    const { totals, best, idle } = priced;
     say("cut-cost", `Total cost: ${amount(totals[at])}.`);
     const cheapest =
       totals[at] === totals[best]
@@ -48,18 +76,26 @@ start("cuts", (cuts) => {
     draw(totals, idle, at);
   }
 
-  function choose() {
+  function choose(chosen) {
+    state.chosen = choice.selectedIndex = chosen;
     slider.max = cut().thresholds.length - 1;
-    slider.value = cut().start;
-    prices.forEach((price, i) => (price.value = cut().costs[i]));
+    prices.forEach((price, i) => (price.value = state.typed?.[i] ?? cells.spelt(format, cut().costs[i])));
     show();
   }
 
-  choice.addEventListener("change", choose);
-  for (const control of [slider, ...prices]) control.addEventListener("input", show);
-  byId("cut-best").addEventListener("click", () => {
-    slider.value = costs().best;
+  function move(position) {
+    state.positions[state.chosen] = position;
     show();
-  });
-  choose();
+  }
+
+  choice.addEventListener("change", () => choose(choice.selectedIndex));
+  slider.addEventListener("input", () => move(slider.valueAsNumber));
+  byId("cut-best").addEventListener("click", () => move(costs().best));
+  for (const price of prices) {
+    price.addEventListener("input", () => {
+      state.typed = prices.map(({ value }) => value);
+      show();
+    });
+  }
+  choose(state.chosen);
 });

@@ -1,0 +1,106 @@
+// How typed text becomes a value: the twin of Format.read, run on the tables of spellings.py.
+// A value is a number, a boolean, a string, or a moment {microseconds} since 1970. A blank is
+// null, and what cannot be read is undefined.
+
+function cellRules(tables) {
+  const spelling = spellingRules(tables);
+  const whole = (pattern) => new RegExp(`^(?:${pattern})$`);
+  const padding = new RegExp(`^[${tables.padding}]+|[${tables.padding}]+$`, "g");
+  const [truths, months] = [new Map(tables.truths), new Map(tables.months)];
+  const affixes = whole(tables.affixes);
+  const marks = tables.digits.map(([mark, pattern]) => [mark, whole(pattern)]);
+  const datePatterns = tables.days.map((day) => whole(day + tables.clock));
+  // What datetime.fromisoformat reads, among texts that start with a full date.
+  const iso = whole(
+    "(?<y>\\d{4})-(?<m>\\d\\d)-(?<d>\\d\\d)(?:.(?<hour>\\d\\d)(?::?(?<minute>\\d\\d)" +
+      "(?::?(?<second>[0-5]\\d)(?:[.,](?<fraction>\\d+))?)?)? ?(?<zone>Z|[-+]\\d\\d(?::?\\d\\d)?)?)?",
+  );
+
+  function readNumber(format, cell) {
+    const text = spelling.plain(cell);
+    const bracketed = text.startsWith("(") && text.endsWith(")");
+    const match = affixes.exec(bracketed ? text.slice(1, -1) : text);
+    if (!match) return undefined;
+    const [before, money, after, figures, suffix, behind] = match.slice(1).map((part) => part ?? "");
+    const signs = before + after + behind + (bracketed ? "-" : "");
+    const fitting = marks.filter(([, pattern]) => pattern.test(figures)).map(([mark]) => mark);
+    if (signs.length > 1 || (money && suffix) || !fitting.length) return undefined;
+    const unit = money || suffix.trim();
+    if (unit && unit !== format.unit && (format.unit || !tables.signs.includes(unit))) return undefined;
+    const mark = fitting.includes(format.decimal) ? format.decimal : fitting[0];
+    const value = Number(signs + figures.replace(mark === "." ? /[,' ]/g : /[.' ]/g, "").replace(",", "."));
+    if (format.fractions && unit === "%" && Math.abs(value) > 1) return undefined;
+    return Number.isFinite(value) ? value : undefined;
+  }
+
+  // Takes the named parts of a date as text. Returns undefined if there is no such moment.
+  function momentOf({ y = "1900", m = 1, d = 1, dayOfYear, hour = 0, minute = 0, second = 0, ...rest }) {
+    const { fraction = "", half, zone = "" } = rest;
+    const year = Number(y) + (y.length > 2 ? 0 : y >= 69 ? 1900 : 2000);
+    const month = (months.get(m) ?? Number(m)) - 1;
+    const hours = half ? (hour % 12) + (half === "PM" ? 12 : 0) : Number(hour);
+    const date = new Date(0);
+    date.setUTCFullYear(year, month, Number(dayOfYear ?? d));
+    const exists = dayOfYear ? date.getUTCFullYear() === year : date.getUTCMonth() === month;
+    const [, sign = "+", zoneHours = 0, zoneMinutes = 0] = /([-+])(\d\d):?(\d\d)?/.exec(zone) ?? [];
+    if (!exists || year < 1 || hours > 23 || minute > 59 || second > 60 || zoneHours > 23) return undefined;
+    const offset = Number(sign + (60 * zoneHours + Number(zoneMinutes)));
+    const milliseconds = date.setUTCHours(hours, minute - offset, Number(second));
+    return { microseconds: 1000 * milliseconds + Number(fraction.padEnd(6, "0").slice(0, 6)) };
+  }
+
+  function readDate(format, cell) {
+    const text = spelling.plain(cell).toUpperCase();
+    for (const pattern of format.pattern ? [whole(format.pattern), iso] : [iso]) {
+      const moment = pattern.test(text) && momentOf(pattern.exec(text).groups);
+      if (moment) return moment;
+    }
+    const match = datePatterns.map((pattern) => pattern.exec(text)).find(Boolean);
+    if (!match) return undefined;
+    const [hour, minute, second, fraction, half, zone] = match.slice(4);
+    const { a, b, ...parts } = { ...match.groups, hour, minute, second, fraction, half, zone };
+    const byOrder = [momentOf({ d: a, m: b, ...parts }), momentOf({ d: b, m: a, ...parts })];
+    if (tables.orders.includes(format.date_format)) return byOrder[tables.orders.indexOf(format.date_format)];
+    const [one, other = one] = byOrder.filter(Boolean);
+    return one?.microseconds === other?.microseconds ? one : undefined;
+  }
+
+  // A column of an array has no format, and holds numbers.
+  function read(format, cell) {
+    if (!format) {
+      const value = tables.fallbacks.map((own) => read(own, cell)).find((found) => found !== undefined);
+      return typeof value === "boolean" ? Number(value) : value;
+    }
+    const text = cell.replace(padding, "");
+    if (format.blanks.includes(text)) return null;
+    if (format.type === "label" || format.type === "blank") {
+      return /^[0-9]+$/.test(text) ? text.padStart(format.digits, "0") : text;
+    }
+    if (tables.blankValues.includes(text.toLowerCase())) return null;
+    if (format.type === "date") return readDate(format, text);
+    const value = format.type === "number" ? readNumber(format, text) : truths.get(text.toLowerCase());
+    return format.blankNumbers.includes(Number(value)) ? null : value;
+  }
+
+  // columns/values.py: number_of. A moment is days since 1970, and anything else that is no number is NaN.
+  function numberOf(value) {
+    if (typeof value === "string") return read(null, value) ?? NaN;
+    return value?.microseconds === undefined ? Number(value ?? NaN) : value.microseconds / 864e8;
+  }
+
+  // columns/factor.py: level_name. A blank is the empty string.
+  function levelName(value) {
+    if (typeof value === "number") return spelling.floatName(value);
+    if (value?.microseconds === undefined) return String(value ?? "");
+    const seconds = Math.floor(value.microseconds / 1e6);
+    const name = new Date(1000 * seconds).toISOString().slice(0, 19).replace("T", " ");
+    const fraction = value.microseconds - 1e6 * seconds;
+    return fraction ? `${name}.${String(fraction).padStart(6, "0")}` : name.replace(" 00:00:00", "");
+  }
+
+  // Writes a number so that a format reads it back.
+  const spelt = (format, number) => String(number).replace(".", format?.decimal || ".");
+
+  const words = (value) => spelling.words(levelName(value));
+  return { ...spelling, read, numberOf, levelName, spelt, words };
+}
