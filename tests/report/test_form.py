@@ -223,7 +223,10 @@ def test_the_most_extreme_rows_do_not_show_in_the_bounds(tmp_path):
 
 def test_what_the_page_fills_in_is_read_back_under_a_decimal_comma(opened, tmp_path):
     random = np.random.default_rng(0)
-    rows = [f"{random.normal(1.2 + k / 50, 0.02):.4f};{1.125 + k};{k}" for k in np.arange(200) % 2]
+    rows = [
+        f"{random.normal(1.2 + k / 50, 0.02):.4f};{1.25 + 0.875 * k};{k}"
+        for k in np.arange(200) % 2
+    ]
     (data := tmp_path / "t.csv").write_text("\n".join(["x;size;y", *rows]).replace(".", ","))
     joint = priorly.JointBayes(columns={"x": "ignore"}).fit(data, "y")
     page = opened(report(joint, data, tmp_path / "joint.html"))
