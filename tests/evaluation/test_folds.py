@@ -136,7 +136,7 @@ def test_classes_with_fewer_rows_than_folds(model, priors):
 
 
 def test_an_outlier_that_subtraction_would_refuse_is_held_out():
-    table = noise(60).with_columns(pl.Series("x", [1e15, *range(59)], pl.Float64))
+    table = noise(60).with_columns(pl.Series("x", [1e15, *np.arange(59) / 2], pl.Float64))
     group = np.arange(60) % 3
     expected = refitted(NaiveBayes(), table, [(group != g, group == g) for g in range(3)])
     close(evaluate(NaiveBayes(), table, "y", group=group).log_loss, expected)

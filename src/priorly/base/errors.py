@@ -11,6 +11,10 @@ class DataWarning(UserWarning):
     """Something in the data was dropped, merged or read as a blank."""
 
 
+class LeftOutWarning(DataWarning):
+    """A column is not used, as it only numbers or names the rows or has no values."""
+
+
 def nearest(name: str, candidates: Iterable[str]) -> str:
     """Return a sentence pointing at the candidate that is most like `name`."""
     from difflib import get_close_matches

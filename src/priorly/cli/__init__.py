@@ -13,9 +13,12 @@ from typing import Annotated
 import typer
 
 import priorly
-from priorly.base.errors import DataWarning, InputError
+from priorly.base.errors import DataWarning, InputError, LeftOutWarning
 from priorly.cli import commands
 from priorly.cli.terminal import tell
+
+_LISTING_COLUMNS = ("fit", "update", "forget", "merge", "inspect")
+"""The commands whose result already says which columns are left out."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -70,11 +73,14 @@ def _print_version(asked: bool) -> None:
 
 
 def _top(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
     """Bayesian classifiers for tables and text. Start with: priorly fit DATA --target COLUMN"""
+    if context.invoked_subcommand in _LISTING_COLUMNS:
+        warnings.simplefilter("ignore", LeftOutWarning)
 
 
 class _Teller(logging.Handler):

@@ -16,6 +16,7 @@ from priorly.columns.inference import Declared, find_column, first_schema, resol
 from priorly.columns.labels import Labels, check_discrete, label_factor, labels_of
 from priorly.columns.rows import Rows
 from priorly.columns.schema import BLANK, UNUSED, Schema
+from priorly.columns.screening import screened
 from priorly.columns.streams import tables, widened
 from priorly.columns.table import Table
 from priorly.columns.values import number_of
@@ -178,7 +179,7 @@ def _labelled(
         check(factor)
     labels = labels_of(factor, weights, dtype)
     schema = resolved(schema, widened(table, schema))
-    return Batch(Rows(table, schema), labels, unlabelled)
+    return Batch(screened(Rows(table, schema), labels), labels, unlabelled)
 
 
 def _weights(given: Any, table: Table) -> Array:

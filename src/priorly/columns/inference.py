@@ -45,7 +45,7 @@ def first_schema(
     suspects: tuple[str, ...] = ()
     if default != BLANK and not isinstance(kinds, str) and _may_hold_identifiers(names, table):
         suspects = tuple(name for name in names if name not in (kinds or ()))
-    return Schema(names, chosen, table.names, table.named, table.loose, target, {}, suspects)
+    return Schema(names, chosen, table.names, table.named, table.loose, target).suspecting(suspects)
 
 
 def find_column(name: str, names: Sequence[str]) -> str:
@@ -74,7 +74,7 @@ def resolved(schema: Schema, table: Table) -> Schema:
         if kind == BLANK or (kind not in ("ignore", IDENTIFIER) and name not in formats)
     ]
     in_parallel(table.cells, undecided, table.n_rows * len(undecided))
-    kinds, suspects = dict(schema.kind_of), list(schema.suspects)
+    kinds, suspects = dict(schema.kind_of), []
     for name in undecided:
         cells = table.cells(name)
         if isinstance(cells, Factor):
@@ -99,7 +99,10 @@ def resolved(schema: Schema, table: Table) -> Schema:
         plain = formats[name].type == "number" and not formats[name].unit
         if plain and kinds.get(name, IGNORE) != IGNORE and _are_fractions(table.cells(name)):
             formats[name] = replace(formats[name], fractions=True)
-    return replace(schema, kinds=tuple(kinds.values()), formats=formats, suspects=tuple(suspects))
+    schema = replace(schema, kinds=tuple(kinds.values()), formats=formats)
+    if _may_hold_identifiers(schema.names, table):
+        return schema.suspecting(suspects)
+    return replace(schema, suspects=(*schema.suspects, *suspects))  # Only counts can judge these.
 
 
 def _resolved_matrix(schema: Schema, table: Table) -> Schema:
@@ -117,7 +120,7 @@ def _resolved_matrix(schema: Schema, table: Table) -> Schema:
         chosen = tuple(n for n, k in schema.kind_of.items() if k == BLANK and n not in blank)
         kinds = tuple((schema.kind_of | dict.fromkeys(chosen, found)).values())
     suspects = chosen if _may_hold_identifiers(schema.names, table) else ()
-    return replace(schema, kinds=kinds, suspects=schema.suspects + suspects)
+    return replace(schema, kinds=kinds).suspecting(suspects)
 
 
 def _may_hold_identifiers(names: Sequence[str], table: Table) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from priorly.base.errors import InputError, nearest
 from priorly.base.records import record
+from priorly.columns.serials import Serial
 from priorly.columns.table import Table
 from priorly.reading.formats import Format, fold
 
@@ -36,6 +37,10 @@ class Schema:
     """How to read a column that arrives as strings."""
     suspects: tuple[str, ...] = ()
     """The columns that are left out if their statistics are those of an identifier."""
+    serials: dict[str, Serial] = field(default_factory=dict)
+    """The suspects that the screening of training rows has not yet cleared."""
+    announced: tuple[str, ...] = field(default=(), metadata={"saved": False})
+    """The columns for which a warning has already said that they are left out."""
 
     def __post_init__(self) -> None:
         if len(self.names) != len(self.kinds):
@@ -72,6 +77,17 @@ class Schema:
     def blanks(self) -> set[str]:
         """The spellings, such as "?", that are a blank in some column."""
         return {blank for format in self.formats.values() for blank in format.blanks if blank}
+
+    @property
+    def confirmed_serials(self) -> tuple[str, ...]:
+        """The suspects that the screening has found to be identifiers."""
+        found = {name for name, serial in self.serials.items() if serial.confirmed}
+        return tuple(n for n in self.suspects if n in found and self.kind_of[n] != IGNORE)
+
+    def suspecting(self, names: Iterable[str]) -> "Schema":
+        """Return the schema with more columns that may be identifiers."""
+        new = dict.fromkeys(names, Serial())
+        return replace(self, suspects=(*self.suspects, *new), serials=self.serials | new)
 
     def source(self, feature: str) -> str:
         """Return the column that a feature comes from."""
@@ -134,13 +150,35 @@ class Schema:
         kinds = self.kinds
         if (self.names, kinds) != (other.names, other.kinds):
             kinds = tuple(_agreed(n, k, other.kind_of.get(n, k)) for n, k in self.kind_of.items())
+        suspects, serials = _jointly_suspected(self, other)
         return replace(
             self,
             kinds=kinds,
             loose=self.loose or other.loose,
             formats=other.formats | self.formats,
-            suspects=tuple(dict.fromkeys(self.suspects + other.suspects)),
+            suspects=suspects,
+            serials=serials,
+            announced=tuple(dict.fromkeys(self.announced + other.announced)),
         )
+
+
+def _jointly_suspected(a: Schema, b: Schema) -> tuple[tuple[str, ...], dict[str, Serial]]:
+    """Return the suspects and serials of two schemas, less those that either has cleared."""
+
+    def uncleared(mine: Collection[str], theirs: Collection[str]) -> list[str]:
+        return [
+            name
+            for name in {**dict.fromkeys(mine), **dict.fromkeys(theirs)}
+            if (name in mine or a.kind_of.get(name, BLANK) == BLANK)
+            and (name in theirs or b.kind_of.get(name, BLANK) == BLANK)
+        ]
+
+    sketches = {
+        name: a.serials.get(name, Serial()).plus(b.serials.get(name, Serial()))
+        for name in uncleared(a.serials, b.serials)
+    }
+    suspects = uncleared(dict.fromkeys(a.suspects), dict.fromkeys(b.suspects))
+    return tuple(suspects), {name: serial for name, serial in sketches.items() if serial}
 
 
 def refuse_misspelt(strangers: Iterable[str], absent: list[str]) -> None:

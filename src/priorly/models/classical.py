@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 
 from priorly.base.errors import InputError
 from priorly.base.records import record
-from priorly.columns.batches import Batch
+from priorly.columns.batches import Batch, Data
 from priorly.columns.inference import find_column
 from priorly.columns.schema import IDENTIFIER
+from priorly.columns.serials import FEWEST_ROWS, Serial
 from priorly.models import settings
 from priorly.models.limits import without_identifiers
 from priorly.models.model import Model, Recipe
@@ -59,6 +60,8 @@ class Classical(Recipe):
 
     def terms(self, model: Model) -> tuple[Term, ...]:
         smoothing, schema = self.smoothing, model.schema
+        if model.n_rows < FEWEST_ROWS:  # As in a fresh fit, if the others were forgotten.
+            schema = replace(schema, serials={})
         if smoothing.level_priors:
             given = smoothing.level_priors.items()
             smoothing = replace(
@@ -66,6 +69,13 @@ class Classical(Recipe):
             )
         statistics = sorted(model.statistics.items())
         return tuple(self.kinds[kind](counted, smoothing, schema) for kind, counted in statistics)
+
+    def forget(self, model: Model, data: Data) -> Model:
+        """Keep the verdicts on identifiers, but not their sketches, which may mark these rows."""
+        result = Recipe.forget(self, model, data)
+        serials = {name: Serial(serial.confirmed) for name, serial in model.schema.serials.items()}
+        schema = replace(result.schema, suspects=model.schema.suspects, serials=serials)
+        return replace(result, schema=schema)
 
     def for_saving(self, model: Model) -> Model:
         """Drop the levels of a column of strings that names the rows; it then stays out for good.

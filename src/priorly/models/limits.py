@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from priorly.base.errors import InputError
-from priorly.columns.schema import IDENTIFIER, Schema
+from priorly.columns.schema import BLANK, IDENTIFIER, Schema
 from priorly.statistics.base import Names, Statistic
 from priorly.statistics.combinations import Combinations
 from priorly.statistics.counts import Counts, Tallies
@@ -13,6 +13,7 @@ MAX_LEVELS = 250_000
 """In a column whose kind was not declared. One with more is taken to name customers or things."""
 MAX_COMBINATIONS = 1_000_000
 """In a joint table that is read in batches."""
+_MOST_NAMED = 20
 
 Statistics = Mapping[str, Statistic]
 
@@ -67,6 +68,18 @@ def notes(statistics: Statistics, crowded: Names) -> Iterator[str]:
                 f"Column {name!r} has had more than {counts.most:,} different words, so the rarest "
                 "were dropped. The counts of rare words may differ from those of a fresh fit."
             )
+
+
+def left_out_notes(kinds: Mapping[str, str]) -> Iterator[str]:
+    """Say which of some columns are identifiers, and which are blank."""
+    reasons = {
+        IDENTIFIER: "for only numbering or naming the rows: {}. To keep one, declare its kind.",
+        BLANK: "for having no values: {}.",
+    }
+    for kind, reason in reasons.items():
+        if names := [repr(name) for name, own in kinds.items() if own == kind]:
+            more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+            yield "Left out " + reason.format(", ".join(names[:_MOST_NAMED]) + more)
 
 
 def _counts(statistics: Statistics) -> Iterator[tuple[str, Counts]]:

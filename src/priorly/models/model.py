@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from priorly.base.errors import DataWarning, InputError, nearest
+from priorly.base.errors import DataWarning, InputError, LeftOutWarning, nearest
 from priorly.base.records import Array, record
 from priorly.columns.batches import Batch, Data
 from priorly.columns.labels import Classes
@@ -192,6 +192,11 @@ class Model:
         """How each column is modelled, or why it is not."""
         return self.schema.kind_of | dict.fromkeys(self.identifiers, IDENTIFIER)
 
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The columns that are not used although nobody asked to ignore them, with their kinds."""
+        return {name: kind for name, kind in self.kinds.items() if kind in (IDENTIFIER, BLANK)}
+
     @cached_property
     def used_columns(self) -> Names:
         """The columns that new rows must have."""
@@ -210,10 +215,19 @@ class Model:
         return self.noted()
 
     def noted(self) -> "Model":
-        """Return the model, with a warning for each limit that has made it leave something out."""
+        """Return the model, with a warning for each limit met and for columns newly left out."""
         for note in limits.notes(self.statistics, self.crowded):
             warnings.warn(note, DataWarning, stacklevel=4)
-        return self
+        if not (unused := self.left_out.keys() - {*self.schema.announced, *self.crowded}):
+            return self
+        kinds = {name: kind for name, kind in self.left_out.items() if name in unused}
+        for note in limits.left_out_notes(kinds):
+            warnings.warn(note, LeftOutWarning, stacklevel=5)
+        told = replace(
+            self, schema=replace(self.schema, announced=(*self.schema.announced, *kinds))
+        )
+        vars(told)["terms"] = self.terms  # Filling the cache saves deriving them again.
+        return told
 
     def within_limits(self) -> "Model":
         """Leave out for good each column of too many levels, unless its kind was declared."""

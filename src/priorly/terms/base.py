@@ -154,9 +154,11 @@ class ClassicalTerm(Term, Generic[S]):
 
     @cached_property
     def identifiers(self) -> Names:  # type: ignore[override]
-        found = self._like_identifiers() if self.schema.suspects else []
-        suspects = set(self.schema.suspects) if found else ()
-        return tuple(name for name in found if name in suspects)
+        if not self.schema.suspects:
+            return ()
+        found = {*self._like_identifiers(), *self.schema.confirmed_serials}
+        found.intersection_update(self.schema.suspects)
+        return tuple(name for name in self.columns if name in found) if found else ()
 
     @cached_property
     def in_use(self) -> Array:

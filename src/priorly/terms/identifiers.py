@@ -1,18 +1,15 @@
-"""Telling, from statistics alone, the columns that only number or name the rows."""
+"""Telling, from statistics alone, the columns that only number or name the rows.
 
-import re
+`columns.screening` finds those that weights, gaps or copies hide from these rules, and clears the
+measurements that these rules would take for identifiers.
+"""
 
 import numpy as np
 
+from priorly.columns.screening import ID_NAME
+from priorly.columns.serials import FEWEST_ROWS
 from priorly.statistics.counts import Counts
 from priorly.statistics.moments import Moments
-
-FEWEST_ROWS = 50
-_NAME = re.compile(
-    r"(?i:(.*[\W_])?id|id[\W_].*|index|idx|#|n[or]\.?|unnamed: 0"
-    r"|(row|record|line|serial|case|customer|client|account|order)[\W_]?(n[or]\.?|num(ber)?)|row)"
-    r"|.*[a-z]I[dD]"
-)
 
 
 def names_rows(counts: Counts) -> bool:
@@ -31,5 +28,6 @@ def numbering_rows(moments: Moments) -> list[str]:
     return [
         moments.columns[j]
         for j in np.flatnonzero(wide)
-        if variance[j] <= consecutive[j] * (1 + 1e-9) or _NAME.fullmatch(moments.columns[j].strip())
+        if variance[j] <= consecutive[j] * (1 + 1e-9)
+        or ID_NAME.fullmatch(moments.columns[j].strip())
     ]

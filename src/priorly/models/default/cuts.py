@@ -8,10 +8,10 @@ from priorly.base.hashing import multipliers
 from priorly.base.records import Array
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Names, Rows
+from priorly.columns.serials import FEWEST_ROWS
 from priorly.models.default.sample import numeric_features
 from priorly.statistics.base import positions
 from priorly.statistics.counts import Counts, class_counts
-from priorly.terms.identifiers import FEWEST_ROWS
 from priorly.terms.learned.grid import BLANK, CODES, FIRST, MAX_VALUES, Grid, View
 
 MAX_FEATURES = 256

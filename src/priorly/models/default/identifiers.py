@@ -6,30 +6,38 @@ import numpy as np
 
 from priorly.base.records import Array
 from priorly.columns.rows import Names
+from priorly.columns.serials import FEWEST_ROWS
 from priorly.models.default.sample import Sample
 from priorly.statistics.counts import Counts
 from priorly.statistics.moments import Moments
-from priorly.terms.identifiers import FEWEST_ROWS, names_rows, numbering_rows
+from priorly.terms.identifiers import names_rows, numbering_rows
 
 
 def identifiers(sample: Sample) -> Names:
-    """Return the columns that only number or name the rows."""
-    rows, found = sample.rows, []
-    # Equal rows are one here. Where most rows repeat, no column tells them apart.
-    if rows.n_rows < FEWEST_ROWS or (sample.complete and sample.n_rows > 1.05 * rows.n_rows):
+    """Return the columns that the screening has confirmed, and those that the sample shows."""
+    schema = sample.rows.schema
+    if sample.rows.n_rows < FEWEST_ROWS:
         return ()
+    confirmed = schema.confirmed_serials
+    # Equal rows are one here. Where most rows repeat, the sample makes levels look like ids.
+    repeating = sample.complete and sample.n_rows > 1.05 * sample.rows.n_rows
+    return tuple(
+        name
+        for name in schema.suspects
+        if name in confirmed or (not repeating and _tells_rows_apart(name, sample))
+    )
+
+
+def _tells_rows_apart(name: str, sample: Sample) -> bool:
+    rows = sample.rows
+    if rows.schema.kind_of[name] == "categorical":
+        levels = rows.factor(name)
+        sizes = np.bincount(levels.codes + 1, sample.labels.weights, len(levels.values) + 1)
+        return names_rows(Counts(tuple(levels.values), sizes[1:, None]))
+    if rows.schema.kind_of[name] != "gaussian" or not _distinct_integers(rows.number(name)):
+        return False
     once = replace(sample.labels, weights=np.ones(rows.n_rows))
-    for name in rows.schema.suspects:
-        if rows.schema.kind_of[name] == "categorical":
-            levels = rows.factor(name)
-            sizes = np.bincount(levels.codes + 1, sample.labels.weights, len(levels.values) + 1)
-            if names_rows(Counts(tuple(levels.values), sizes[1:, None])):
-                found.append(name)
-        elif rows.schema.kind_of[name] == "gaussian" and _distinct_integers(rows.number(name)):
-            consecutive = np.ptp(rows.number(name)) < sample.n_rows and not sample.complete
-            if consecutive or numbering_rows(Moments.of((name,), rows, once)):
-                found.append(name)
-    return tuple(found)
+    return bool(numbering_rows(Moments.of((name,), rows, once)))
 
 
 def _distinct_integers(x: Array) -> bool:

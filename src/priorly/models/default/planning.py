@@ -70,6 +70,7 @@ def plan_of(sample: Sample, interactions: bool, seed: int) -> tuple[Plan, dict[s
         lean = _attempt(view.only(np.flatnonzero(~copies)), sample, interactions, seed)
         if lean[2] - loss <= loss / np.sqrt(sample.rows.n_rows):
             plan, statistics, _ = lean
+    schema = replace(schema, serials={}, announced=())  # A plan stays equal to its saved copy.
     return replace(plan, schema=schema, identifiers=found), statistics
 
 
