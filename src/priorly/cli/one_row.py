@@ -52,13 +52,15 @@ def file_row(model: "Model", files: list[str], number: int | None, reading: Read
 
 
 def split_at_column(item: str, names: tuple[str, ...]) -> tuple[str, str | None]:
-    """Split COL=VALUE where that leaves a column, as either side may hold an equals sign."""
+    """Split COL=VALUE after the longest column name, as either side may hold an equals sign."""
     from priorly.columns.inference import find_column
 
-    for sign in re.finditer("=", item):
+    if item in names:
+        return item, None
+    for sign in reversed(list(re.finditer("=", item))):
         with suppress(InputError):
             return find_column(item[: sign.start()], names), item[sign.end() :]
-    return find_column(item if item in names else item.partition("=")[0], names), None
+    return find_column(item.partition("=")[0], names), None
 
 
 def _value(place: str, text: str, format: "Format | None") -> Any:

@@ -19,6 +19,7 @@ from priorly.terms.base import ClassicalTerm, Estimates, Piece
 from priorly.terms.covariance import correlations, fill_blanks, standardise
 from priorly.terms.formula import Evidence, Formula, Node, Normal, Number, add_all, clipped
 from priorly.terms.identifiers import numbering_rows
+from priorly.terms.names import joined
 from priorly.terms.spread import Spread
 
 
@@ -153,7 +154,7 @@ class Discriminant(ClassicalTerm[CoMoments]):
         values = tuple(
             clipped(Number(n), *ends) for n, *ends in zip(self.names, low, high, strict=True)
         )
-        name = " & ".join(self.names)
+        name = joined(self.names)
         return {name: Normal(values, self.means, covariances, self._complete(values))}
 
     def estimates(self, credibility: float) -> Iterator[Estimates]:

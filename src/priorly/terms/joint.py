@@ -26,6 +26,7 @@ from priorly.terms.base import (
 from priorly.terms.categorical import Categorical
 from priorly.terms.formula import Apply, Evidence, Formula, Level, Matches, add_all
 from priorly.terms.identifiers import names_rows
+from priorly.terms.names import joined
 
 _MOST_CELLS = 1e100
 
@@ -43,7 +44,7 @@ class Joint(ClassicalTerm[Combinations]):
 
     @cached_property
     def name(self) -> str:
-        return " & ".join(self.columns[j] for j in np.flatnonzero(self.in_use)) or self.columns[0]
+        return joined(self.columns[j] for j in np.flatnonzero(self.in_use)) or self.columns[0]
 
     @cached_property
     def constants(self) -> Names:
@@ -177,7 +178,7 @@ class Joint(ClassicalTerm[Combinations]):
     def _spelt(self, cells: Array) -> list[str]:
         levels = [(*counts.keys, "any") for counts in self.statistic.margins.counts]
         used = np.flatnonzero(self.in_use).tolist()
-        return [" & ".join(levels[j][cell[j]] for j in used) for cell in cells.tolist()]
+        return [joined(levels[j][cell[j]] for j in used) for cell in cells.tolist()]
 
     def _like_identifiers(self) -> list[str]:
         margins = zip(self.columns, self.statistic.margins.counts, strict=True)

@@ -8,6 +8,7 @@ from priorly.base.records import Array
 from priorly.statistics.moments import quotient
 from priorly.terms.base import Estimates, beta_interval, logarithm
 from priorly.terms.linear import Linear
+from priorly.terms.names import Compound
 
 
 class Multinomial(Linear):
@@ -22,7 +23,7 @@ class Multinomial(Linear):
         a = counts + (self.smoothing.pseudo_count(len(self.columns)) or 1.0)
         shares = np.exp(self._log_shares(self.statistic.total))
         interval = beta_interval(a, a.sum(axis=0) - a, credibility)
-        yield Estimates("counts", "share", self.columns, counts, shares, *interval)
+        yield Estimates(Compound("counts"), "share", self.columns, counts, shares, *interval)
 
     def _log_shares(self, counts: Array) -> Array:
         """Return (columns, classes) log shares. A column that no class has is no evidence."""

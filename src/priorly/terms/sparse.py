@@ -9,8 +9,9 @@ from priorly.base.records import Array
 from priorly.columns.factor import Factor
 from priorly.columns.rows import Names
 from priorly.terms.base import Piece
+from priorly.terms.names import Compound
 
-ZEROS = "columns at zero"
+ZEROS = Compound("columns at zero")
 
 
 def sparse_piece(columns: Names, matrix: Any, evidence: Callable[[Array, Array], Array]) -> Piece:

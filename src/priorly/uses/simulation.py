@@ -131,8 +131,9 @@ def _dates(
         unit = "us"
     else:
         days, unit = np.rint(days), "D"
+    parts = {source: features.get(feature) for feature, source in schema.parts.items()}
     for part, step in (("month", 365.25 / 12), ("weekday", 1)):
-        levels, drawn = PART_LEVELS[part], features.get(f"{name} ({part})")
+        levels, drawn = PART_LEVELS[part], parts.get((name, part))
         if isinstance(drawn, Factor) and spread > step * len(levels):
             now = date_part(days, part).codes
             wanted = drawn.spread(map(levels.index, drawn.values), -1)

@@ -25,6 +25,7 @@ from priorly.terms.learned.parts import (
     Tables,
     count_cells,
 )
+from priorly.terms.names import joined
 
 ORDER = 4
 
@@ -120,7 +121,7 @@ class _Crosses(Tables):
 
     def _names(self) -> list[str]:
         columns = self.basis.grid.columns
-        return [" & ".join(columns[j] for j in row if j >= 0) for row in self.part.features]
+        return [joined(columns[j] for j in row if j >= 0) for row in self.part.features]
 
     def _values(self, view: View, t: int, cells: Array) -> Factor:
         """Name the cells that occur: "20 to 35 & red"."""
@@ -128,7 +129,7 @@ class _Crosses(Tables):
         places = np.unravel_index(used, self.part.shapes[t])
         axes = zip(self.part.features[t], self.part.groups[t], places, strict=True)
         names = [view.grid.group_names(j, groups)[place] for j, groups, place in axes if j >= 0]
-        return Factor(codes, [" & ".join(cell) for cell in zip(*names, strict=True)])
+        return Factor(codes, [joined(cell) for cell in zip(*names, strict=True)])
 
 
 @lanewise(lambda *arrays: ORDER * arrays[-1].size)

@@ -14,9 +14,9 @@ from priorly.columns.table import Table
 from priorly.models.model import Model
 from priorly.terms.base import Piece, Term, logarithm
 from priorly.terms.learned.plan import Learned
+from priorly.terms.names import columns_behind
 from priorly.uses.describing.nodes import Known
 from priorly.uses.describing.picking import some_rows
-from priorly.uses.explaining.pieces import columns_behind
 
 _WORDS = 10
 _CELLS = 10_000_000

@@ -10,8 +10,9 @@ from priorly.base.records import Array
 from priorly.columns.rows import Rows
 from priorly.models.model import Model
 from priorly.terms.base import Estimates, beta_interval, logarithm
+from priorly.terms.names import parts_of
 from priorly.uses.describing.features import cell_type, moments
-from priorly.uses.explaining.pieces import in_runs, prior_name
+from priorly.uses.explaining.pieces import in_runs, prior_name, unlike_columns
 from priorly.uses.simulation import generator
 
 if TYPE_CHECKING:
@@ -34,7 +35,10 @@ def tables(model: Model, credibility: float = 0.95) -> dict[str, "pl.DataFrame"]
     frames = {first.feature: [_frame(model, first).drop("value")]}
     for term in model.terms:
         for table in term.estimates(credibility):
-            frames.setdefault(table.feature, []).append(_frame(model, table))
+            name = str(table.feature)
+            if not parts_of(table.feature):  # A bag's table, whose name a column may have too.
+                name = unlike_columns(name, model.schema)
+            frames.setdefault(name, []).append(_frame(model, table))
     return {name: pl.concat(parts, how="diagonal_relaxed") for name, parts in frames.items()}
 
 

@@ -13,6 +13,7 @@ from priorly.columns.rows import Rows
 from priorly.columns.schema import Schema
 from priorly.models.model import Model
 from priorly.terms.base import Piece
+from priorly.terms.names import parts_of
 from priorly.uses.describing.features import as_text, cell_type, reading, strings, text_columns
 
 if TYPE_CHECKING:
@@ -22,8 +23,12 @@ PRIOR = "prior"
 
 
 def prior_name(schema: Schema) -> str:
-    """Return "prior", in brackets if that is the name of a column."""
-    name = PRIOR
+    """Return the name of the prior's piece."""
+    return unlike_columns(PRIOR, schema)
+
+
+def unlike_columns(name: str, schema: Schema) -> str:
+    """Return a name of ours, in brackets if a column has it."""
     while name in schema.kind_of:
         name = f"({name})"
     return name
@@ -64,24 +69,16 @@ def evidence_width(model: Model, rows: Rows) -> int:
     return (entries + 1) * len(model.classes)
 
 
-def columns_behind(schema: Schema, name: str) -> list[str]:
-    """Return the columns that a piece of evidence is named after."""
-    whole = schema.source(name) in schema.kind_of
-    sources = map(schema.source, [name] if whole else name.split(" & "))
-    return [source for source in dict.fromkeys(sources) if source in schema.kind_of]
-
-
 def phrase(schema: Schema, term: str, value: str | None) -> str:
     """Say what was seen: "tie is blank", "note has rain", "tie = red & age is below 7"."""
     if value is None:
         return f"{term} is blank"
-    kinds, names, values = schema.kind_of, term.split(" & "), value.split(" & ")
-    if schema.source(term) in kinds or len(names) != len(values):
-        if reading(schema, term) != "text":
-            return f"{term} = {value}"
-        return f"{term} has {'digits like ' * ('#' in value)}{value}"  # No word holds a #.
-    verbs = ("=" if reading(schema, name) == "level" else "is" for name in names)
-    return " & ".join(map(" ".join, zip(names, verbs, values, strict=True)))
+    if len(names := parts_of(term)) > 1:
+        verbs = ("=" if reading(schema, name) == "level" else "is" for name in names)
+        return " & ".join(map(" ".join, zip(names, verbs, parts_of(value), strict=True)))
+    if reading(schema, term) != "text":
+        return f"{term} = {value}"
+    return f"{term} has {'digits like ' * ('#' in value)}{value}"  # No word holds a #.
 
 
 def value_texts(schema: Schema, piece: Piece, at: Array | slice = slice(None)) -> "pl.Series":

@@ -13,6 +13,7 @@ from priorly.columns.rows import Rows
 from priorly.columns.schema import Schema
 from priorly.models.model import Model
 from priorly.terms.base import Piece
+from priorly.terms.names import Compound
 from priorly.uses.decisions import contenders
 from priorly.uses.describing.features import strings
 from priorly.uses.explaining.pieces import evidence_width, in_runs, phrase, pieces_of, value_texts
@@ -107,11 +108,11 @@ def _phrases(schema: Schema, piece: Piece, at: Array) -> "pl.Series":
     if not isinstance(values, Factor):
         names = strings(terms, at)
         return (names + " = " + value_texts(schema, piece, at)).fill_null(names + " is blank")
-    levels = [None, *values.values]
+    levels = [None, *(v if isinstance(v, Compound) else level_name(v) for v in values.values)]
     keys = terms.codes[at].astype(np.int64) * len(levels) + values.codes[at] + 1
     distinct, codes = np.unique(keys, return_inverse=True)
     pairs = (divmod(key, len(levels)) for key in distinct.tolist())
-    said = [phrase(schema, terms.values[t], level_name(levels[v])) for t, v in pairs]
+    said = [phrase(schema, terms.values[t], levels[v]) for t, v in pairs]
     return strings(Factor(codes, said))
 
 

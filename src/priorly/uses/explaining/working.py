@@ -15,6 +15,7 @@ from priorly.columns.factor import Factor
 from priorly.columns.schema import Schema
 from priorly.models.model import Model
 from priorly.terms.base import Piece
+from priorly.terms.names import Compound
 from priorly.uses.decisions import UNSURE, Rule, contenders
 from priorly.uses.describing.features import as_text, cell_type
 from priorly.uses.describing.layout import Block, Grid, aligned, as_html, cut, listed, printable
@@ -218,7 +219,7 @@ def _line(schema: Schema, piece: Piece, entry: int, odds: float, is_prior: bool)
         return f"mean {day}, {mean[2]} days,{text[mean.end() :]}"
 
     value = as_text(schema, term, cell)
-    said = term if is_prior else phrase(schema, term, value)
+    said = term if is_prior else phrase(schema, term, cell if isinstance(cell, Compound) else value)
     unseen = value is not None and piece.unseen is not None and bool(piece.unseen[entry])
     return Line(term, value, said, unseen, piece.evidence[entry], odds, source)
 
