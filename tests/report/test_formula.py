@@ -10,7 +10,7 @@ from support import EXAMPLES, close, every_model, mixed_table
 
 import priorly
 from priorly.columns.tokens import words
-from priorly.statistics.counts import plainest
+from priorly.reading.levels import level_key
 from priorly.terms.formula import Node, Number
 from priorly.uses.describing.nodes import walk
 from priorly.uses.report.program import Formulas
@@ -165,7 +165,7 @@ def test_nearly_dependent_columns_far_from_zero_agree(script):
 def test_words_and_spellings_are_pythons(script):
     run = "([rule, texts]) => texts.map((text) => cells[rule](text))"
     assert script.evaluate(run, ["words", TEXTS]) == list(map(words, TEXTS))
-    assert script.evaluate(run, ["plainest", LEVELS]) == list(map(plainest, LEVELS))
+    assert script.evaluate(run, ["plainest", LEVELS]) == list(map(level_key, LEVELS))
 
 
 def test_the_script_knows_every_node():

@@ -6,13 +6,8 @@ import numpy as np
 
 from priorly.base.errors import InputError
 from priorly.base.records import Array
-from priorly.columns.factor import (
-    Factor,
-    factor_of_array,
-    factor_of_objects,
-    is_blank,
-    number_distinct,
-)
+from priorly.columns.factor import Factor, factor_of_array, factor_of_objects, number_distinct
+from priorly.reading.levels import is_blank
 
 Cells: TypeAlias = Array | Factor
 """Numbers (NaN is blank), booleans and dates (NaT) are arrays; anything else is a factor."""

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
-from priorly.base.errors import InputError
 from priorly.base.kernels import kernel
 from priorly.base.records import Array
-from priorly.reading.formats import fold
-from priorly.reading.spellings import naive
+from priorly.reading.levels import commonest_spellings, is_blank, not_one_value
 
 LOW_63_BITS = (1 << 63) - 1  # Python's integers and Numba's agree on these.
 SMALL_CODES = 1 << 10  # Whole numbers below this serve as their own codes.
@@ -43,49 +40,10 @@ class Factor:
 
     def unified(self) -> "Factor":
         """Make one value of strings that differ only in case or spacing: the commonest."""
-        keys = [fold(v) if isinstance(v, str) else v for v in self.values]
-        if len(set(keys)) == len(keys):
-            return self
-        ranked = sorted(zip(self.sizes().tolist(), self.values, keys, strict=True))
-        spelling = {key: value for _, value, key in ranked}
-        return self.renamed([spelling[key] for key in keys])
-
-
-def is_blank(value: Any) -> bool:
-    """Say whether a cell is empty: None, NaN, NaT, pandas' NA, or only spaces."""
-    if isinstance(value, str):
-        return not value or value.isspace()
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
-def level_name(value: Any) -> str | None:
-    """Return the text that names a level, so that 20, 20.0 and "20" are one; None for a blank."""
-    if type(value) is str:
-        return value if value and not value.isspace() else None
-    if value.__hash__ is None:
-        raise _not_one_value(value)
-    if is_blank(value):
-        return None
-    if isinstance(value, timedelta):
-        value = value.total_seconds()
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, float | np.floating):
-        number = float(value)
-        if number.is_integer():
-            return str(int(number))
-        # What a float32 made of 0.1 is still 0.1.
-        rounded = len(str(number)) > 15 and float(np.float32(number)) == number
-        return str(float(str(np.float32(number))) if rounded else number)
-    if isinstance(value, datetime):
-        return str(naive(value)).removesuffix(" 00:00:00")
-    return str(value)
-
-
-def _not_one_value(cell: Any) -> InputError:
-    return InputError(
-        f"A cell holds a {type(cell).__name__}. Each must be one number, date or piece of text."
-    )
+        texts = [i for i, value in enumerate(self.values) if isinstance(value, str)]
+        names = [self.values[i] for i in texts]
+        spelling = commonest_spellings(names, lambda: self.sizes()[texts].tolist())
+        return self.renamed([spelling.get(v, v) for v in self.values]) if spelling else self
 
 
 def factor_of_objects(cells: Iterable[Any]) -> Factor:
@@ -95,7 +53,7 @@ def factor_of_objects(cells: Iterable[Any]) -> Factor:
         index = {value: code for code, value in enumerate(dict.fromkeys(cells))}
     except TypeError:
         odd = next(cell for cell in cells if cell.__hash__ is None or isinstance(cell, tuple))
-        raise _not_one_value(odd) from None
+        raise not_one_value(odd) from None
     codes = np.fromiter(map(index.__getitem__, cells), np.int32, len(cells))
     return Factor(codes, list(index)).renamed([None if is_blank(v) else v for v in index])
 

@@ -12,11 +12,13 @@ import numpy as np
 from priorly.base.errors import InputError, nearest
 from priorly.base.threads import in_parallel
 from priorly.columns.factor import Factor
+from priorly.columns.level_formats import keeping_levels, with_synonyms
 from priorly.columns.schema import BLANK, DATE, IDENTIFIER, IGNORE, Schema
 from priorly.columns.table import Table
 from priorly.columns.tokens import UNSPACED_SCRIPTS
 from priorly.columns.values import number_of
 from priorly.reading.formats import Format, fold, guess_format
+from priorly.reading.spellings import BLANK_LABELS
 
 _KINDS = {"number": "gaussian", "boolean": "bernoulli", "date": DATE, "blank": BLANK}
 _TYPES = ((bool | np.bool_, "boolean"), (Number | timedelta, "number"), (date, "date"))
@@ -85,7 +87,7 @@ def resolved(schema: Schema, table: Table) -> Schema:
         if format.type == "blank" or (isinstance(cells, Factor) and not values):
             continue
         if format.type == "label" and name not in formats:
-            format = _keeping_levels(format, values)
+            format = replace(format, missing=BLANK_LABELS)
         formats.setdefault(name, format)
         if kinds[name] != BLANK:
             continue
@@ -99,6 +101,12 @@ def resolved(schema: Schema, table: Table) -> Schema:
         plain = formats[name].type == "number" and not formats[name].unit
         if plain and kinds.get(name, IGNORE) != IGNORE and _are_fractions(table.cells(name)):
             formats[name] = replace(formats[name], fractions=True)
+    for name, kind in kinds.items():
+        if kind in ("categorical", "text") and name in formats:
+            if table.formats is None and not schema.loose:
+                formats[name] = keeping_levels(formats[name], table.cells(name))
+            if kind == "categorical" and name not in schema.formats:
+                formats[name] = with_synonyms(formats[name], table.cells(name))
     schema = replace(schema, kinds=tuple(kinds.values()), formats=formats)
     if _may_hold_identifiers(schema.names, table):
         return schema.suspecting(suspects)
@@ -145,7 +153,8 @@ def _format_of_values(name: str, values: list[Any], cells: Factor, kind: str) ->
     sample = values[:: len(values) // _SAMPLE + 1]
     if cells.categorical and kind == BLANK:
         return Format("label")
-    if len(values) > _MOST_SLOTS and all(isinstance(v, time) and not v.tzinfo for v in sample):
+    is_clock = all(isinstance(value, time) and not value.tzinfo for value in sample)
+    if is_clock and len(values) > _MOST_SLOTS and kind != "categorical":
         return Format("number")
     for types, found in _TYPES:
         if all(isinstance(value, types) for value in sample):
@@ -157,12 +166,6 @@ def _format_of_values(name: str, values: list[Any], cells: Factor, kind: str) ->
         return Format("label")  # Somebody made strings of these few codes on purpose.
     rows = cells.codes[:: len(cells.codes) // _SAMPLE + 1].tolist()
     return guess_format(name, [str(v) for v in sample + [cells.values[i] for i in rows if i >= 0]])
-
-
-def _keeping_levels(format: Format, levels: list[Any]) -> Format:
-    """In a frame, "?" is a level like any other; so it must stay one when a file has it."""
-    blanks = tuple(blank for blank in format.blanks[1:] if blank not in levels)
-    return format if blanks == format.blanks[1:] else replace(format, missing=blanks)
 
 
 def _kind_of_two_levels(name: str, table: Table) -> str:

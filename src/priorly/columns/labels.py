@@ -11,9 +11,10 @@ import numpy as np
 from priorly.base.errors import InputError, nearest
 from priorly.base.records import Array, record
 from priorly.columns.cells import Cells, as_factor
-from priorly.columns.factor import Factor, level_name
+from priorly.columns.factor import Factor
 from priorly.columns.values import number_of
 from priorly.reading.formats import Format, fold
+from priorly.reading.levels import level_name
 
 MAX_CLASSES = 10_000
 MAX_NUMERIC_CLASSES = 1_000

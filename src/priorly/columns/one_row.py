@@ -7,17 +7,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from priorly.base.records import Array
-from priorly.columns.factor import level_name
 from priorly.columns.rows import ALL, Codes, Names, Rows
 from priorly.columns.schema import Schema, refuse_misspelt
 from priorly.columns.table import Table, as_table
+from priorly.columns.values import level_of, number_of
 
 R = TypeVar("R")
 _PLAIN = {float, int, bool, type(None), np.float64, np.int64}
 
 
 class OneRow(Rows):
-    """Short cuts for plain numbers and strings; any other value takes the general way."""
+    """Reads cells without building a table, unless one is unreadable and must be reported."""
 
     n_rows = 1
 
@@ -38,12 +38,11 @@ class OneRow(Rows):
         return as_table([self.row])
 
     def numbers(self, names: Names) -> Array:
-        values = list(map(self.row.get, names))
-        return (
-            np.array([values], float)
-            if set(map(type, values)) <= _PLAIN
-            else super().numbers(names)
-        )
+        values, schema = list(map(self.row.get, names)), self.schema
+        if set(map(type, values)) <= _PLAIN and schema.recoded.isdisjoint(names):
+            return np.array([values], float)
+        values = list(map(number_of, values, map(schema.formats.get, names)))
+        return super().numbers(names) if None in values else np.array([values], float)
 
     def each(self, names: Names, job: Callable[[Array, slice], R], width: int = 0) -> list[R]:
         return [job(self.numbers(names), ALL)]
@@ -54,8 +53,10 @@ class OneRow(Rows):
     def codes(self, names: Names) -> Codes:
         if self.schema.parts:
             return super().codes(names)
-        levels = [level_name(self.row.get(name)) or "" for name in names]
-        if self.schema.loose and not self.schema.blanks.isdisjoint(levels):
+        cells, formats = map(self.row.get, names), map(self.schema.formats.get, names)
+        try:
+            levels = [level or "" for level in map(level_of, cells, formats)]
+        except ValueError:
             return super().codes(names)
         return Codes(
             np.array([[-(not level) for level in levels]], np.int32), [(level,) for level in levels]

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -11,11 +11,12 @@ from priorly.base.errors import DataWarning, InputError
 from priorly.base.records import Array
 from priorly.base.threads import in_parallel, spans
 from priorly.columns.cells import as_factor
-from priorly.columns.factor import Factor, code_range, level_name
+from priorly.columns.factor import Factor, code_range
 from priorly.columns.schema import Schema
 from priorly.columns.table import Table
 from priorly.columns.tokens import Tokens, tokenise
-from priorly.columns.values import date_part, day_numbers, number_of
+from priorly.columns.values import date_part, day_numbers, levels_of, missing_numbers, number_of
+from priorly.reading.formats import Format, MisfitError
 
 R = TypeVar("R")
 Names = tuple[str, ...]
@@ -40,6 +41,11 @@ class Rows:
         self._numbers: dict[str, Array] = {}
         self._factors: dict[str, Factor] = {}
         self._tokens: dict[str, Tokens] = {}
+
+    @staticmethod
+    def of_values(table: Table, schema: Schema) -> "Rows":
+        """Wrap columns that hold what `number` and `factor` return, so they are not read again."""
+        return Rows(replace(table, formats={}), schema)
 
     def take(self, rows: Array) -> "Rows":
         """Return the rows at some positions."""
@@ -86,10 +92,14 @@ class Rows:
     def number(self, name: str) -> Array:
         """Return one feature as numbers. A date is days since 1970."""
         if name not in self._numbers:
-            cells = self.table.cells(name)
-            if isinstance(cells, Factor):
-                cells = self._parsed(name, cells)
-            self._numbers[name] = day_numbers(cells) if cells.dtype.kind == "M" else cells
+            cells, format = self.table.cells(name), self._format(name)
+            if isinstance(cells, Factor) or not _is_of_type(cells, format):
+                numbers = self._parsed(name, as_factor(cells), format)
+            else:
+                numbers = day_numbers(cells) if cells.dtype.kind == "M" else cells
+                if format and format.missing_codes:
+                    numbers = np.where(np.isin(numbers, missing_numbers(format)), np.nan, numbers)
+            self._numbers[name] = numbers
         return self._numbers[name]
 
     def factor(self, name: str) -> Factor:
@@ -99,11 +109,12 @@ class Rows:
                 column, part = self.schema.parts[name]
                 factor = date_part(self.number(column), part)
             else:
-                factor = as_factor(self.table.cells(name))
-                if not isinstance(factor.values, list) or set(map(type, factor.values)) != {str}:
-                    factor = factor.renamed([level_name(value) for value in factor.values])
+                cells = as_factor(self.table.cells(name))
+                names, unreadable = levels_of(cells.values, self._format(name))
+                self._report(name, cells, unreadable)
+                factor = cells if names == cells.values else cells.renamed(names)
                 if self.schema.loose and self.schema.kind_of[name] != "text":
-                    factor = self._without_blanks(name, factor).unified()
+                    factor = factor.unified()
             self._factors[name] = factor
         return self._factors[name]
 
@@ -153,6 +164,9 @@ class Rows:
 
     def _positions(self, names: Names) -> slice | list[int] | None:
         """Find features in the user's matrix, as a slice (which makes no copy) if they adjoin."""
+        recoded = self.schema.recoded
+        if recoded and self.table.formats is None and not recoded.isdisjoint(names):
+            return None
         if names == self.table.names:
             return ALL
         if not names or not all(name in self.table.positions for name in names):
@@ -161,27 +175,43 @@ class Rows:
         first, stop = found[0], found[0] + len(found)
         return slice(first, stop) if found == list(range(first, stop)) else found
 
-    def _without_blanks(self, name: str, factor: Factor) -> Factor:
-        """Read "?" and its like as training's file did, wherever these rows came from."""
-        blanks = set(self.schema.formats[name].blanks if name in self.schema.formats else ())
-        if self.table.formats is not None or blanks.isdisjoint(factor.values):
-            return factor
-        return factor.renamed([None if value in blanks else value for value in factor.values])
-
-    def _parsed(self, name: str, cells: Factor) -> Array:
+    def _format(self, name: str) -> Format | None:
+        """Return the format under which a column's cells are still to be read."""
         format = self.schema.formats.get(name)
+        if self.table.formats is None:
+            return format
+        # The file's reader has found the values and the blanks, perhaps under other options.
+        return replace(format if format and format.type == "label" else Format(), missing=())
+
+    def _parsed(self, name: str, cells: Factor, format: Format | None) -> Array:
         parsed = [number_of(value, format) for value in cells.values]
-        if None in parsed:
-            rows = np.flatnonzero(cells.spread([n is None for n in parsed], False))
-            if len(rows):
-                value = cells.values[cells.codes[rows[0]]]
-                place = f"Column {name!r}, row {self.table.row_number(rows[0]):,}"
-                if format is not None and format.type == "label":
-                    raise InputError(
-                        f"{place} holds {value!r}, but the column is modelled as numbers. "
-                        "Correct the value, or model the column as 'categorical'."
-                    )
-                more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-                message = f"{place}: {value!r}{more} is unreadable, and is taken as a blank."
-                warnings.warn(message, DataWarning, stacklevel=2)
+        self._report(name, cells, [i for i, x in enumerate(parsed) if x is None])
         return cells.spread(parsed, np.nan, float)
+
+    def _report(self, name: str, cells: Factor, unreadable: list[int]) -> None:
+        """Warn of the cells with these codes, or refuse them if they are more than strays."""
+        rows = np.flatnonzero(np.isin(cells.codes, unreadable) if unreadable else [])
+        if not len(rows):
+            return
+        value, format = cells.values[cells.codes[rows[0]]], self.schema.formats.get(name)
+        place = f"Column {name!r}, row {self.table.row_number(rows[0]):,}"
+        if format is not None and format.type == "label":
+            raise InputError(
+                f"{place} holds {value!r}, but the column is modelled as numbers. "
+                "Correct the value, or model the column as 'categorical'."
+            )
+        # Rows that were picked from the data say nothing about most of its cells.
+        if self.table.kept is None and not self.table.first_row:
+            sizes = len(rows), int(np.count_nonzero(cells.codes >= 0)) - len(rows)
+            if misfit := MisfitError.of(name, format or Format("number"), repr(value), *sizes):
+                raise misfit
+        more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+        message = f"{place}: {value!r}{more} is unreadable, and is taken as a blank."
+        warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def _is_of_type(cells: Array, format: Format | None) -> bool:
+    """Say whether an array can hold only values of a format's type."""
+    if format is None or format.type == "label":
+        return True
+    return cells.dtype.kind in {"number": "biuf", "boolean": "b", "date": "M"}[format.type]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from priorly.base.errors import InputError, nearest
 from priorly.base.records import record
+from priorly.columns.level_formats import joined
 from priorly.columns.serials import Serial
 from priorly.columns.table import Table
 from priorly.reading.formats import Format, fold
@@ -74,9 +75,13 @@ class Schema:
         return {kind: tuple(names) for kind, names in groups.items()}
 
     @cached_property
-    def blanks(self) -> set[str]:
-        """The spellings, such as "?", that are a blank in some column."""
-        return {blank for format in self.formats.values() for blank in format.blanks if blank}
+    def recoded(self) -> frozenset[str]:
+        """The columns in which a number may stand for something else, so arrays need reading."""
+        return frozenset(
+            name
+            for name, f in self.formats.items()
+            if f.type in ("date", "boolean") or f.missing_codes or f.digits or f.truths
+        )
 
     @property
     def confirmed_serials(self) -> tuple[str, ...]:
@@ -151,11 +156,15 @@ class Schema:
         if (self.names, kinds) != (other.names, other.kinds):
             kinds = tuple(_agreed(n, k, other.kind_of.get(n, k)) for n, k in self.kind_of.items())
         suspects, serials = _jointly_suspected(self, other)
+        formats = other.formats | self.formats
+        for name, theirs in () if self.loose else other.formats.items():
+            if theirs is not formats[name] and self.kind_of.get(name) in ("categorical", "text"):
+                formats[name] = joined(formats[name], theirs)
         return replace(
             self,
             kinds=kinds,
             loose=self.loose or other.loose,
-            formats=other.formats | self.formats,
+            formats=formats,
             suspects=suspects,
             serials=serials,
             announced=tuple(dict.fromkeys(self.announced + other.announced)),

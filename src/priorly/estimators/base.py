@@ -16,6 +16,7 @@ from priorly.columns.cells import library
 from priorly.columns.labels import sorted_classes
 from priorly.columns.rows import Rows
 from priorly.models.model import Model, Recipe
+from priorly.models.probabilities import most_probable
 from priorly.uses import storage
 from priorly.uses.cluster.frames import FrameData, mapped
 from priorly.uses.evaluation.validation import accuracy
@@ -87,7 +88,7 @@ class Learner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Return the most probable class of each row."""
         model = self._model
         labels = model.classes.array
-        return self._over(X, lambda rows: labels[model.probabilities(rows).argmax(axis=1)])
+        return self._over(X, lambda rows: labels[most_probable(model.probabilities(rows))])
 
     def predict_proba(self, X: Any) -> Array:
         """Return P(class | row), with shape (rows, classes)."""

@@ -6,6 +6,23 @@ from priorly.base.kernels import kernel
 from priorly.base.records import Array
 from priorly.base.threads import in_parallel, spans
 
+TIE = 1e-12
+"""Probabilities within this share of each other are equal: another order of summing, as in a
+database or another batch, rounds differently."""
+
+
+def most_probable(probabilities: Array) -> Array:
+    """Return the position of each row's most probable class. The first class wins a tie.
+
+    Examples
+    --------
+    >>> most_probable(np.array([[0.3, 0.1 + 0.2, 0.2, 0.2], [0.1, 0.2, 0.6, 0.1]])).tolist()
+    [0, 2]
+    """
+    chosen = np.empty(len(probabilities), np.intp)
+    _first_best(probabilities, 1 - TIE, chosen)
+    return chosen
+
 
 def normalise(scores: Array, log_prior: Array, logs: bool = False) -> Array:
     """Turn each row of scores into probabilities, or their logs, in place.
@@ -38,6 +55,18 @@ def repeated(log_prior: Array, n_rows: int) -> Array:
         lambda run: np.copyto(scores[run], block[: run.stop - run.start]), runs, scores.size
     )
     return scores
+
+
+@kernel(lambda shares, *_: 2 * shares.size)
+def _first_best(shares: Array, near: float, chosen: Array) -> None:
+    for i in range(len(shares)):
+        best = 0.0
+        for k in range(shares.shape[1]):
+            best = max(best, shares[i, k])
+        first = 0
+        for k in range(shares.shape[1] - 1, -1, -1):
+            first = k if shares[i, k] >= best * near else first
+        chosen[i] = first
 
 
 @kernel(lambda scores, _: 2 * scores.size)

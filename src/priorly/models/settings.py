@@ -6,8 +6,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from priorly.base.errors import InputError, nearest
-from priorly.columns.factor import level_name
 from priorly.columns.schema import IGNORE
+from priorly.reading.levels import level_name
 from priorly.terms.kinds import KINDS
 
 Priors = str | dict[str, float] | tuple[float, ...] | None

@@ -7,7 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from priorly.reading.formats import Format
-from priorly.reading.spellings import PADDING, SIGNS, digits_pattern
+from priorly.reading.spellings import EXACT_DIGITS, PADDING, SIGNS, digits_pattern
 
 DTYPES = {"number": pl.Float64(), "boolean": pl.Boolean(), "date": pl.Datetime("us")}
 _FEW = 300  # So few different cells are read sooner one by one.
@@ -52,7 +52,7 @@ def convert(format: Format, series: pl.Series) -> tuple[pl.Series, list[int]]:
             rest = cells.replace_strict(list(read), known, default=None, return_dtype=values.dtype)
             values = values.scatter(left, rest)
         unreadable = left.filter(cells.is_in(failed)).to_list() if failed else []
-    if format.missing and format.type == "number":
+    if format.missing_codes:
         values = _typed(format, values)[0]
     return values.alias(series.name), unreadable
 
@@ -128,12 +128,15 @@ def _typed(format: Format, series: pl.Series) -> tuple[pl.Series, list[int]]:
     if series.dtype.is_float() and not math.isfinite(series.sum()):
         unreadable = series.is_infinite().arg_true().to_list()
         series = series.set(~series.is_finite().fill_null(True), None)
-    if format.missing and format.type == "number":
-        blank = series.cast(pl.Float64).is_in(
-            pl.Series(format.blank_numbers(), dtype=pl.Float64).implode()
-        )
-        series = series.set(blank.fill_null(False), None)
+    if format.missing_codes:
+        series = _without_codes(format, series, series.cast(DTYPES[format.type]))
     return series, unreadable
+
+
+def _without_codes(format: Format, series: pl.Series, values: pl.Series) -> pl.Series:
+    """Blank the cells whose values are missing codes."""
+    codes = pl.Series(list(format.missing_codes), dtype=values.dtype)
+    return series.set(values.is_in(codes.implode()).fill_null(False), None)
 
 
 def _labels(format: Format, series: pl.Series) -> pl.Series:
@@ -144,8 +147,15 @@ def _labels(format: Format, series: pl.Series) -> pl.Series:
             return series
     text = series.str.strip_chars(PADDING)
     text = text.set(text.is_in(format.blanks).fill_null(False), None)
+    if format.missing_codes:
+        numbers = text.cast(pl.Float64, strict=False)
+        text = _without_codes(format, text, numbers.set(text.str.len_bytes() > EXACT_DIGITS, None))
+    if format.truths:
+        levels = text.str.to_lowercase().replace_strict(format.synonyms, default=None)
+        text = text.zip_with(levels.is_null(), levels)
     if format.digits:
-        text = text.str.zfill(format.digits).zip_with(text.str.contains("^[0-9]+$"), text)
+        codes = text.str.strip_suffix(".0")
+        text = codes.str.zfill(format.digits).zip_with(codes.str.contains("^[0-9]+$"), text)
     return text
 
 

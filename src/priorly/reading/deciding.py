@@ -7,16 +7,12 @@ import polars as pl
 
 from priorly.reading.convert import DTYPES, as_text, convert, simplify, type_of
 from priorly.reading.dialect import ONE_COLUMN
-from priorly.reading.formats import AmbiguityError, Format, adapt_format, guess_format
+from priorly.reading.formats import AmbiguityError, Format, MisfitError, adapt_format, guess_format
 from priorly.reading.options import ReadOptions
 from priorly.reading.part import shown
 from priorly.reading.spellings import BLANK_LABELS, ORDERS
 
 _CELLS = 400
-
-
-class MisfitError(AmbiguityError):
-    """Most of a column's cells are not of its type."""
 
 
 def decide_formats(
@@ -60,11 +56,9 @@ def find_misfits(sample: pl.DataFrame, formats: Mapping[str, Format]) -> dict[st
         if format.type in DTYPES and (format.unit or format.type != type_of(cells.dtype)):
             cells = cells if len(cells) <= _CELLS else _spread(cells)
             values, failed = convert(format, cells)
-            if len(failed) > max(values.count(), 1):
-                misfits[name] = MisfitError(
-                    f"Column {name!r} should hold {format.describe()}, but most of its cells are "
-                    f"like {shown([cells[failed[0]]])}. Write them as they were in training."
-                )
+            example = shown([cells[failed[0]]]) if failed else ""
+            if misfit := MisfitError.of(name, format, example, len(failed), values.count()):
+                misfits[name] = misfit
             elif format.unit == "%" and _are_fractions(cells, values):
                 misfits[name] = AmbiguityError(
                     f"Column {name!r} held percentages such as 12%, but here it holds "

@@ -2,11 +2,13 @@
 
 import math
 import re
+import struct
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
 from priorly.base.errors import InputError
 from priorly.base.records import record
@@ -14,24 +16,26 @@ from priorly.reading.options import ReadOptions
 from priorly.reading.spellings import (
     BLANK_LABELS,
     BLANK_VALUES,
+    EXACT_DIGITS,
     ORDERS,
     PADDING,
     SIGNS,
+    TRUTH_WORDS,
     TRUTHS,
     as_date,
     as_number,
     fold,
     may_be_value,
     naive,
+    plain_number,
 )
 
 if TYPE_CHECKING:
     import polars as pl
 
-__all__ = ["AmbiguityError", "Format", "adapt_format", "fold", "guess_format"]
+__all__ = ["AmbiguityError", "Format", "MisfitError", "adapt_format", "fold", "guess_format"]
 
 GUESS = ReadOptions()
-_EXACT_DIGITS = 15  # A float would round a longer whole number, which is a code anyway.
 
 
 @record
@@ -57,6 +61,9 @@ class Format:
         That of the file in which `decimal` was decided: another kind of file may differ.
     fractions
         Training's numbers were like 0.12. A cell such as 12% is then unreadable, and not 12.
+    truths
+        The levels that mean false and true, such as "No" and "Yes", if the column has such a pair.
+        The cells false, no and 0 are read as the first, and true, yes and 1 as the second.
 
     Examples
     --------
@@ -72,11 +79,29 @@ class Format:
     missing: tuple[str, ...] | None = None
     separator: str = ""
     fractions: bool = False
+    truths: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def blanks(self) -> tuple[str, ...]:
         """The exact spellings that are read as a blank."""
         return ("", *(BLANK_LABELS if self.missing is None else self.missing))
+
+    @cached_property
+    def missing_codes(self) -> frozenset[Any]:
+        """The values that stand for a blank however they are written, such as -999 or a date."""
+        spellings = self.missing or ()
+        if self.type == "date":
+            return frozenset(filter(None, map(self._date, spellings)))
+        readings = (as_number(cell)[0] for cell in spellings if may_be_value(cell))
+        codes = [r.get(self.decimal, next(iter(r.values()))) for r in readings if r]
+        # A column of float32 holds a code such as -99.9 only roughly.
+        rough = [struct.unpack("f", struct.pack("f", code))[0] for code in codes if code % 1 > 0]
+        return frozenset(() if self.type == "boolean" else codes + rough)
+
+    @cached_property
+    def keeps_text(self) -> bool:
+        """Whether `read` does no more than trim a cell and look for it among the `blanks`."""
+        return self.type == "label" and not (self.digits or self.truths or self.missing_codes)
 
     def read(self, cell: str) -> float | bool | datetime | str | None:
         """Return a cell's value, or None for a blank. Raise ValueError if it is unreadable."""
@@ -84,7 +109,13 @@ class Format:
         if text in self.blanks:
             return None
         if self.type in ("label", "blank"):
-            return text.zfill(self.digits) if text.isascii() and text.isdigit() else text
+            if self.missing_codes and plain_number(text) in self.missing_codes:
+                return None
+            if self.truths and text.lower() in self.synonyms:
+                return self.synonyms[text.lower()]
+            if self.digits and (code := text.removesuffix(".0")).isascii() and code.isdigit():
+                return code.zfill(self.digits)
+            return text
         if text.lower() in BLANK_VALUES:
             return None
         if self.type == "number":
@@ -93,7 +124,13 @@ class Format:
             value = self._date(text) if self.type == "date" else TRUTHS.get(text.lower())
         if value is None:
             raise ValueError(f"{cell!r} cannot be read as {self.describe()}")
-        return None if self.missing and value in self.blank_numbers() else value
+        return None if value in self.missing_codes else value
+
+    @cached_property
+    def synonyms(self) -> dict[str, str]:
+        """The other words for the levels in `truths`, in lower case, each with its level."""
+        pairs = ((word, self.truths[truth]) for word, truth in TRUTH_WORDS.items() if self.truths)
+        return {word: level for word, level in pairs if word != level.lower()}
 
     def read_column(self, series: "pl.Series") -> "pl.Series":
         """Return `read` of every cell, with null for the blank and the unreadable."""
@@ -126,10 +163,6 @@ class Format:
                 return None
         return value if math.isfinite(value) else None
 
-    def blank_numbers(self) -> list[float]:
-        """Return the numbers that stand for a blank, such as -999."""
-        return [values["."] for cell in self.missing or () if "." in (values := as_number(cell)[0])]
-
     def _date(self, text: str) -> datetime | None:
         if "%" in self.date_format:
             try:
@@ -152,6 +185,22 @@ class AmbiguityError(InputError):
     def __init__(self, message: str, format: Format | None = None, is_open: bool = False) -> None:
         super().__init__(message)
         self.format, self.is_open = format or Format(), is_open
+
+
+class MisfitError(AmbiguityError):
+    """Most of a column's cells are not of its type."""
+
+    @classmethod
+    def of(
+        cls, name: str, format: Format, example: str, n_unreadable: int, n_read: int
+    ) -> "MisfitError | None":
+        """Return the error, unless the unreadable cells are few enough to be strays."""
+        if n_unreadable <= max(n_read, 1):
+            return None
+        return cls(
+            f"Column {name!r} should hold {format.describe()}, but most of its cells are "
+            f"like {example}. Write them as they were in training."
+        )
 
 
 def guess_format(name: str, cells: Sequence[str], options: ReadOptions = GUESS) -> Format:
@@ -255,7 +304,7 @@ def _simple_format(values: list[str], label: Format, options: ReadOptions) -> Fo
         widths = set(map(len, values))
         if max(widths) > 3 and any(value[0] == "0" and len(value) > 3 for value in values):
             return replace(label, digits=max(widths) if len(widths) == 1 else 0)
-        if max(widths) > _EXACT_DIGITS:
+        if max(widths) > EXACT_DIGITS:
             return label
     if "." not in joined and _are_plain(values):
         return replace(label, type="number", decimal=options.decimal or "")

@@ -18,10 +18,15 @@ BLANK_VALUES = frozenset(
 TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", "0.0"), False
 )
+# In a column of levels, a single letter such as F or N may well mean something else.
+TRUTH_WORDS = {word: truth for word, truth in TRUTHS.items() if word not in ("y", "n", "t", "f")}
+PLAIN_NUMBER = "^[-+]?([0-9]{1,99}([.][0-9]{0,99})?|[.][0-9]{1,99})([eE][-+]?[0-9]{1,2})?$"
+EXACT_DIGITS = 15  # A float would round a longer whole number, which is a code anyway.
 ORDERS = ("day-first", "month-first")
 SIGNS = "$€£¥₹₩₽₺%"  # These leave no doubt that the cell is a number.
 PADDING = " \t\r\n\0\x1a\x0b\x0c\u00a0\u2007\u2009\u202f\u200b\u3000\ufeff"
 
+_is_plain = re.compile(PLAIN_NUMBER).fullmatch
 _PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---", "\0\u200b\ufeff")
 _MONEY = r"(?:US|[RACS])?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|MXN"
 _UNITS = r" ?(?:%|kr|zł|[kmµμ]g|[kcm]m|ms|min|ml|[kM]?Hz|hz|kWh|kwh|[kKMGT]B|[mg]b|lbs?|°[CF]?)"
@@ -77,6 +82,12 @@ def plain(text: str) -> str:
     if text.isascii():
         return text.replace("\0", "")
     return unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
+
+
+def plain_number(text: str) -> float | None:
+    """Return the value of a number as programs write it, unless a float might round it."""
+    is_plain = len(text) <= EXACT_DIGITS and text[-1:] in "0123456789." and _is_plain(text)
+    return float(text) if is_plain else None
 
 
 def digits_pattern(decimal: str) -> str:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from priorly.reading.levels import commonest_spellings
 from priorly.reading.part import Request, shown
 from priorly.reading.spellings import fold, tidy
 
@@ -28,17 +29,14 @@ def merged(values: pl.Series, request: Request) -> pl.Series:
     is_text = len(levels) > 20 and sum(map(len, levels)) > 50 * len(levels)
     if is_text or len(levels) > _MAX_LEVELS:
         return values
-    key = tidy if request.options.keep_case else fold
-    groups: dict[str, list[str]] = {}
-    for level in levels:
-        groups.setdefault(key(level), []).append(level)
-    if len(groups) == len(levels):
+
+    def sizes() -> list[int]:
+        counts = dict(values.alias("level").value_counts().iter_rows())
+        return [counts[level] for level in levels]
+
+    commonest = commonest_spellings(levels, sizes, tidy if request.options.keep_case else fold)
+    if not commonest:
         return values
-    counts = dict(values.alias("level").value_counts().iter_rows())
-    commonest: dict[str, str] = {}
-    for group in groups.values():
-        best = max(group, key=counts.__getitem__)
-        commonest |= {level: best for level in group if level != best}
     level, best = next(iter(commonest.items()))
     more = f", and {len(commonest) - 1:,} more like it" if len(commonest) > 1 else ""
     request.note(f"In column {values.name!r}, read {shown([level])} as {shown([best])}{more}.")

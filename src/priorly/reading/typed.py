@@ -7,8 +7,8 @@ import polars as pl
 
 from priorly.base.errors import InputError
 from priorly.reading.convert import DTYPES, as_text, convert
-from priorly.reading.deciding import MisfitError, decide_formats, telling_cells
-from priorly.reading.formats import AmbiguityError, Format
+from priorly.reading.deciding import decide_formats, telling_cells
+from priorly.reading.formats import AmbiguityError, Format, MisfitError
 from priorly.reading.part import MAX_CELL, Part, Request, shown
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from priorly.base.errors import InputError
 from priorly.base.kernels import kernel
 from priorly.base.records import Array, record
-from priorly.columns.factor import level_name
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Codes
 from priorly.reading.formats import fold
+from priorly.reading.levels import Levels
 from priorly.statistics.base import (
     PRECISION,
     Names,
@@ -29,7 +29,6 @@ from priorly.statistics.base import (
 
 MAX_COUNTS = 200_000_000
 """Levels times classes, in one column."""
-_TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}  # One column, in two types.
 
 
 @record
@@ -58,17 +57,16 @@ class Counts:
         return cls(tuple(map(keys.__getitem__, order)), table[order], loose)
 
     @cached_property
-    def index(self) -> dict[str, int]:
-        return dict(zip(self.keys, range(len(self.keys)), strict=True))
+    def levels(self) -> Levels:
+        return Levels(self.keys)
 
-    @cached_property
-    def _respelt(self) -> dict[str, int]:
-        return respellings(self.keys)
+    @property
+    def index(self) -> dict[str, int]:
+        return self.levels.by_name
 
     def find(self, keys: Sequence[str]) -> list[int]:
         """Return each level's position, or -1. One that is only spelt differently is found."""
-        index = self.index
-        return [index[k] if k in index else self._respelt.get(plainest(k), -1) for k in keys]
+        return self.levels.find(keys)
 
     def plus(self, other: Self, sign: int, column: str) -> Self:
         """Add or subtract another's counts. Only the other's keys are looked up or sorted."""
@@ -110,10 +108,11 @@ class Counts:
         at = np.array([bisect_left(held, key) for key in keys], np.intp)
         found = zip(at.tolist(), keys, strict=True)
         new = np.array([held[i : i + 1] != (key,) for i, key in found], bool)
-        if loose and new.any():
-            folded = dict(zip(map(fold, held), range(len(held)), strict=True))
+        if new.any() and (loose or not self.most):  # Only words have a `most`, and no padding.
+            spelling = fold if loose else str.strip
+            spelt = dict(zip(map(spelling, held), range(len(held)), strict=True))
             for i in np.flatnonzero(new).tolist():
-                if (position := folded.get(fold(keys[i]))) is not None:
+                if (position := spelt.get(spelling(keys[i]))) is not None:
                     at[i], new[i] = position, False
         if not new.any():
             return held, self.table, at
@@ -194,19 +193,3 @@ def _add_counts(codes: Array, starts: Array, labels: Array, weights: Array, tabl
         label, weight = np.uintp(labels[i]), weights[i]  # Unsigned indices need no wrapping.
         for j in range(codes.shape[1]):
             table[np.uintp(starts[j] + np.intp(codes[i, j])), label] += weight
-
-
-def respellings(levels: Sequence[str]) -> dict[str, int]:
-    """Return the level that each `plainest` spelling stands for, or -1 where several have it."""
-    index: dict[str, int] = {}
-    for position, key in enumerate(map(plainest, levels)):
-        index[key] = -1 if key in index else position
-    return {twin: index[key] for key, twin in _TWINS.items() if key in index} | index
-
-
-def plainest(key: str) -> str:
-    """Return a spelling that "Yes" shares with "yes ", and "02139" with 2139.0."""
-    try:
-        return level_name(float(key)) or fold(key) if len(key) < 16 else fold(key)
-    except ValueError:
-        return fold(key)

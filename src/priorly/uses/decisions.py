@@ -13,6 +13,7 @@ from priorly.base.records import Array, record
 from priorly.columns.labels import Classes
 from priorly.models import settings
 from priorly.models.model import Model
+from priorly.models.probabilities import most_probable
 
 TOLERANCE = 1e-9
 UNSURE = -1
@@ -25,7 +26,7 @@ class Rule:
 
     At most one of `thresholds`, `costs` and `top` is set. A probability *meets* a bound t when
     p >= t * (1 - TOLERANCE), so exactly 1/5 meets 0.2 however it was rounded. Wherever classes
-    tie, the first in sorted order wins.
+    tie to within rounding, as `most_probable` judges it, the first in sorted order wins.
 
     1. With none of the three, the class is the most probable one.
     2. With `thresholds`, it is the one with the largest p / max(t, 1e-300) of those that meet their
@@ -86,9 +87,9 @@ class Rule:
         if self.thresholds:
             bounds = self.bounds(classes)
             met = meets(p, bounds)
-            by_ratio = np.where(met, p / np.fmax(bounds, 1e-300), -1).argmax(axis=1)
+            by_ratio = most_probable(np.where(met, p / np.fmax(bounds, 1e-300), -1))
             free = np.isnan(bounds)
-            otherwise = np.where(free, p, -1).argmax(axis=1) if free.any() else UNSURE
+            otherwise = most_probable(np.where(free, p, -1)) if free.any() else UNSURE
             chosen = np.where(met.any(axis=1), by_ratio, otherwise)
         elif self.costs:
             matrix = self.cost_matrix(classes)
@@ -97,10 +98,10 @@ class Rule:
             chosen = (expected <= least).argmax(axis=1)
         elif self.top:
             k = classes.index(self.top_class)
-            chosen = np.where(np.arange(len(classes)) == k, -1, p).argmax(axis=1)
+            chosen = most_probable(np.where(np.arange(len(classes)) == k, -1, p))
             chosen[self.best_rows(p, classes)] = k
         else:
-            chosen = p.argmax(axis=1)
+            chosen = most_probable(p)
         if self.min_confidence:
             chosen[~meets(p[np.arange(len(p)), chosen], self.min_confidence)] = UNSURE
         return chosen

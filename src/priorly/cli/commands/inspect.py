@@ -43,7 +43,7 @@ def command(files: Files, json: Json = False, *, reading: ReadOptions) -> None:
 
 def _survey(source: "Source") -> dict[str, Any]:
     """Read everything once. A column that can be read in two ways is reported, not refused."""
-    from priorly.columns.factor import level_name
+    from priorly.reading.levels import level_name
     from priorly.uses.summary import kinds_of
 
     n_rows, blanks, examples = 0, dict.fromkeys(source.names, 0), {}

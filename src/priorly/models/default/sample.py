@@ -185,7 +185,7 @@ def stacked(parts: list[Rows], chosen: Array | None = None) -> Rows:
         matrix,
         loose=schema.loose,
     )
-    return Rows(table, schema)
+    return Rows.of_values(table, schema)
 
 
 def _column(matrix: Any, factors: tuple[Factor, ...], position: int) -> Cells:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from priorly.columns.batches import Batch
 from priorly.models.model import Model
-from priorly.statistics.counts import Tallies, plainest, respellings
+from priorly.reading.levels import level_key
+from priorly.statistics.counts import Tallies
 from priorly.terms.learned import seals
 from priorly.terms.learned.parts import CellSums
 from priorly.terms.learned.plan import CLASSES, Legible, Plan
@@ -49,5 +50,5 @@ def together(first: Legible, second: Legible) -> Legible:
 
 def _among(known: seals.Known, held: Sequence[str]) -> seals.Known:
     """A name stays while rows are counted under any spelling of it."""
-    spellings = respellings(held)
-    return {seal: name for seal, name in known.items() if plainest(name) in spellings}
+    spellings = set(map(level_key, held))
+    return {seal: name for seal, name in known.items() if level_key(name) in spellings}

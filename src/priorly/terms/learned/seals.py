@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from priorly.base.hashing import hashes
+from priorly.reading.levels import level_key
 from priorly.statistics.base import Names
-from priorly.statistics.counts import plainest
 
 Known = Mapping[Any, str]
 """Names by their seals."""
@@ -48,4 +48,4 @@ def _seals(names: Sequence[str]) -> list[str]:
 
 
 def _seal(name: str) -> str:
-    return _MARK + hashes([plainest(name), name]).tobytes().hex()
+    return _MARK + hashes([level_key(name), name]).tobytes().hex()

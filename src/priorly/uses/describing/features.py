@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from priorly.base.records import Array
-from priorly.columns.factor import Factor, level_name
+from priorly.columns.factor import Factor
 from priorly.columns.schema import Schema
+from priorly.reading.levels import level_name
 from priorly.terms.base import Reading
 from priorly.terms.kinds import reading_of
 

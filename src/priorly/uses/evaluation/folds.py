@@ -12,11 +12,12 @@ from priorly.base.errors import InputError
 from priorly.base.records import Array
 from priorly.columns.batches import Batch
 from priorly.columns.cells import Cells, cells_of
-from priorly.columns.factor import Factor, level_name
+from priorly.columns.factor import Factor
 from priorly.columns.inference import find_column
 from priorly.columns.table import Table
 from priorly.columns.values import day_numbers, number_of
 from priorly.reading.formats import Format, fold, guess_format
+from priorly.reading.levels import level_name
 from priorly.uses.evaluation.tally import check_classes
 
 Hand = tuple[Array, Array]

@@ -78,7 +78,7 @@ def _drawn(model: Model, n_rows: int, random: np.random.Generator) -> tuple[Rows
             features |= _spread_evenly(Known.of(term), n_rows, random)
         terms.append(term)
     table = Table(tuple(features), n_rows, list(features.values()).__getitem__)
-    return Rows(table, model.schema), terms
+    return Rows.of_values(table, model.schema), terms
 
 
 def _spread_evenly(

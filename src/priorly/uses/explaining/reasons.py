@@ -8,10 +8,11 @@ import numpy as np
 
 from priorly.base.errors import InputError
 from priorly.base.records import Array
-from priorly.columns.factor import Factor, level_name
+from priorly.columns.factor import Factor
 from priorly.columns.rows import Rows
 from priorly.columns.schema import Schema
 from priorly.models.model import Model
+from priorly.reading.levels import level_name
 from priorly.terms.base import Piece
 from priorly.terms.names import Compound
 from priorly.uses.decisions import contenders

@@ -11,11 +11,11 @@ import numpy as np
 from priorly.base.errors import InputError
 from priorly.base.records import Array
 from priorly.columns.cells import Cells, cells_of
-from priorly.columns.factor import Factor, level_name
+from priorly.columns.factor import Factor
 from priorly.columns.inference import find_column
 from priorly.columns.rows import Rows
 from priorly.columns.table import Table
-from priorly.columns.values import number_of
+from priorly.columns.values import levels_of, number_of
 from priorly.models.model import Model
 from priorly.uses.decisions import UNSURE, Rule, odds
 from priorly.uses.describing.features import as_text, cell_type, is_numeric, reading
@@ -151,7 +151,7 @@ def _allowed(model: Model, columns: Any) -> dict[str, Any]:
 def _read(model: Model, name: str, given: Any, numeric: bool) -> list[Any]:
     values = [given] if isinstance(given, str) or not hasattr(given, "__iter__") else list(given)
     if not numeric:
-        return [level_name(value) for value in values]
+        return levels_of(values, model.schema.formats.get(name))[0]
     numbers = [number_of(value, model.schema.formats.get(name)) for value in values]
     for value, number in zip(values, numbers, strict=True):
         if number is None or not math.isfinite(number):
@@ -166,10 +166,9 @@ def _probabilities(model: Model, row: Rows, name: str, values: list[Any]) -> Arr
     def column(position: int) -> Cells:
         if names[position] == name:
             return cells_of(values)
-        own = row.table.cells(names[position])
-        if not isinstance(own, Factor):
-            return own[same]
-        (value,) = own.spread(own.values, None, object)
-        return cells_of([value] * len(values))
+        if is_numeric(model.schema, names[position]):
+            return row.number(names[position])[same]
+        own = row.factor(names[position])
+        return Factor(own.codes[same], own.values)
 
-    return model.probabilities(Rows(Table(names, len(values), column), model.schema))
+    return model.probabilities(Rows.of_values(Table(names, len(values), column), model.schema))

@@ -71,7 +71,9 @@ def boundary(study: Study, columns: Sequence[str] | None = None, rule: Rule | No
     grid = Table(tuple(columns), size * size, cells.__getitem__, records=True)
     alone, note = _reduced(study, dict(zip(columns, (x, y), strict=True)))
     p = np.zeros((size * size, len(model.classes)))
-    p[:, model.classes.find(alone.classes.labels)] = alone.probabilities(Rows(grid, alone.schema))
+    p[:, model.classes.find(alone.classes.labels)] = alone.probabilities(
+        Rows.of_values(grid, alone.schema)
+    )
     regions = rule.apply(p, model.classes).reshape(size, size)
     decided = rule.apply(model.probabilities(sample.rows), model.classes)
 

@@ -15,7 +15,7 @@ import numpy as np
 from priorly.base.records import Array
 from priorly.columns.values import PART_LEVELS
 from priorly.models.model import Model
-from priorly.statistics.counts import plainest
+from priorly.reading.levels import level_key
 from priorly.terms.formula import Formula, Level, Node, Normal
 from priorly.uses.describing.nodes import children, parts_of, walk
 from priorly.uses.report.spellings import format_data
@@ -111,7 +111,7 @@ class _Writer:
         if isinstance(node, Level):
             self._spend(0, 20 * len(node.levels))
             parts["levels"] = _hashes(node.levels)
-            parts["respelt"] = _hashes(map(plainest, node.levels))
+            parts["respelt"] = _hashes(map(level_key, node.levels))
         if "vocabulary" in parts:
             self._spend(0, 10 * (parts["table"].size + len(parts["vocabulary"])))
             hashes = _hashes(parts["vocabulary"])

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 
+from priorly.columns.values import missing_numbers
 from priorly.reading.formats import Format
 from priorly.reading.spellings import BLANK_VALUES, TRUTHS
 from priorly.uses.sql.arithmetic import Arithmetic, X
@@ -30,7 +31,7 @@ def number(q: Arithmetic, name: str, format: Format) -> Value:
     else:
         wanted = "true or false" if format.type == "boolean" else "a number"
         value = _read(q, name, format, _numbers(q.engine, name, format), wanted)
-    for sentinel in format.blank_numbers():
+    for sentinel in missing_numbers(format):
         value = q.standard("NULLIF(_0, _1)", value, q.number(sentinel))
     return value
 

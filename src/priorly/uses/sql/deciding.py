@@ -8,12 +8,11 @@ import numpy as np
 from priorly.base.errors import InputError
 from priorly.base.records import Array
 from priorly.columns.labels import Classes
+from priorly.models.probabilities import TIE
 from priorly.uses.decisions import TOLERANCE, UNSURE, Rule
 from priorly.uses.sql.arithmetic import TINY, Arithmetic, X, Y
 from priorly.uses.sql.engine import Engine
 from priorly.uses.sql.values import Value, slot
-
-_TIE = 1e-12  # Sums in another order round differently, which must not break a tie.
 
 
 def probabilities(q: Arithmetic, scores: list[Value], log_prior: Array) -> list[Value]:
@@ -74,7 +73,7 @@ def decision(q: Arithmetic, p: list[Value], rule: Rule, classes: Classes) -> Val
 def _first_best(q: Arithmetic, values: Mapping[int, Value], slack: float | None = None) -> Value:
     """Return the key of the first value that is the greatest, or within `slack` of it."""
     top = q.extreme(True, list(values.values()))
-    bound = f"{X} - {q.engine.number(slack)}" if slack is not None else f"{X} * (1 - {_TIE})"
+    bound = f"{X} - {q.engine.number(slack)}" if slack is not None else f"{X} * (1 - {TIE})"
     cases = " ".join(
         f"WHEN {slot(i)} >= {bound} THEN {q.engine.number(float(k))}"
         for i, k in enumerate(values, 1)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from priorly.base.records import Array
-from priorly.uses.sql.engine import ISO_DATE, ISO_ZONE, ITEM, PLAIN_NUMBER, Engine, Step
+from priorly.reading.spellings import PLAIN_NUMBER
+from priorly.uses.sql.engine import ISO_DATE, ISO_ZONE, ITEM, Engine, Step
 
 _NUMERIC = "^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BOOLEAN|DECIMAL.*)$"
 

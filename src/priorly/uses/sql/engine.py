@@ -16,7 +16,6 @@ from sqlglot import exp
 from priorly.base.errors import InputError
 from priorly.base.records import Array
 
-PLAIN_NUMBER = "^[-+]?([0-9]{1,99}([.][0-9]{0,99})?|[.][0-9]{1,99})([eE][-+]?[0-9]{1,2})?$"
 ISO_DATE = "^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?)?"
 ISO_ZONE = "(Z|[-+][0-9]{2}(:[0-9]{2})?)"
 ITEM = "item"

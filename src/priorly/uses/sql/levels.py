@@ -6,22 +6,19 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import TypeVar
 from uuid import UUID
 
 import numpy as np
 
-from priorly.columns.factor import level_name
 from priorly.reading.formats import Format
+from priorly.reading.levels import Levels, level_name, unshared
 from priorly.reading.spellings import TRUTHS, naive
-from priorly.statistics.counts import respellings
 from priorly.uses.sql.arithmetic import Arithmetic, X, Y, bounds
 from priorly.uses.sql.columns import column, microseconds, number, refusal
 from priorly.uses.sql.engine import ISO_DATE, ISO_ZONE
 from priorly.uses.sql.spellings import SPACES, by_spelling
 from priorly.uses.sql.values import Value
 
-K = TypeVar("K")
 _EXACT = 2**53
 _FOUND_BY_VALUE = re.compile(r"(?!-?\d{14,}$)[-\d.: e]+")
 _CLOCK = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?", re.ASCII)
@@ -33,10 +30,12 @@ def level(q: Arithmetic, name: str, levels: Sequence[str], format: Format, loose
     """Return the position of a column's value among some levels, or a blank."""
     text = _text(q, name, levels)
     exact = q.position(text, dict(_aliases(levels)) | {key: i for i, key in enumerate(levels)})
-    keys = {key: i for key, i in respellings(levels).items() if i >= 0}
+    index = Levels(levels)
+    keys = {str(level_name(x)): i for x, i in index.by_number.items()} | index.by_spelling
+    keys = {word: keys[n] for word, n in (("false", "0"), ("true", "1")) if n in keys} | keys
     # Most rows have matched by now, and a NULL makes the rest quick for them.
     other = q.standard("CASE WHEN _0 IS NULL THEN _1 END", exact, text)
-    numbers, clocks, found = _numbers(levels, keys, format), _unshared(_clocks(levels)), []
+    numbers, clocks, found = _numbers(levels, keys, format), unshared(_clocks(levels)), []
     if numbers:
         found.append(_among(q, _value(q, name, other, numbers, written=True), numbers))
         if loose and format.type in ("number", "boolean"):  # The file may have had 1,5 or $5.
@@ -85,7 +84,7 @@ def _numbers(levels: Sequence[str], keys: dict[str, int], format: Format) -> dic
                     positions[x] = position
     if format.type == "number":  # A Decimal's name keeps all its digits.
         decimals = (i for i, key in enumerate(levels) if re.fullmatch(r"-?\d+\.\d+", key))
-        positions = _unshared((float(levels[i]), i) for i in decimals) | positions
+        positions = unshared((float(levels[i]), i) for i in decimals) | positions
     if any(re.fullmatch(r"-?\d{16,99}", key) and int(key) != float(key) for key in levels):
         # These are codes, which a double would round to other codes.
         return {x: i for x, i in positions.items() if abs(x) < _EXACT}
@@ -137,7 +136,7 @@ def _by_moment(
                 moments.append((str(since // timedelta(microseconds=1)), position))
     if not moments:
         return []
-    positions = _unshared(moments)
+    positions = unshared(moments)
     value = engine.write("CAST(CAST(_0 AS BIGINT) AS TEXT)", Y)
     if len(positions) < len(moments):
         advice = "text, as two levels are the same time to the microsecond"
@@ -145,11 +144,3 @@ def _by_moment(
     sql = f"CASE WHEN {X} IS NOT NULL AND {Y} IS NOT NULL THEN {value} END"
     since_1970 = q.make(sql, text, microseconds(q, name, format), blank=True, depth=18, named=True)
     return [q.position(since_1970, positions or dict(moments))]
-
-
-def _unshared(pairs: Iterable[tuple[K, int]]) -> dict[K, int]:
-    """Leave out a value that several levels have."""
-    positions: dict[K, int] = {}
-    for value, position in pairs:
-        positions[value] = -1 if value in positions else position
-    return {value: position for value, position in positions.items() if position >= 0}

@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 
 from priorly.base.records import Array
-from priorly.uses.sql.engine import ISO_DATE, ISO_ZONE, ITEM, PLAIN_NUMBER, Engine
+from priorly.reading.spellings import PLAIN_NUMBER
+from priorly.uses.sql.engine import ISO_DATE, ISO_ZONE, ITEM, Engine
 
 _NAME_BYTES = 63
 

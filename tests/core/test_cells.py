@@ -1,0 +1,125 @@
+"""Every way into Python reads the cells of `cell_cases` alike."""
+
+import warnings
+from copy import deepcopy
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from cell_cases import BLANK, CASES, UNREADABLE, UNSEEN, write
+from scipy import sparse
+from support import close
+
+import priorly
+from priorly import BayesClassifier, DataWarning, JointBayes, NaiveBayes
+from priorly.cli.one_row import typed_row
+
+every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    models = {}
+
+    def fit(case, estimator):
+        if (case.name, estimator) not in models:
+            models[case.name, estimator] = case.fit(tmp_path_factory.mktemp("case"), estimator)
+        return models[case.name, estimator]
+
+    return fit
+
+
+def ways_in(model, case, cell, folder):
+    """Return, by name, functions that score one cell."""
+
+    def scored(X):
+        return lambda: model.predict_proba(X)[0]
+
+    ways = {
+        "predict_one": lambda: list(model.predict_one({"x": cell}).values()),
+        "explain": lambda: model.explain({"x": cell}).probabilities[0],
+        "dicts": scored([{"x": cell}]),
+        "pandas": scored(pd.DataFrame({"x": [cell]})),
+        "pandas categories": scored(pd.DataFrame({"x": [cell]}, dtype="category")),
+        "polars": scored(pl.DataFrame({"x": np.array([cell]) if is_number(cell) else [cell]})),
+        "arrow": scored(pa.table({"x": [cell]})),
+        "objects": scored(np.array([[cell]], object)),
+    }
+    if isinstance(cell, str):
+        separator = (case.file or {}).get("separator", ",")
+        ways["file"] = scored(write(folder / "new.csv", {"x": [cell], "k": ["k"]}, separator))
+        ways["COL=VALUE"] = lambda: model.model_.probabilities(
+            typed_row(model.model_, [f"x={cell}"])
+        )[0]
+    else:
+        pq.write_table(pa.table({"x": [cell]}), folder / "new.parquet")
+        ways["parquet"] = scored(folder / "new.parquet")
+    if is_number(cell):
+        ways["array"] = scored(np.array([[cell]]))
+        ways["sparse"] = scored(sparse.csr_array(np.array([[cell]])))
+    return ways
+
+
+def is_number(cell):
+    return isinstance(cell, int | float | np.number)
+
+
+@every_case
+@pytest.mark.parametrize("estimator", [NaiveBayes, BayesClassifier])
+def test_every_way_in(case, estimator, fitted, tmp_path):
+    model, wrong = fitted(case, estimator), []
+    for cell, meaning in [*case.cells.items(), *case.objects]:
+        expected = case.expected(model, meaning)
+        for way, score in ways_in(model, case, cell, tmp_path).items():
+            with warnings.catch_warnings(record=True) as said:
+                warnings.simplefilter("always", DataWarning)
+                try:
+                    right = np.allclose(score(), expected, rtol=0, atol=1e-9)
+                    right &= bool(said) == (meaning == UNREADABLE)
+                except priorly.InputError:
+                    right = meaning == UNREADABLE
+            wrong += [] if right else [(cell, way)]
+    assert wrong == []
+
+
+@every_case
+def test_the_meanings_in_a_case_give_different_answers(case, fitted):
+    """Otherwise the other tests could not tell a wrong reading from the right one."""
+    model = fitted(case, BayesClassifier)
+    meanings = {*case.cells.values(), *(meaning for _, meaning in case.objects), BLANK}
+    answers = {round(case.expected(model, m)[0], 9) for m in meanings - {BLANK, UNSEEN, UNREADABLE}}
+    assert answers and round(case.expected(model, BLANK)[0], 9) not in answers
+    if UNSEEN in meanings:
+        assert case.expected(model, UNSEEN) != pytest.approx(case.expected(model, BLANK))
+
+
+@every_case
+@pytest.mark.parametrize("estimator", [NaiveBayes, BayesClassifier, JointBayes])
+def test_a_cell_means_the_same_beside_any_other(case, estimator, fitted):
+    model = fitted(case, estimator)
+    cells = [c for c, meaning in [*case.cells.items(), *case.objects] if meaning != UNREADABLE]
+    alone = [list(model.predict_one({"x": cell}).values()) for cell in cells]
+    for common in cells:
+        together = model.predict_proba({"x": [common] * 2 + cells})
+        close(together[2:], alone)
+
+
+@every_case
+def test_updates_read_cells_as_predictions_do(case, fitted):
+    model = fitted(case, NaiveBayes)
+    for cell, meaning in [*case.cells.items(), *case.objects]:
+        # A spelling that the first batch would have kept apart is a new level here too.
+        apart = cell in ("2.50", "012") or not model.model_.schema.loose
+        if meaning in (UNSEEN, UNREADABLE) or (
+            apart and isinstance(meaning, str) and meaning != BLANK
+        ):
+            continue
+        frame, clean = pd.DataFrame({"x": [cell]}), {"x": [None if meaning == BLANK else meaning]}
+        updated, twin = (deepcopy(model).partial_fit(X, ["a"]) for X in (frame, clean))
+        for value in (meaning, BLANK):
+            close(case.expected(updated, value), case.expected(twin, value))
+        close(case.expected(twin.forget(frame, ["a"]), meaning), case.expected(model, meaning))
+        assert model.score(frame, ["a"]) == model.score(clean, ["a"])
