@@ -110,12 +110,11 @@ def test_a_cell_means_the_same_beside_any_other(case, estimator, fitted):
 @every_case
 def test_updates_read_cells_as_predictions_do(case, fitted):
     model = fitted(case, NaiveBayes)
+    schema = model.model_.schema
     for cell, meaning in [*case.cells.items(), *case.objects]:
-        # A spelling that the first batch would have kept apart is a new level here too.
-        apart = cell in ("2.50", "012") or not model.model_.schema.loose
-        if meaning in (UNSEEN, UNREADABLE) or (
-            apart and isinstance(meaning, str) and meaning != BLANK
-        ):
+        # What the first batch would have kept as a level of its own is a new level here too.
+        is_strict = not schema.loose and schema.formats["x"].type == "label"
+        if meaning in (UNSEEN, UNREADABLE) or is_strict or cell in ("2.50", "012"):
             continue
         frame, clean = pd.DataFrame({"x": [cell]}), {"x": [None if meaning == BLANK else meaning]}
         updated, twin = (deepcopy(model).partial_fit(X, ["a"]) for X in (frame, clean))

@@ -8,7 +8,8 @@ from priorly.columns.cells import Cells
 from priorly.columns.factor import Factor
 from priorly.columns.values import levels_of
 from priorly.reading.formats import Format
-from priorly.reading.spellings import BLANK_LABELS, TRUTHS, plain_number
+from priorly.reading.levels import truth_pair
+from priorly.reading.spellings import BLANK_LABELS
 
 _AS_WRITTEN = Format("label", missing=())
 _FEW_LEVELS = 100  # A column with more is no question to be answered with yes or no.
@@ -46,12 +47,7 @@ def with_synonyms(format: Format, cells: Cells) -> Format:
     is_code = all(map(str.isdecimal, names)) and len(set(map(len, names))) == 1
     if is_code and (least := min(names)).startswith("0") and len(least) > 1:
         return replace(format, digits=len(least))
-    no, yes = ([n for n in names if TRUTHS.get(n.lower()) is truth] for truth in (False, True))
-    is_pair = all(len({name.lower() for name in side}) == 1 for side in (no, yes))
-    others = names.difference(no, yes)
-    if not is_pair or any(plain_number(name) is not None for name in others):
-        return format
-    return replace(format, truths=(min(no), min(yes)))
+    return replace(format, truths=truth_pair(names))
 
 
 def joined(mine: Format, theirs: Format) -> Format:

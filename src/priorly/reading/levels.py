@@ -18,7 +18,7 @@ are given the tables of `Levels` and repeat the steps. `tests/cell_cases.py` hol
 same answers.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
@@ -26,7 +26,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from priorly.base.errors import InputError
-from priorly.reading.spellings import fold, naive, plain_number
+from priorly.reading.spellings import TRUTHS, fold, naive, plain_number
 
 K = TypeVar("K", bound=Hashable)
 
@@ -123,6 +123,15 @@ def commonest_spellings(
         return {}
     best = {k: name for _, name, k in sorted(zip(sizes(), names, keys, strict=True))}
     return {name: best[k] for name, k in zip(names, keys, strict=True) if best[k] != name}
+
+
+def truth_pair(names: Collection[str]) -> tuple[str, ...]:
+    """Return the levels that mean false and true, if there is one of each and no other number."""
+    no, yes = ([n for n in names if TRUTHS.get(n.lower()) is truth] for truth in (False, True))
+    if any(len({name.lower() for name in side}) != 1 for side in (no, yes)):
+        return ()
+    has_numbers = any(plain_number(name) is not None for name in names if name not in no + yes)
+    return () if has_numbers else (min(no), min(yes))
 
 
 def unshared(pairs: Iterable[tuple[K, int]]) -> dict[K, int]:

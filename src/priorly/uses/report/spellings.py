@@ -6,6 +6,7 @@ from typing import Any
 
 from priorly.columns.schema import Schema
 from priorly.columns.tokens import UNSPACED_SCRIPTS
+from priorly.columns.values import missing_numbers
 from priorly.reading import spellings
 from priorly.reading.formats import Format
 
@@ -55,7 +56,7 @@ def format_data(format: Format) -> dict[str, Any]:
     """Return one column's format."""
     return asdict(format) | {
         "blanks": format.blanks,
-        "blankNumbers": [x for x in format.blank_numbers() if abs(x) < float("inf")],
+        "blankNumbers": [x for x in missing_numbers(format) if abs(x) < float("inf")],
         "pattern": _date_pattern(format.date_format) if "%" in format.date_format else None,
     }
 

@@ -89,7 +89,10 @@ def _trimmed(engine: Engine, name: str) -> str:
 
 def _numbers(engine: Engine, name: str, format: Format) -> Cases:
     cell, text = column(engine, name), _trimmed(engine, name)
-    cases = [engine.typed_number(cell)]
+    is_number, value = engine.typed_number(cell)
+    if format.type == "boolean":
+        is_number = f"CASE WHEN {is_number} THEN COALESCE({value}, 0) IN (0, 1) END"
+    cases = [(is_number, value)]
     if format.type != "boolean":
         digits = text
         if format.decimal == ",":  # Then 1.234 may be more than a thousand.

@@ -96,7 +96,7 @@ class Translator:
             code = columns.date_part(q, self.value(f.Number(column), k), part)
             return q.standard("NULLIF(_0, -1)", q.lookup(code, table), **bounds(table))
         if key not in self._levels:
-            self._levels[key] = levels.level(q, *key, self._format(node.feature), self.schema.loose)
+            self._levels[key] = levels.level(q, *key, self._format(node.feature))
         return self._levels[key]
 
     @_node.register
@@ -104,8 +104,7 @@ class Translator:
         column = self.schema.source(node.feature)
         if column != node.feature:
             return self.value(f.or_zero(f.Number(column) * 0.0 + 1.0), k)
-        # Only a file's reader takes "?" for a blank.
-        return levels.filled(self.q, column, self._format(column).blanks * self.schema.loose)
+        return levels.filled(self.q, column, self._format(column))
 
     @_node.register
     def _bin(self, node: f.Bin, k: int) -> Value:

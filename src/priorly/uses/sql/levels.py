@@ -1,4 +1,4 @@
-"""Columns as levels, matched as in Python: as written or, failing that, by value or by spelling."""
+"""Columns as levels, by the rule and with the tables of `reading.levels`."""
 
 import ast
 import math
@@ -10,59 +10,86 @@ from uuid import UUID
 
 import numpy as np
 
+from priorly.columns.values import missing_numbers
 from priorly.reading.formats import Format
-from priorly.reading.levels import Levels, level_name, unshared
-from priorly.reading.spellings import TRUTHS, naive
+from priorly.reading.levels import Levels, level_name, truth_pair, unshared
+from priorly.reading.spellings import EXACT_DIGITS, PADDING, fold, naive, plain_number
 from priorly.uses.sql.arithmetic import Arithmetic, X, Y, bounds
 from priorly.uses.sql.columns import column, microseconds, number, refusal
 from priorly.uses.sql.engine import ISO_DATE, ISO_ZONE
-from priorly.uses.sql.spellings import SPACES, by_spelling
+from priorly.uses.sql.spellings import by_spelling
 from priorly.uses.sql.values import Value
 
 _EXACT = 2**53
-_FOUND_BY_VALUE = re.compile(r"(?!-?\d{14,}$)[-\d.: e]+")
 _CLOCK = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?", re.ASCII)
 _ZONED_CLOCK = re.compile(r"(\d\d:\d\d:\d\d)(?:(\.\d+?)0*)?([-+]\d\d(?::(?!00)\d\d)?)(?::00)?")
 _BYTES = re.compile(r"""b(['"])(?:(?!\1)[ -\[\]-~]|\\[\\'nrt]|\\x[0-9a-f]{2})*\1""")
 
 
-def level(q: Arithmetic, name: str, levels: Sequence[str], format: Format, loose: bool) -> Value:
+def level(q: Arithmetic, name: str, levels: Sequence[str], format: Format) -> Value:
     """Return the position of a column's value among some levels, or a blank."""
-    text = _text(q, name, levels)
-    exact = q.position(text, dict(_aliases(levels)) | {key: i for i, key in enumerate(levels)})
-    index = Levels(levels)
-    keys = {str(level_name(x)): i for x, i in index.by_number.items()} | index.by_spelling
-    keys = {word: keys[n] for word, n in (("false", "0"), ("true", "1")) if n in keys} | keys
+    truths = ("0", "1") if format.type == "number" else format.truths or truth_pair(levels)
+    index, text = Levels(levels), _name(q, name, format, truths)
+    exact = q.position(text, _aliases(index, format) | index.by_name)
     # Most rows have matched by now, and a NULL makes the rest quick for them.
     other = q.standard("CASE WHEN _0 IS NULL THEN _1 END", exact, text)
-    numbers, clocks, found = _numbers(levels, keys, format), unshared(_clocks(levels)), []
+    numbers, clocks, found = _numbers(index, format), unshared(_clocks(levels)), []
     if numbers:
         found.append(_among(q, _value(q, name, other, numbers, written=True), numbers))
-        if loose and format.type in ("number", "boolean"):  # The file may have had 1,5 or $5.
+        if format.decimal == "," or format.type == "boolean":
             found.append(_among(q, number(q, name, format), numbers))
     if clocks:
         found.append(_among(q, _value(q, name, other, clocks, written=False), clocks))
     found += _by_moment(q, name, other, levels, format)
-    if format.type in ("number", "date"):
-        keys = {key: i for key, i in keys.items() if not _FOUND_BY_VALUE.fullmatch(key)}
-    return q.coalesce([exact, *found, *([by_spelling(q, other, keys)] if keys else [])])
+    if format.type == "label" and (spellings := _spellings(index)):
+        found.append(by_spelling(q, other, spellings))
+    return q.coalesce([exact, *found])
 
 
-def filled(q: Arithmetic, name: str, blanks: Sequence[str]) -> Value:
-    """Return 0 where a column is NULL, NaN, spaces or one of `blanks`, and 1 elsewhere."""
-    spaces = " || ".join(f"CHR({ord(space)})" for space in SPACES)
-    text = q.standard(f"COALESCE(TRIM(_0, {spaces}), '')", _text(q, name, ()), depth=18)
-    return q.coalesce([q.position(text, dict.fromkeys(("", *blanks), 0)), q.number(1.0)])
+def filled(q: Arithmetic, name: str, format: Format) -> Value:
+    """Return 0 where a column is blank, and 1 elsewhere."""
+    template = "CASE WHEN _0 IS NULL THEN _1 ELSE _2 END"
+    text, no, yes = _name(q, name, format, format.truths), q.number(0.0), q.number(1.0)
+    return q.standard(template, text, no, yes, blank=False, low=0.0, high=1.0, least=1.0)
 
 
-def _text(q: Arithmetic, name: str, levels: Sequence[str]) -> Value:
-    """A database may have made booleans of the levels yes and no, so those are spelt back."""
-    spellings = [[key for key in levels if TRUTHS.get(key.lower()) is t] for t in (False, True)]
-    no, yes = (q.engine.string(keys[0]) if len(keys) == 1 else None for keys in spellings)
-    return q.make(q.engine.level(column(q.engine, name), (no, yes)), blank=True, depth=24)
+def _name(q: Arithmetic, name: str, format: Format, truths: Sequence[str]) -> Value:
+    """Read a column as `level_of` does: as trimmed text, or NULL where it is blank."""
+    engine = q.engine
+    no, yes = map(engine.string, truths) if truths else (None, None)
+    text = q.make(engine.level(column(engine, name), (no, yes)), blank=True, depth=24)
+    padding = " || ".join(f"CHR({ord(space)})" for space in PADDING if space != "\0")
+    text = q.standard(f"TRIM(_0, {padding})", text, depth=18)
+    if format.type != "label":  # Reading the value also stops the query at an unreadable one.
+        return q.standard("CASE WHEN _0 IS NOT NULL THEN _1 END", number(q, name, format), text)
+    blanks = [q.position(text, dict.fromkeys(format.blanks, 0))]
+    if codes := dict.fromkeys(missing_numbers(format), 0):
+        blanks.append(_among(q, _value(q, name, text, (), written=True), codes))
+    text = q.standard("CASE WHEN _0 IS NULL THEN _1 END", q.coalesce(blanks), text, blank=True)
+    if not format.synonyms:
+        return text
+    cases = (f"WHEN {engine.string(a)} THEN {engine.string(b)}" for a, b in format.synonyms.items())
+    return q.make(f"CASE LOWER({X}) {' '.join(cases)} ELSE {X} END", text, depth=12)
 
 
-def _aliases(levels: Sequence[str]) -> Iterator[tuple[str, int]]:
+def _spellings(index: Levels) -> dict[str, int]:
+    """Return the level that each folded text stands for."""
+    names = [str(level_name(x)) for x in index.by_number] + ["true", "false"]
+    found = dict(zip(names, index.find(names), strict=True))
+    return {fold(name): i for name, i in found.items() if i >= 0} | index.by_spelling
+
+
+def _aliases(index: Levels, format: Format) -> dict[str, int]:
+    """Return other ways in which a database may hold the levels."""
+    # Models of an earlier release may have levels with spaces round them.
+    trimmed = [name.strip(PADDING) for name in index.names]
+    aliases = {name: i for name, i in zip(trimmed, index.find(trimmed), strict=True) if i >= 0}
+    if format.digits > EXACT_DIGITS:  # Too long to be found as numbers.
+        aliases |= {name.lstrip("0"): i for name, i in index.by_name.items() if name.isdigit()}
+    return aliases | dict(_printed(index.names))
+
+
+def _printed(levels: Sequence[str]) -> Iterator[tuple[str, int]]:
     """Yield how a database writes the levels that are bytes, or times of day with a zone."""
     for position, key in enumerate(levels):
         if clock := _ZONED_CLOCK.fullmatch(key):
@@ -74,14 +101,15 @@ def _aliases(levels: Sequence[str]) -> Iterator[tuple[str, int]]:
                 yield str(UUID(bytes=value)), position
 
 
-def _numbers(levels: Sequence[str], keys: dict[str, int], format: Format) -> dict[float, int]:
+def _numbers(index: Levels, format: Format) -> dict[float, int]:
     """Return the level that each number stands for: 2.50 is 2.5, and 2139 is 02139."""
-    positions = {}
-    for key, position in keys.items():
+    levels, positions = index.names, {}
+    long = [name for name in levels if plain_number(name) is None]
+    for key in [*map(str, index.by_number), *long]:
         with suppress(ValueError), np.errstate(over="ignore"):
-            for x in (float(key), float(np.float32(key))):
-                if math.isfinite(x) and level_name(x) == key:
-                    positions[x] = position
+            for x in filter(math.isfinite, (float(key), float(np.float32(key)))):
+                (positions[x],) = index.find([str(level_name(x))])
+    positions = {x: i for x, i in positions.items() if i >= 0}
     if format.type == "number":  # A Decimal's name keeps all its digits.
         decimals = (i for i, key in enumerate(levels) if re.fullmatch(r"-?\d+\.\d+", key))
         positions = unshared((float(levels[i]), i) for i in decimals) | positions

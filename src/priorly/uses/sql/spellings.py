@@ -10,9 +10,9 @@ from priorly.uses.sql.arithmetic import Arithmetic, X
 from priorly.uses.sql.values import Value
 
 _LAST = 0x30000  # No character from here on has another form.
-SPACES = [c for c in map(chr, range(0x3001)) if c.isspace()]
+_SPACES = [c for c in map(chr, range(0x3001)) if c.isspace()]
 # These are named by their codes, as an editor or a change of line endings would spoil them.
-_UNSEEN = {c: " " for c in SPACES if category(c) != "Zs"} | {"\u200b": "", "\ufeff": ""}
+_UNSEEN = {c: " " for c in _SPACES if category(c) != "Zs"} | {"\u200b": "", "\ufeff": ""}
 # Each space becomes a pair of marks. Those that meet back to back cancel, leaving one pair.
 _SQUEEZED = (
     "REPLACE(REPLACE(REPLACE(TRIM(_0), ' ', CHR(1) || CHR(2)), CHR(2) || CHR(1), ''), "
