@@ -39,7 +39,7 @@ def client():
         processes=True,
         host="127.0.0.1",
         scheduler_port=0,
-        dashboard_address=None,
+        dashboard_address="127.0.0.1:0",  # With None, Dask would take port 8787.
         silence_logs=logging.CRITICAL,
     )
     with cluster, distributed.Client(cluster) as client:

@@ -8,7 +8,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -66,16 +66,18 @@ def _compile(function: Callable[P, R], reorder: bool) -> Callable[P, R]:
     import numba
     from numba.extending import register_jitable
 
+    from priorly.base.kernel_cache import ForgivingCache
+
     _announce_compiling()
     options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     while _helpers:
         register_jitable(**options)(_helpers.pop())
     if not reorder:
         options["fastmath"] = {"contract"}
-    try:
-        return numba.njit(function, cache=True, nogil=True, **options)
-    except RuntimeError:  # No folder that Numba tries for its cache can be written to.
-        return numba.njit(function, nogil=True, **options)
+    compiled: Any = numba.njit(function, nogil=True, **options)
+    with suppress(RuntimeError):  # No folder that Numba tries for its cache can be written to.
+        compiled._cache = ForgivingCache(function)  # Where `cache=True` would put Numba's own.
+    return compiled
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Work on all cores, safely for callers on many threads and in forked children."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -26,7 +27,17 @@ def n_threads() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "")
     if asked.isdigit() and int(asked):
         return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _usable_cores()
+
+
+@cache
+def _usable_cores() -> int:
+    """Both libraries heed the process's affinity and a container's CPU quota."""
+    if "polars" in sys.modules and "joblib" not in sys.modules:  # Saves the command an import.
+        return sys.modules["polars"].thread_pool_size()
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 def spans(n_rows: int, width: int, cells: int = 1 << 19) -> list[slice]:

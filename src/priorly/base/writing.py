@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from priorly.base.errors import InputError
+
+_TRIES, _PAUSE = 100, 0.05  # Five seconds in all.
 
 
 @contextmanager
@@ -29,6 +32,19 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(target)
+        _replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses to replace a file while any program has it open, so wait for its readers."""
+    for _ in range(_TRIES):
+        try:
+            draft.replace(target)
+            return
+        except PermissionError as error:
+            refusal = error
+            time.sleep(_PAUSE)
+    why = "The file cannot be replaced. Close any program that has it open, or check who owns it"
+    raise PermissionError(refusal.errno, why, str(target)) from refusal

@@ -30,7 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", DataWarning)
             warnings.showwarning = lambda message, *_, **__: tell(f"Note: {message}")
-            _app()(arguments, prog_name="priorly")
+            # Click would take the ? of `--missing ?` for a glob. The readers expand real ones.
+            _app()(arguments, prog_name="priorly", windows_expand_args=False)
     except SystemExit as end:
         return end.code if isinstance(end.code, int) else 1
     except InputError as error:

@@ -1,6 +1,5 @@
 """Joining a Dask cluster, or starting one on this machine."""
 
-import logging
 import shlex
 import sys
 from collections.abc import Iterator
@@ -10,7 +9,6 @@ from typing import Any
 
 import priorly
 from priorly.base.errors import InputError
-from priorly.base.threads import n_threads
 
 LOCAL = "local"
 _REQUIREMENT = "dask[dataframe,distributed]>=2025.7"
@@ -28,15 +26,9 @@ def connected(scheduler: str) -> Iterator[Any]:
 
     with ExitStack() as stack:
         if scheduler == LOCAL:
-            cluster = dask.LocalCluster(
-                n_workers=n_threads(),
-                threads_per_worker=1,
-                host="127.0.0.1",
-                scheduler_port=0,
-                dashboard_address=None,
-                silence_logs=logging.CRITICAL,
-            )
-            client = stack.enter_context(dask.Client(stack.enter_context(cluster)))
+            from priorly.uses.cluster.local import local_cluster
+
+            client = stack.enter_context(dask.Client(stack.enter_context(local_cluster())))
         else:
             try:
                 client = stack.enter_context(dask.Client(scheduler, timeout=_PATIENCE))
