@@ -4,6 +4,7 @@ import glob
 import importlib
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -14,13 +15,27 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, TypeAlias
+from urllib.parse import unquote
 
 from priorly.base.errors import InputError, nearest
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
+# In bzip2, the level is followed by the mark of a block, or of the end of an empty stream.
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&|\x17rE8)": "bz2", rb"\xfd7zXZ": "lzma"}
 _PACKED = (".gz", ".bz2", ".xz", ".zip")
+_BOOKKEEPING = re.compile(
+    r"Thumbs\.db|desktop\.ini|__MACOSX|Icon\r|\$RECYCLE\.BIN|.*(_\$folder\$|\._COPYING_)|_tmp\..*"
+    r"|_(SUCCESS|committed|started|temporary)([-_.].*)?|_(common_|spark_)?metadata(\.json)?"
+    r"|_(logs|manifests?|impala_insert_staging|symlink_format_manifest)"
+)
+"""What systems leave beside files, and what Hadoop, Spark and their kin leave beside a table."""
+_VERSIONED = {
+    "_delta_log": "a Delta Lake table. Read it with polars.scan_delta",
+    "metadata/*.metadata.json": "an Iceberg table. Read it with polars.scan_iceberg",
+    ".hoodie": "a Hudi table. Read it with Hudi",
+}
+"""These folders keep the files of earlier versions, and only their log says which are current."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +117,7 @@ def find_paths(source: Paths) -> list[Path]:
         if str(item) == "-" or path.exists():
             paths.append(path)
         elif matches := glob.glob(str(path), recursive=True):  # noqa: PTH207
-            paths += [Path(match) for match in sorted(matches) if not is_hidden(Path(match))]
+            paths += _shown(path, [Path(match) for match in sorted(matches)])
         elif "://" in str(item):
             raise InputError(f"{item} is an address. Download it, or pipe it in and name '-'.")
         else:
@@ -112,11 +127,29 @@ def find_paths(source: Paths) -> list[Path]:
             )
     if not paths:
         raise InputError("No file was named. Give the path of a table.")
-    return paths
+    # A shell expands * before the command sees it.
+    return [path for path in paths if not _BOOKKEEPING.fullmatch(path.name)] or paths
+
+
+def _shown(pattern: Path, matches: list[Path]) -> list[Path]:
+    """Return the matches that are not hidden, nor in a hidden folder, nor in a matched folder."""
+    named, every = set(pattern.parts), set(matches)
+    return [
+        match
+        for match in matches
+        if every.isdisjoint(match.parents)
+        and not any(is_hidden(Path(part)) for part in match.parts if part not in named)
+    ]
 
 
 def files_under(folder: Path) -> list[Path]:
     """Return the files in a folder and its subfolders, in order, less the hidden ones."""
+    for mark, advice in _VERSIONED.items():
+        if any(folder.glob(mark)):
+            raise InputError(
+                f"{folder} may hold rows that were deleted or replaced, as it is {advice}, and "
+                "save the rows as Parquet."
+            )
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not is_hidden(Path(name)))
@@ -127,8 +160,17 @@ def files_under(folder: Path) -> list[Path]:
 
 def is_hidden(path: Path) -> bool:
     """Say whether this is a system's or an editor's own file, such as Excel's lock or _SUCCESS."""
-    own = ("Thumbs.db", "desktop.ini", "__MACOSX", "_SUCCESS", "_metadata", "_common_metadata")
-    return path.name.startswith((".", "~$")) or path.name in own
+    return path.name.startswith((".", "~$")) or bool(_BOOKKEEPING.fullmatch(path.name))
+
+
+def partition_values(path: Path) -> dict[str, str]:
+    """Return the columns that Spark and Hive keep in a file's folders, as in year=2024/a.csv."""
+    pairs = (folder.partition("=") for folder in path.parts[:-1])
+    return {
+        unquote(name): "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+        for name, is_pair, value in pairs
+        if is_pair
+    }
 
 
 def open_file(path: Path) -> File:
@@ -144,7 +186,7 @@ def open_file(path: Path) -> File:
         start = file.start(8)
     except PermissionError:
         raise InputError(f"{path} may not be read by this user. Check its permissions.") from None
-    found = (name for magic, name in _COMPRESSIONS.items() if start.startswith(magic))
+    found = (name for magic, name in _COMPRESSIONS.items() if re.match(magic, start))
     return replace(file, compression=next(found, ""))
 
 
