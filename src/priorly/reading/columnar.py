@@ -1,18 +1,21 @@
 """Parquet and Arrow files."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from typing import Self
 
 import polars as pl
 
 from priorly.base.errors import InputError
+from priorly.reading.arrow_types import any_arrow_type, is_refused, plain_frame, with_durations
 from priorly.reading.convert import type_of, unnest
 from priorly.reading.files import File
 from priorly.reading.header import name_columns
+from priorly.reading.parquet import scan_parquet
 from priorly.reading.part import Chunks, Numbers, Part, Request, check_width
 from priorly.reading.queries import PROBE_ROWS, frames_of, rows_in_batch
+from priorly.reading.row_labels import row_labels
 
 _PROBES = 8
 
@@ -22,14 +25,16 @@ class Columnar(Part):
 
     def __init__(self, file: File, start: bytes, request: Request) -> None:
         self.file, self.name = file, file.name
-        with self._damage():
+        with self._damage(), any_arrow_type():
             if start.startswith(b"PAR1"):
-                scan = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+                self.file, scan = scan_parquet(file)
             elif start.startswith(b"ARROW1"):
                 scan = pl.scan_ipc(file.path, glob=False, hive_partitioning=False)
             else:
                 scan = pl.read_ipc_stream(file.path).lazy()
-            scan = unnest(scan).drop("__index_level_0__", strict=False)  # pandas' row labels.
+            self.has_refused_type = any(map(is_refused, scan.collect_schema().dtypes()))
+            scan = unnest(with_durations(scan))
+            scan = scan.drop(row_labels(scan.collect_schema(), request.names or ()))
             names = scan.collect_schema().names()
             check_width(file.name, len(names))
             if not names:
@@ -50,16 +55,17 @@ class Columnar(Part):
                     self.scan.select(strings).slice(at, PROBE_ROWS).collect() for at in places
                 ]
                 sample = pl.concat([sample, *probes], how="diagonal")
+            sample = plain_frame(sample)
         layout = {"format": "Parquet" if start.startswith(b"PAR1") else "Arrow"}
         super().__init__(file.name, sample, layout)
 
     def stream(self, columns: Sequence[str], numbers: Numbers) -> Chunks:
         scan = self.scan.select(pl.selectors.by_name(columns))
-        with self._damage():
+        with self._damage(), any_arrow_type() if self.has_refused_type else nullcontext():
             done = 0
             for frame in frames_of(scan):
                 done += frame.height
-                yield frame, done / max(self.n_rows, 1)
+                yield plain_frame(frame), done / max(self.n_rows, 1)
 
     def pieces(self) -> Iterator[Self]:
         for start in range(0, self.n_rows, self.step):

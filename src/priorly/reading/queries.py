@@ -1,6 +1,5 @@
 """A Polars query's rows, a batch at a time."""
 
-import os
 import re
 from collections.abc import Iterator
 from itertools import count
@@ -8,10 +7,10 @@ from math import ceil
 
 import polars as pl
 
+from priorly.reading.environment import polars_settings
 from priorly.reading.part import BATCH_BYTES, batch_rows
 
 PROBE_ROWS = 500
-_CHUNK_SIZE = "POLARS_CSV_CHUNK_SIZE"
 
 # To find a row, Polars reads the footer of each earlier file, so there must be under a thousand.
 _SEEKING = re.compile(
@@ -59,10 +58,5 @@ def _slices(query: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
 
 def _streamed(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     """Each core holds several chunks of a CSV file, and only the environment sets their size."""
-    is_ours = _CHUNK_SIZE not in os.environ
-    os.environ.setdefault(_CHUNK_SIZE, str(1 << 20))
-    try:
+    with polars_settings(POLARS_CSV_CHUNK_SIZE=str(1 << 20)):
         yield from query.collect_batches(chunk_size=batch_rows(len(query.collect_schema())))
-    finally:
-        if is_ours:
-            os.environ.pop(_CHUNK_SIZE, None)
