@@ -1,24 +1,28 @@
 """Training data as a stream of labelled rows."""
 
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from priorly.base.errors import InputError
+from priorly.base.errors import DataWarning, InputError
 from priorly.base.records import Array
-from priorly.columns.cells import Cells, as_factor, cells_of, holds_integers, library
+from priorly.columns.apart import own_columns, own_name, part_of, per_row
+from priorly.columns.cells import Cells, cells_of, holds_integers
 from priorly.columns.factor import Factor
 from priorly.columns.folding import folded
 from priorly.columns.inference import Declared, find_column, first_schema, resolved
 from priorly.columns.labels import Labels, check_discrete, label_factor, labels_of
+from priorly.columns.one_shot import rereadable
+from priorly.columns.pairing import check_paired
 from priorly.columns.rows import Rows
-from priorly.columns.schema import BLANK, UNUSED, Schema
+from priorly.columns.schema import BLANK, IGNORE, UNUSED, Schema
 from priorly.columns.screening import screened
-from priorly.columns.streams import tables, widened
-from priorly.columns.table import Table
+from priorly.columns.streams import quietly, tables, widened
+from priorly.columns.table import Table, as_number
 from priorly.columns.values import number_of
 
 T = TypeVar("T")
@@ -46,6 +50,15 @@ class Data:
     sample_weight: Any = None
     is_test: bool = field(default=False, kw_only=True)
     """Test rows may have a class each, where that would show a training target to be continuous."""
+    _own: dict[Any, list[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self._check_paired()
+        for name in ("X", "y", "sample_weight"):
+            object.__setattr__(self, name, rereadable(getattr(self, name)))
+
+    def _check_paired(self) -> None:
+        check_paired(self.X, y=self.y, sample_weight=self.sample_weight)
 
     def batches(
         self, schema: Schema | None, declared: Declared = None, default: str = BLANK
@@ -53,15 +66,12 @@ class Data:
         """Read the data once. Each batch's schema extends the one before, starting from this."""
         if self.y is None:
             raise InputError("Fitting requires y to be passed, but the target y is None.")
-        y, weight = _per_row(self.y, "y"), _per_row(self.sample_weight, "sample_weight")
+        y, weight = per_row(self.y, "y"), per_row(self.sample_weight, "sample_weight")
         n_rows = 0
         named = [given if isinstance(given, str) else None for given in (y, weight)]
         for table in tables(self.X, schema, declared, *named):
             if schema is None:
-                target = _name(y, table) or _own_column(y, table)
-                schema = first_schema(table, target, _name(weight, table), declared, default)
-                if isinstance(name := getattr(y, "name", None), str) and name not in table.names:
-                    schema = replace(schema, target=name or None)  # That of a series.
+                schema = self._first_schema(table, y, weight, declared, default)
                 if not table.names:
                     raise InputError(
                         f"Found 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is "
@@ -93,44 +103,62 @@ class Data:
         """Measure each batch, and add the results in order. A cluster does this in its own way."""
         return folded(map(measure, self.batches(schema, declared, default)), add)
 
+    def _first_schema(
+        self, table: Table, y: Any, weight: Any, declared: Declared, default: str
+    ) -> Schema:
+        """Start a schema in which the labels and the weights are no features, however given."""
+        declared = _by_name(declared, table)
+        targets = self._columns_of(y, "y", table, declared, _name(weight, table))
+        target = targets[-1] if targets else None
+        weights = self._columns_of(weight, "sample_weight", table, declared, target)
+        schema = first_schema(table, target, weights[-1] if weights else None, declared, default)
+        if copies := {*targets[:-1], *weights[:-1]}:
+            kinds = (IGNORE if name in copies else kind for name, kind in schema.kind_of.items())
+            schema = replace(schema, kinds=tuple(kinds))
+        if isinstance(name := getattr(y, "name", None), str) and name and name not in table.names:
+            schema = replace(schema, target=name)  # That of a series.
+        return schema
 
-def _per_row(given: Any, what: str) -> Any:
-    """Leave a name or a series as it is, and make an array of anything else."""
-    if given is None or isinstance(given, str):
-        return given
-    if library(given) in ("polars", "pandas") and given.shape[1:] in ((), (1,)):
-        return getattr(given, "iloc", given)[:, 0] if given.shape[1:] else given
-    try:
-        values = given if isinstance(given, np.ma.MaskedArray) else np.asarray(given)
-    except ValueError:
-        raise InputError(f"The entries of {what} differ in length. Give one per row.") from None
-    made_text = values.dtype.kind == "U" and isinstance(given, list | tuple)
-    if made_text and not set(map(type, given)) <= {str, np.str_}:
-        values = np.array(given, object)  # Keeps numbers and blanks as they are.
-    if values.ndim == 2 and values.shape[1] == 1:
-        return values[:, 0]
-    if values.ndim != 1:
-        raise InputError(
-            f"{what} should be a 1d array with one value per row, or a column's name; "
-            f"got shape {values.shape}."
-        )
-    return values
+    def _columns_of(
+        self, given: Any, what: str, table: Table, declared: Declared, taken: str | None
+    ) -> list[str]:
+        """Return the columns that hold the labels or the weights."""
+        if given is None or isinstance(given, str):
+            return [] if given is None else [find_column(given, table.names)]
+
+        def again() -> Iterator[Table]:
+            return quietly(tables(self.X, None, declared))
+
+        if what == "y" and own_name(given, table):
+            return own_columns(given, table, table.positions, again)
+        # Without that proof, a column that was given a kind is a feature, as is the only column.
+        kinds = declared if isinstance(declared, Mapping) else {}
+        others = [name for name in table.names if name != taken] if table.named else []
+        if len(others) < 2 or kinds.get("*") == IGNORE:
+            return []
+        kept = {find_column(name, table.names) for name in kinds if name != "*"}
+        if (key := (what, *kept)) not in self._own:
+            self._own[key] = own_columns(given, table, [n for n in others if n not in kept], again)
+            for name in self._own[key]:
+                warnings.warn(
+                    f"Column {name!r} equals {what} in every row, so it is no feature. Pass "
+                    f"{what}={name!r} to say so, or give it a kind in `columns` to keep it.",
+                    DataWarning,
+                    stacklevel=2,
+                )
+        return self._own[key]
+
+
+def _by_name(declared: Declared, table: Table) -> Declared:
+    """Take the key 2021 for the column of that name, if there is one, and not for a position."""
+    if not (table.named and isinstance(declared, Mapping)):
+        return declared
+    own = {name: as_number(name) for name in declared if name not in table.positions}
+    return {own[n] if own.get(n) in table.positions else n: kind for n, kind in declared.items()}
 
 
 def _name(given: Any, table: Table) -> str | None:
     return find_column(given, table.names) if isinstance(given, str) else None
-
-
-def _own_column(y: Any, table: Table) -> str | None:
-    """Return the column that a series of labels was taken from, which is then no feature."""
-    name = getattr(y, "name", None)
-    if isinstance(name, int | np.integer):  # As pandas numbers its columns.
-        name = str(name) if table.named else f"column_{name + 1}"
-    if not (isinstance(name, str) and name in table.positions and 0 < table.n_rows <= len(y)):
-        return None
-    own, given = map(as_factor, (table.cells(name), cells_of(_part(y, table, slice(table.n_rows)))))
-    same = own.spread(own.values, None, object) == given.spread(given.values, None, object)
-    return name if same.all() else None
 
 
 def _part(given: Any, table: Table, span: slice) -> Any:
@@ -139,11 +167,7 @@ def _part(given: Any, table: Table, span: slice) -> Any:
         return None
     if isinstance(given, str):
         return table.cells(find_column(given, table.names))
-    if len(given) < span.stop:
-        raise InputError(
-            f"There are {span.stop:,} rows or more but {len(given):,} labels or weights."
-        )
-    return getattr(given, "iloc", given)[span]
+    return part_of(given, span)
 
 
 def _wants_integers(y: Any, table: Table) -> bool:

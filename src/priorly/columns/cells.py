@@ -19,6 +19,7 @@ _EXACT = 1 << 53  # Floats cannot tell larger integers apart.
 def library(value: object) -> str:
     """Name the package that a value's type comes from, without importing any."""
     packages = [cls.__module__.partition(".")[0] for cls in type(value).__mro__]
+    packages = [package.removeprefix("_") for package in packages]  # As in _duckdb.
     known = ("polars", "pandas", "scipy", "pyarrow", "dask")
     return next((package for package in packages if package in known), packages[0])
 
@@ -27,9 +28,8 @@ def cells_of(column: Any) -> Cells:
     """Convert a column, without copying it where it already is an array of numbers."""
     if isinstance(column, np.ndarray):
         return _from_numpy(column)
-    return {"polars": _from_polars, "pandas": _from_pandas}.get(library(column), factor_of_objects)(
-        column
-    )
+    readers = {"polars": _from_polars, "pandas": _from_pandas, "pyarrow": _from_arrow}
+    return readers.get(library(column), factor_of_objects)(column)
 
 
 def holds_integers(column: Any) -> bool:
@@ -64,9 +64,18 @@ def _from_numpy(column: Array) -> Cells:
     return factor_of_objects(column.tolist())
 
 
+def _from_arrow(column: Any) -> Cells:
+    from priorly.reading.arrow_types import column_from_arrow
+
+    return _from_polars(column_from_arrow(column))
+
+
 def _from_polars(column: Any) -> Cells:
     import polars as pl
 
+    from priorly.reading.arrow_types import plain_column
+
+    column = plain_column(column)
     dtype = column.dtype
     if dtype.is_float() or (isinstance(dtype, pl.Int64) and not column.has_nulls()):
         return plain_numbers(column.to_numpy())
@@ -90,6 +99,10 @@ def _from_polars(column: Any) -> Cells:
 
 
 def _from_pandas(column: Any) -> Cells:
+    if not hasattr(column, "iloc"):  # An index, or an array such as Int64.
+        import pandas as pd
+
+        column = pd.Series(column)
     kind = column.dtype.kind
     if getattr(column.dtype, "tz", None) is not None:
         column = column.dt.tz_convert(None)
@@ -103,6 +116,8 @@ def _from_pandas(column: Any) -> Cells:
         codes, values = column.factorize()
     except TypeError:
         return factor_of_objects(column)
+    if values.dtype.name.startswith(("period", "interval")):  # As a file spells them.
+        values = values.map(str)
     return _without_blanks(codes, values.tolist(), column.dtype.name == "category")
 
 

@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextvars import ContextVar
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
@@ -14,10 +14,12 @@ from priorly.base.errors import DataWarning, InputError
 from priorly.columns.cells import Cells, cells_of, library
 from priorly.columns.factor import Factor, factor_of_objects
 from priorly.columns.inference import Declared, find_column
+from priorly.columns.one_shot import rereadable
 from priorly.columns.schema import BLANK, IDENTIFIER, IGNORE, Schema
-from priorly.columns.table import Table, as_table
+from priorly.columns.table import Table, as_number, as_table
 from priorly.reading.formats import Format, fold
 from priorly.reading.options import ReadOptions
+from priorly.reading.row_labels import row_labels
 
 if TYPE_CHECKING:
     import polars as pl
@@ -37,6 +39,11 @@ class _Excerpt(Table):
     elsewhere: Callable[[int], list[Any]]
     """Given a column's position, a sample of its strings from all over the stream."""
 
+    def without(self, names: Collection[str]) -> Table:
+        kept = [position for position, name in enumerate(self.names) if name not in names]
+        table: Any = super().without(names)
+        return replace(table, elsewhere=lambda position: self.elsewhere(kept[position]))
+
 
 def tables(
     X: Any,
@@ -46,22 +53,62 @@ def tables(
     weight: str | None = None,
 ) -> Iterator[Table]:
     """Yield a file, a LazyFrame or a Dask frame batch by batch, and anything else whole."""
+    X = rereadable(X)
+    if isinstance(X, Table):
+        yield X
+        return
+    wanted = [*(declared if isinstance(declared, Mapping) else ()), target or "", weight or ""]
+    wanted += schema.layout if schema is not None and schema.named else ()
+    for table in _tables(X, schema, declared, target, weight):
+        yield table.without(row_labels(table.names, wanted)) if table.named else table
+
+
+def _tables(
+    X: Any, schema: Schema | None, declared: Declared, target: str | None, weight: str | None
+) -> Iterator[Table]:
     first = X[0] if isinstance(X, list | tuple) and X else None
     if isinstance(X, str | os.PathLike) or isinstance(first, os.PathLike):
         X = open_for(X, schema, declared)
-    package = library(X)
-    if package == "priorly" and not isinstance(X, Table):
+    package, trained = library(X), None if schema is None else schema.names
+    if package == "priorly":
         yield from (table for table, _ in file_tables(X, schema, target, weight))
     elif package == "polars" and hasattr(X, "collect_batches"):
         yield from _lazy_tables(X, sampled=schema is None or BLANK in schema.kinds)
     elif package == "dask":  # For the uses that do not run on the cluster: one partition at a time.
         first_row = 0
         for partition in X.to_delayed():
-            table = replace(as_table(partition.compute()), first_row=first_row)
+            table = replace(as_table(partition.compute(), trained), first_row=first_row)
             first_row += table.n_rows
             yield table
+    elif package == "pandas" and schema is not None and _is_row(X, schema):
+        yield as_table([dict(X.items())])
     else:
-        yield as_table(X)
+        yield as_table(X, trained)
+
+
+def _is_row(X: Any, schema: Schema) -> bool:
+    """Say whether a pandas object is one row, as `frame.iloc[1]` is, and not one column."""
+    if X.ndim != 1 or not hasattr(X, "iloc"):
+        return False
+    is_numbered = X.index.dtype.kind in "iu"
+    if is_numbered and len(X) > len(schema.layout):
+        return False
+    is_a_column = len(schema.names) == 1 or (isinstance(X.name, str) and X.name in schema.kind_of)
+    if is_numbered and is_a_column:
+        return False
+    if not X.index.is_unique:
+        return False
+    if not schema.kind_of.keys().isdisjoint(schema.renamed(map(str, X.index))):
+        return True
+    return not (schema.named or is_a_column) and len(X) in (len(schema.names), len(schema.layout))
+
+
+def quietly(stream: Iterator[Table]) -> Iterator[Table]:
+    """Yield the tables of a second reading, which has nothing new to say."""
+    context = copy_context()
+    context.run(reader_notes.set, [])
+    context.run(progress.set, None)
+    return iter(lambda: context.run(next, stream, None), None)
 
 
 def widened(table: Table, schema: Schema) -> Table:
@@ -123,6 +170,7 @@ def open_for(
         as_written = [
             name for name, kind in kinds.items() if kind in ("categorical", "text", IGNORE)
         ]
+        as_written += list(map(as_number, as_written))
         return open_source(path, options, known=dict.fromkeys(as_written, Format("label")))
     source = open_source(path, options, known=schema.formats, names=schema.layout)
     if source.has_header and schema.named:

@@ -1,7 +1,7 @@
 """A user's table, whatever holds it, read in place."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Callable, Collection, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import compress
@@ -13,6 +13,7 @@ from priorly.base.errors import InputError
 from priorly.base.records import Array
 from priorly.columns.cells import Cells, cells_of, holds_integers, library, plain_numbers
 from priorly.columns.factor import Factor
+from priorly.columns.pairing import check_indexes
 from priorly.reading.formats import Format
 
 MAX_COLUMNS = 20_000_000
@@ -67,6 +68,20 @@ class Table:
         """Return a row's number in the user's data, counted from 1."""
         return self.first_row + int(row if self.kept is None else self.kept[row]) + 1
 
+    def without(self, names: Collection[str]) -> "Table":
+        """Return the other columns."""
+        if not names:
+            return self
+        kept = [position for position, name in enumerate(self.names) if name not in names]
+        return replace(
+            self,
+            names=tuple(self.names[position] for position in kept),
+            column=lambda position: self.column(kept[position]),
+            whole=lambda position: self.whole(kept[position]),
+            matrix=None,
+            _cells={},
+        )
+
     def take(self, rows: Array) -> "Table":
         """Return the rows at some positions."""
 
@@ -97,20 +112,30 @@ def numbered_names(count: int) -> tuple[str, ...]:
     return tuple(f"column_{position}" for position in range(1, count + 1))
 
 
-def as_table(X: Any) -> Table:
-    """Wrap a frame, series, array, sparse matrix, dict of columns, or list of dicts or rows."""
+def as_number(name: str) -> str:
+    """Return the position from 0 that a name such as column_1 stands for; any other as it is."""
+    number = name.removeprefix("column_")
+    return str(int(number) - 1) if number != name and number.isdecimal() else name
+
+
+def as_table(X: Any, trained: Sequence[str] | None = None) -> Table:
+    """Wrap a frame, series, array, sparse matrix, dict of columns, or list of dicts or rows.
+
+    `trained` has the names of a model's columns, if the table is for a model that exists.
+    """
     if isinstance(X, Table):
         return X
     package = library(X)
     if package == "scipy":
         return _sparse_table(X)
     if package == "pandas":
-        return _pandas_table(X)
+        return _pandas_table(X, trained)
     if package == "polars" or hasattr(X, "__arrow_c_stream__") or package == "pyarrow":
         return _polars_table(X)
     if isinstance(X, Mapping):
         if all(map(_is_cell, X.values())):
             return _records_table([X])
+        check_indexes({f"X[{name!r}]": column for name, column in X.items()})
         return _columns_table([str(name) for name in X], list(X.values()))
     if isinstance(X, Sequence) and all(isinstance(row, Mapping) for row in X):
         return _records_table(X)
@@ -141,16 +166,34 @@ def _records_table(rows: Sequence[Mapping[Any, Any]]) -> Table:
 def _polars_table(X: Any) -> Table:
     import polars as pl
 
-    frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(X)
+    from priorly.reading.arrow_types import column_from_arrow, from_arrow
+
+    if library(X) == "pyarrow" and hasattr(X, "type") and not X.type.num_fields:
+        X = column_from_arrow(X)
+    frame = pl.DataFrame(X) if isinstance(X, pl.DataFrame | pl.Series) else from_arrow(X)
     named = not isinstance(X, pl.Series) or bool(X.name)
     table = _columns_table(frame.columns if named else numbered_names(1), frame.get_columns())
     return replace(table, named=named)
 
 
-def _pandas_table(X: Any) -> Table:
+def _are_names(labels: list[Any], trained: Sequence[str] | None) -> bool:
+    """Say whether pandas' labels name its columns, as 2021 does, or number them from 0."""
+    if not all(isinstance(label, int) for label in labels):
+        return True
+    counts_from_zero = sorted(labels) == list(range(len(labels)))
+    if trained is None:
+        return not counts_from_zero
+    if counts_from_zero:
+        return bool(trained) and set(trained) <= set(map(str, labels))
+    return any(name.removeprefix("-").isdecimal() for name in trained)
+
+
+def _pandas_table(X: Any, trained: Sequence[str] | None) -> Table:
+    if not hasattr(X, "to_frame") and X.ndim == 1:  # An array, as Series.values gives.
+        return replace(_columns_table(numbered_names(1), [X]), named=False)
     frame = X.to_frame() if X.ndim == 1 else X
     labels = frame.columns.tolist()
-    named = not all(isinstance(label, int) for label in labels)
+    named = _are_names(labels, trained)
     names = tuple(str(label) if named else f"column_{label + 1}" for label in labels)
     if len(set(names)) < len(names):
         repeated = Counter(names).most_common(1)[0][0]

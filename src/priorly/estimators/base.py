@@ -2,10 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.random import Generator, RandomState
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
@@ -14,6 +16,7 @@ from priorly.base.records import Array
 from priorly.columns.batches import Data
 from priorly.columns.cells import library
 from priorly.columns.labels import sorted_classes
+from priorly.columns.pairing import check_results_pair
 from priorly.columns.rows import Rows
 from priorly.models.model import Model, Recipe
 from priorly.models.probabilities import most_probable
@@ -46,7 +49,7 @@ class Learner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from rows, in place of anything learned before."""
-        self.model_ = self._recipe().learn(_data(X, y, sample_weight))
+        self.model_ = self._recipe_for(y).learn(_data(X, y, sample_weight))
         return self
 
     def partial_fit(
@@ -159,17 +162,48 @@ class Learner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             ) from None
 
     def _recipe(self) -> Recipe:
-        return self.recipe.of(**self.get_params(deep=False))
+        parameters = self.get_params(deep=False)
+        if isinstance(seed := parameters.get("random_state"), RandomState | Generator):
+            # Drawn from a copy, so that an update has the seed of the fit before it.
+            parameters["random_state"] = int.from_bytes(deepcopy(seed).bytes(4), "little")
+        return self.recipe.of(**parameters)
+
+    def _recipe_for(self, y: Any) -> Recipe:
+        """Return the recipe, unless it names classes that scikit-learn has since numbered."""
+        recipe = self._recipe()
+        if not isinstance(y, np.ndarray) or y.dtype.kind != "i":
+            return recipe
+        for setting, given in (("priors", recipe.priors), ("prior_alpha", recipe.prior_alpha)):
+            if not isinstance(given, dict) or y.min(initial=1) != 0:
+                continue
+            classes = list(map(str, np.unique(y).tolist()))
+            lacking = [name for name in classes if name not in given]
+            as_list = ", or give a list in that order" if setting == "priors" else ""
+            if lacking and given.keys() - set(classes):
+                raise InputError(
+                    f"{setting} has no number for class {lacking[0]!r}; it names "
+                    f"{', '.join(map(repr, list(given)[:5]))}. scikit-learn's cross_val_predict "
+                    "and its ensembles number the sorted labels from 0 before they fit. For "
+                    f"those, key {setting} by these numbers{as_list}."
+                )
+        return recipe
 
     def _with(self, model: Model) -> Self:
         twin = type(self)(**self.get_params(deep=False))
         twin.model_ = model
         return twin
 
+    def _rows(self, X: Any) -> Iterator[Rows]:
+        """Read rows that are each to have a result, which the user matches to them by position."""
+        model = self._model
+        check_results_pair(X)
+        return model.rows(X)
+
     def _over(self, X: Any, compute: Callable[[Rows], Array]) -> Array:
         if library(X) == "dask":
+            check_results_pair(X)
             return mapped(self._model, X, compute)
-        parts = [compute(rows) for rows in self._model.rows(X)]
+        parts = [compute(rows) for rows in self._rows(X)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import TransformerMixin
 
 from priorly.base.records import Array
+from priorly.columns.one_shot import rereadable
 from priorly.estimators.classifier import Classifier
 from priorly.models import linear
 from priorly.models.classical import JointTable, Lda, Naive, Qda
@@ -162,6 +163,11 @@ class LinearDiscriminant(TransformerMixin, _Discriminant):  # type: ignore[misc]
         """Project rows onto the discriminant axes, of which there is one fewer than classes."""
         model = self._model
         return self._over(X, lambda rows: linear.project(model, rows))
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and project the training rows."""
+        X = rereadable(X)
+        return self.fit(X, y, sample_weight).transform(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the discriminant axes."""

@@ -91,7 +91,7 @@ class Classifier(Showing):
     def explain(self, X: Any) -> Explanation:
         """Split each row's score into the prior and named evidence; print it, or `to_frame()`."""
         model = self._model
-        return explain(model, model.rows(X))
+        return explain(model, self._rows(X))
 
     def reasons(self, X: Any, n: int = 3) -> "pl.DataFrame":
         """Return the n strongest reasons for each row's decision, as reason_1, reason_2, ...
@@ -101,7 +101,7 @@ class Classifier(Showing):
         """
         import polars as pl
 
-        model, batches = self._model, list(self._model.rows(X))
+        model, batches = self._model, list(self._rows(X))
         p = np.concatenate([model.probabilities(rows) for rows in batches])
         ends = np.cumsum([rows.n_rows for rows in batches])
         parts = np.split(p, ends), np.split(self.rule_.apply(p, model.classes), ends)
@@ -115,7 +115,7 @@ class Classifier(Showing):
         Parameters
         ----------
         row
-            A dict, or a table of one row.
+            A dict, a pandas row, or a table of one row.
         columns : names, or {name: values to try}
             Those that may change; by default, all. Free text changes only to given values.
         to
@@ -165,7 +165,7 @@ class Classifier(Showing):
         columns are all categorical, bernoulli or text.
         """
         model = self._model
-        parts = [intervals.prediction_interval(model, r, credibility, seed) for r in model.rows(X)]
+        parts = [intervals.prediction_interval(model, r, credibility, seed) for r in self._rows(X)]
         low, high = np.concatenate(parts, axis=1)
         return low, high
 

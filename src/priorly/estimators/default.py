@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+from numpy.random import Generator, RandomState
+
 from priorly.estimators.classical import Columns, PriorAlpha, Priors
 from priorly.estimators.classifier import Classifier
 from priorly.models.default.recipe import Default, plan_in
@@ -30,7 +32,7 @@ class BayesClassifier(Classifier):
     plan : the `plan_` of a fitted model, or None
         Count the rows under this plan instead of learning one. Models with one plan can be merged.
         `forget` replaces it with an equal one that does not name what only the forgotten rows had.
-    random_state : int
+    random_state : int, RandomState or Generator
         Seeds the choice of rules and of cluster centres.
 
     Attributes
@@ -56,7 +58,7 @@ class BayesClassifier(Classifier):
         priors: Priors = None,
         prior_alpha: PriorAlpha = 0.0,
         plan: Plan | None = None,
-        random_state: int | None = 0,
+        random_state: int | RandomState | Generator | None = 0,
     ) -> None:
         self.columns = columns
         self.interactions = interactions

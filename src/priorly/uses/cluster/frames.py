@@ -30,6 +30,9 @@ _OWN = {"y": "priorly: labels", "sample_weight": "priorly: weights"}
 class FrameData(Data):
     """`X` is a Dask DataFrame; `y` and `sample_weight` are its columns' names or Dask Series."""
 
+    def _check_paired(self) -> None:
+        """Dask pairs a series with the rows itself, within one computation."""
+
     def summed(
         self,
         measure: Callable[[Batch], T],
@@ -42,6 +45,9 @@ class FrameData(Data):
         given = {name: getattr(self, name) for name in _OWN}
         if _is_column(self.y, frame):
             given["y"] = self.y.name
+        kept = declared if isinstance(declared, dict) else ()
+        if _is_column(self.sample_weight, frame) and self.sample_weight.name not in kept:
+            given["sample_weight"] = self.sample_weight.name
         series = {_OWN[name]: v for name, v in given.items() if not isinstance(v, str | None)}
         if any(library(value) != "dask" or value.ndim != 1 for value in series.values()):
             raise InputError(
@@ -76,11 +82,12 @@ def mapped(model: Model, X: Any, compute: Callable[[Rows], Array]) -> Any:
     import dask.array
 
     frame = _frame(X)
-    example = compute(model.rows_of(as_table(frame._meta)))  # A lacking column fails here.
+    trained = model.schema.names
+    example = compute(model.rows_of(as_table(frame._meta, trained)))  # A lacking column fails here.
 
     def block(partition: Any, number: int) -> Array:
         with _in_partition(number):
-            return compute(model.rows_of(as_table(partition)))
+            return compute(model.rows_of(as_table(partition, trained)))
 
     job = tasks.shipped(block)
     shape = (np.nan, *example.shape[1:])
@@ -136,7 +143,7 @@ def _settled(frame: Any, schema: Schema) -> Schema:
 
     Any other column has its kind from its dtype, so partitions cannot disagree about it.
     """
-    empty = as_table(frame._meta)
+    empty = as_table(frame._meta, schema.names)
     names = schema.names_for(empty.names, empty.named)
     undecided = {
         label: name
