@@ -6,7 +6,8 @@ A `Case` is a small training set with one column, `x`, and the way in which it i
 - a clean value: the cell gives the same probabilities as `case.expected(model, value)`;
 - `BLANK`: the same as None;
 - `UNSEEN`: the same as a level that training never had;
-- `UNREADABLE`: never taken for a value. Python warns or raises, a query stops, a form marks it.
+- `UNREADABLE`: never taken for a value. Python warns or raises, a form marks it, and a query
+  stops or, for infinity, takes it for a blank.
 
 `cells` are text, which every way in can hold. `objects` are numbers, truth values and dates, for
 frames, arrays and typed columns. A query may stop at a cell in `sql_stops`, and at no other that
@@ -18,6 +19,7 @@ import csv
 import warnings
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from itertools import combinations
 
 import numpy as np
 
@@ -203,7 +205,7 @@ CASES = [
         "numbers from a file",
         ["1", "2.5", "40", "1200", "-4"],
         NUMBERS,
-        [(True, 1), (np.nan, BLANK), (date(2024, 1, 31), UNREADABLE)],
+        [(True, 1), (np.nan, BLANK), (np.inf, UNREADABLE), (date(2024, 1, 31), UNREADABLE)],
         file={},
         sql_stops=NUMBERS_SQL_STOPS,
     ),
@@ -306,3 +308,18 @@ CASES = [
         sql_stops=("31 Jan 2024",),
     ),
 ]
+
+
+def near_ties():
+    """Return models with a row for which only rounding puts the second class ahead of the first."""
+    found, row = [], dict.fromkeys("uvw", "p")
+    for counts in combinations(range(1, 10), 3):
+        pairs = zip("uvw", counts, (*counts[1:], counts[0]), strict=True)
+        X = {n: ["pq"[i >= k] for k in ks for i in range(10)] for n, *ks in pairs}
+        model = priorly.NaiveBayes().fit(X, ["a"] * 10 + ["b"] * 10)
+        first, second = model.predict_one(row).values()
+        if first < second:
+            found.append((model, row))
+        if len(found) == 3:
+            return found
+    raise AssertionError("Rounding never favoured the second class.")

@@ -9,13 +9,15 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from cell_cases import BLANK, CASES, UNREADABLE, UNSEEN, write
+from cell_cases import BLANK, CASES, UNREADABLE, UNSEEN, near_ties, write
 from scipy import sparse
-from support import close
+from support import close, every_model
 
 import priorly
 from priorly import BayesClassifier, DataWarning, JointBayes, NaiveBayes
 from priorly.cli.one_row import typed_row
+from priorly.columns.streams import open_for
+from priorly.reading.options import ReadOptions
 
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
@@ -122,3 +124,62 @@ def test_updates_read_cells_as_predictions_do(case, fitted):
             close(case.expected(updated, value), case.expected(twin, value))
         close(case.expected(twin.forget(frame, ["a"]), meaning), case.expected(model, meaning))
         assert model.score(frame, ["a"]) == model.score(clean, ["a"])
+
+
+def test_probabilities_equal_but_for_rounding_give_the_first_class():
+    for model, row in near_ties():
+        assert model.predict([row]).tolist() == model.decide([row]).tolist() == ["a"]
+        assert model.decide([row], threshold={"a": 0.3, "b": 0.3}).tolist() == ["a"]
+        assert model.explain(row).chosen.tolist() == [0]
+
+
+@every_model()
+def test_missing_codes_hold_for_every_way_in_and_for_updates(model, tmp_path):
+    random = np.random.default_rng(0)
+    y = np.arange(600) % 2
+    x = np.round(random.normal(3, 1, (600, 3)) + y[:, None]).astype(int)
+    frame = pd.DataFrame(
+        np.where(random.random(x.shape) < 0.2, -9 + y[:, None], x), columns=[*"uvw"]
+    )
+    first, second = (tmp_path / "first.csv", tmp_path / "second.csv")
+    frame.assign(y=y)[:300].to_csv(first, index=False)
+    frame.assign(y=y)[300:].to_csv(second, index=False)
+    source = open_for(first, None, options=ReadOptions(missing=["-9", "-8"]))
+    fitted, new = model().fit(source, "y"), frame[300:]
+    expected = fitted.predict_proba(second)
+    close(fitted.predict_proba(new.where(new > -8)), expected)
+    partitions = pytest.importorskip("dask.dataframe").from_pandas(new, npartitions=2)
+    close(fitted.predict_proba(partitions).compute(scheduler="sync"), expected)
+    array, lazy = new.to_numpy(), pl.from_pandas(new).lazy()
+    for X in (new, new.astype(str), lazy, array, array * 1.0, sparse.csr_array(array)):
+        close(fitted.predict_proba(X), expected)
+        updated = deepcopy(fitted).partial_fit(X, y[300:])
+        close(
+            updated.predict_proba(second),
+            deepcopy(fitted).partial_fit(second, "y").predict_proba(second),
+        )
+
+
+def test_what_if_reads_the_row_and_the_values_to_try(fitted):
+    model = fitted(next(c for c in CASES if c.name == "missing codes among numbers"), NaiveBayes)
+    assert model.what_if({"x": -9}).equals(model.what_if({"x": None}))
+    model = fitted(next(c for c in CASES if c.name == "the levels yes and no"), NaiveBayes)
+    assert model.what_if({"x": "No phone"}, {"x": [True]})["new_value"].to_list() == ["Yes"]
+
+
+def test_a_column_of_serial_dates_is_refused(fitted):
+    model = fitted(next(c for c in CASES if c.name == "dates from a frame"), NaiveBayes)
+    serials = np.array([[45322], [45323]])
+    for X in (serials, pd.DataFrame({"x": serials[:, 0]}), [{"x": "45322"}, {"x": "45323"}]):
+        with pytest.raises(priorly.InputError, match=r"'x' should hold dates.*45322"):
+            model.predict(X)
+
+
+@pytest.mark.parametrize("cells", [["red", "blue", "red", "?"], [1, 2, 1, "3+"]])
+def test_a_frame_keeps_its_levels_in_whichever_batch_they_come(cells):
+    y, new = [0, 1, 1, 0], {"x": cells}
+    whole = JointBayes().fit(new, y)
+    first, rest = JointBayes().fit({"x": cells[:3]}, y[:3]), ({"x": cells[3:]}, y[3:])
+    for model in (first.merge(JointBayes().fit(*rest)), first.partial_fit(*rest)):
+        close(model.predict_proba(new), whole.predict_proba(new))
+        assert model.predict_one({"x": cells[3]}) == {0: 1, 1: 0}

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from cell_cases import CASES, UNREADABLE
+from cell_cases import CASES, UNREADABLE, near_ties
 from support import close
 
 from priorly import BayesClassifier, NaiveBayes
@@ -19,7 +19,7 @@ def models(tmp_path_factory):
 def test_every_cell(database, models, case):
     by_type, stops = {}, []
     for cell, meaning in [*case.cells.items(), *case.objects]:
-        if meaning == UNREADABLE or cell in case.sql_stops:
+        if (meaning == UNREADABLE and cell != np.inf) or cell in case.sql_stops:
             stops.append(cell)
         else:
             by_type.setdefault(type(cell), []).append((cell, meaning))
@@ -35,3 +35,17 @@ def test_every_cell(database, models, case):
 
 def column(cells):
     return pl.DataFrame({"x": np.array(cells) if isinstance(cells[0], np.generic) else cells})
+
+
+@pytest.mark.parametrize("kind", ["poisson", "multinomial"])
+def test_a_negative_count_stops_the_query(database, kind):
+    model = NaiveBayes(columns=kind).fit({"x": [1, 5], "z": [4, 2]}, ["a", "b"])
+    database.check(model, pl.DataFrame({"x": [0, 3, None], "z": [2, 0, 1]}))
+    with pytest.raises(database.error, match=r"x'+ must be a count"):
+        database.score(model, pl.DataFrame({"x": [3, -1], "z": [2, 2]}))
+
+
+def test_probabilities_equal_but_for_rounding_give_the_first_class(database):
+    """Each class multiplies the same factors in another order."""
+    for model, row in near_ties():
+        assert database.score(model, pl.DataFrame([row]))[0] == ["a"]

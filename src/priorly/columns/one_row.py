@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from priorly.base.records import Array
-from priorly.columns.rows import ALL, Codes, Names, Rows
-from priorly.columns.schema import Schema, refuse_misspelt
+from priorly.columns.rows import ALL, INFINITIES, Codes, Names, Rows
+from priorly.columns.schema import Schema
 from priorly.columns.table import Table, as_table
 from priorly.columns.values import level_of, number_of
 
@@ -28,7 +28,7 @@ class OneRow(Rows):
             if not schema.named and set(names).isdisjoint(schema.layout):
                 names = schema.names_for(names, named=True)
             row = dict(zip(names, row.values(), strict=True))
-            refuse_misspelt(row.keys() - set(schema.layout), list(known - row.keys()))
+            schema.check_keys(row.keys())
         self.row = row
         self.schema = schema
         self._numbers, self._factors, self._tokens = {}, {}, {}
@@ -39,10 +39,13 @@ class OneRow(Rows):
 
     def numbers(self, names: Names) -> Array:
         values, schema = list(map(self.row.get, names)), self.schema
-        if set(map(type, values)) <= _PLAIN and schema.recoded.isdisjoint(names):
-            return np.array([values], float)
-        values = list(map(number_of, values, map(schema.formats.get, names)))
-        return super().numbers(names) if None in values else np.array([values], float)
+        if not set(map(type, values)) <= _PLAIN or not schema.recoded.isdisjoint(names):
+            values = list(map(number_of, values, map(schema.formats.get, names)))
+            if None in values:
+                return super().numbers(names)
+        if schema.loose and not INFINITIES.isdisjoint(values):
+            return super().numbers(names)
+        return np.array([values], float)
 
     def each(self, names: Names, job: Callable[[Array, slice], R], width: int = 0) -> list[R]:
         return [job(self.numbers(names), ALL)]

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from priorly.reading.formats import Format, MisfitError
 R = TypeVar("R")
 Names = tuple[str, ...]
 ALL = slice(None)
+INFINITIES = frozenset((np.inf, -np.inf))
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,11 @@ class Rows:
         """Return one feature as numbers. A date is days since 1970."""
         if name not in self._numbers:
             cells, format = self.table.cells(name), self._format(name)
-            if isinstance(cells, Factor) or not _is_of_type(cells, format):
+            if (
+                isinstance(cells, Factor)
+                or not _is_of_type(cells, format)
+                or self._has_infinity(cells)
+            ):
                 numbers = self._parsed(name, as_factor(cells), format)
             else:
                 numbers = day_numbers(cells) if cells.dtype.kind == "M" else cells
@@ -167,6 +173,8 @@ class Rows:
         recoded = self.schema.recoded
         if recoded and self.table.formats is None and not recoded.isdisjoint(names):
             return None
+        if self._matrix_has_infinity:
+            return None
         if names == self.table.names:
             return ALL
         if not names or not all(name in self.table.positions for name in names):
@@ -174,6 +182,17 @@ class Rows:
         found = [self.table.positions[name] for name in names]
         first, stop = found[0], found[0] + len(found)
         return slice(first, stop) if found == list(range(first, stop)) else found
+
+    def _has_infinity(self, numbers: Array) -> bool:
+        """Say whether numbers hold infinity, which is unreadable to a model fitted on a file."""
+        unread = self.schema.loose and self.table.formats is None
+        return unread and numbers.dtype.kind == "f" and bool(np.isinf(numbers).any())
+
+    @cached_property
+    def _matrix_has_infinity(self) -> bool:
+        return self._has_infinity(
+            self.table.matrix.data if self.table.is_sparse else self.table.matrix
+        )
 
     def _format(self, name: str) -> Format | None:
         """Return the format under which a column's cells are still to be read."""
@@ -185,6 +204,8 @@ class Rows:
 
     def _parsed(self, name: str, cells: Factor, format: Format | None) -> Array:
         parsed = [number_of(value, format) for value in cells.values]
+        if self.schema.loose:
+            parsed = [None if x in INFINITIES else x for x in parsed]
         self._report(name, cells, [i for i, x in enumerate(parsed) if x is None])
         return cells.spread(parsed, np.nan, float)
 

@@ -1,12 +1,12 @@
 """What training decided about each column, and how new tables are matched to that."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Set
 from dataclasses import field, replace
-from difflib import get_close_matches
 from functools import cached_property
 
 from priorly.base.errors import InputError, nearest
 from priorly.base.records import record
+from priorly.columns.keys import refuse_misspelt, refuse_misspelt_in_some_rows
 from priorly.columns.level_formats import joined
 from priorly.columns.serials import Serial
 from priorly.columns.table import Table
@@ -125,7 +125,9 @@ class Schema:
         absent = [name for name in needed if name not in table.positions]
         strangers = [name for name in table.names if name not in self.kind_of]
         if table.records:
-            refuse_misspelt(strangers, absent)
+            self.check_keys(table.positions.keys())
+            unknown = [name for name in strangers if name not in self._expected]
+            refuse_misspelt_in_some_rows(unknown, [n for n in needed if n not in absent], table)
         elif absent:
             others = f" (and {len(absent) - 1} more)" if len(absent) > 1 else ""
             raise InputError(
@@ -133,6 +135,17 @@ class Schema:
                 f"{nearest(absent[0], strangers or table.names)} Rename it, or add it with blanks."
             )
         return table
+
+    def check_keys(self, keys: Set[str]) -> None:
+        """Refuse a dict's key that training never had, if it looks like an absent column's name."""
+        if strangers := keys - self._expected:
+            kinds = self.kind_of.items()
+            absent = (name for name, kind in kinds if name not in keys and kind not in UNUSED)
+            refuse_misspelt(sorted(strangers), absent)
+
+    @cached_property
+    def _expected(self) -> set[str | None]:
+        return {*self.layout, self.target}
 
     def renamed(self, names: Iterable[str]) -> tuple[str, ...]:
         """Give training's spelling to names that differ from it only in case or spacing."""
@@ -188,16 +201,6 @@ def _jointly_suspected(a: Schema, b: Schema) -> tuple[tuple[str, ...], dict[str,
     }
     suspects = uncleared(dict.fromkeys(a.suspects), dict.fromkeys(b.suspects))
     return tuple(suspects), {name: serial for name, serial in sketches.items() if serial}
-
-
-def refuse_misspelt(strangers: Iterable[str], absent: list[str]) -> None:
-    """Raise if a key that the model does not know looks like a column that was left out."""
-    for name in strangers:
-        if close := get_close_matches(name, absent, n=1, cutoff=0.8):
-            raise InputError(
-                f"The model has no column {name!r}. The nearest name is {close[0]!r}: "
-                "rename it, or give that one as None."
-            )
 
 
 def _agreed(name: str, mine: str, theirs: str) -> str:

@@ -14,13 +14,15 @@ database or another batch, rounds differently."""
 def most_probable(probabilities: Array) -> Array:
     """Return the position of each row's most probable class. The first class wins a tie.
 
+    The probabilities may be logs, and need not add up to one.
+
     Examples
     --------
     >>> most_probable(np.array([[0.3, 0.1 + 0.2, 0.2, 0.2], [0.1, 0.2, 0.6, 0.1]])).tolist()
     [0, 2]
     """
     chosen = np.empty(len(probabilities), np.intp)
-    _first_best(probabilities, 1 - TIE, chosen)
+    _first_best(probabilities, TIE, chosen)
     return chosen
 
 
@@ -58,14 +60,14 @@ def repeated(log_prior: Array, n_rows: int) -> Array:
 
 
 @kernel(lambda shares, *_: 2 * shares.size)
-def _first_best(shares: Array, near: float, chosen: Array) -> None:
+def _first_best(shares: Array, tie: float, chosen: Array) -> None:
     for i in range(len(shares)):
-        best = 0.0
+        best = -np.inf
         for k in range(shares.shape[1]):
             best = max(best, shares[i, k])
-        first = 0
+        first, least = 0, best - tie * abs(best)
         for k in range(shares.shape[1] - 1, -1, -1):
-            first = k if shares[i, k] >= best * near else first
+            first = k if shares[i, k] >= least else first
         chosen[i] = first
 
 

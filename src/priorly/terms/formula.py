@@ -39,6 +39,8 @@ class Number(Node):
     """A feature as a number. A boolean is 0 or 1, and a date is days since 1970."""
 
     feature: str
+    is_count: bool = False
+    """Whether a negative value must be refused."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,7 +71,7 @@ class Linear(ClassicalTerm[Sums]):
     def formula(self) -> Evidence:
         parts: Evidence = {}
         for name, unit, zero in zip(self.columns, *self._tables, strict=True):
-            x = Number(name)
+            x = Number(name, is_count=not self.binary)
             some: Formula = unit if self.binary else clipped(x, 1e-100, 1e100) * unit + zero
             parts[name] = or_zero(Apply("if_positive", (x, some, zero)))
         return parts

@@ -166,10 +166,10 @@ def odds(probabilities: Array, k: int) -> Array:
 
 def contenders(scores: Array, chosen: Array) -> tuple[Array, Array]:
     """Return each row's chosen class (if unsure, its likeliest) and the likeliest of the others."""
-    favoured = np.where(chosen == UNSURE, scores.argmax(axis=1), chosen)
-    others = np.maximum(scores, np.finfo(float).min)
+    favoured = np.where(chosen == UNSURE, most_probable(scores), chosen)
+    others = np.maximum(scores, -1e300)
     others[np.arange(len(scores)), favoured] = -np.inf
-    return favoured, others.argmax(axis=1)
+    return favoured, most_probable(others)
 
 
 def unsure_name(classes: Classes) -> str:

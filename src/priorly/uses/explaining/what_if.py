@@ -17,6 +17,7 @@ from priorly.columns.rows import Rows
 from priorly.columns.table import Table
 from priorly.columns.values import levels_of, number_of
 from priorly.models.model import Model
+from priorly.models.probabilities import most_probable
 from priorly.uses.decisions import UNSURE, Rule, odds
 from priorly.uses.describing.features import as_text, cell_type, is_numeric, reading
 from priorly.uses.describing.nodes import Known
@@ -53,7 +54,8 @@ def what_if(
     classes, rule, allowed = model.classes, rule.for_one_row(), _allowed(model, columns)
     before = model.probabilities(row)
     (decided,) = rule.apply(before, classes)
-    k = classes.index(to) if to is not None else decided if decided != UNSURE else before.argmax()
+    favoured = most_probable(before)[0] if decided == UNSURE else decided
+    k = favoured if to is None else classes.index(to)
     k, sign = int(k), -1 if to is None and decided != UNSURE else 1
     known, ranked = _Ranges.of(model), []
     for name, given in allowed.items():

@@ -36,6 +36,15 @@ def number(q: Arithmetic, name: str, format: Format) -> Value:
     return value
 
 
+def count(q: Arithmetic, name: str, value: Value) -> Value:
+    """Stop the query where a column's number cannot be a count."""
+    engine = q.engine
+    stop = refusal(engine, name, "a count from 0 to 1e100", engine.write("CAST(_0 AS TEXT)", X))
+    stop = engine.write("CAST(_0 AS DOUBLE)", stop)
+    sql = f"CASE WHEN {X} < 0 OR {X} > 1e100 THEN {stop} ELSE {X} END"
+    return q.make(sql, value, low=0.0, high=1e100, depth=18, named=True)
+
+
 def microseconds(q: Arithmetic, name: str, format: Format) -> Value:
     """Read a column as whole microseconds since 1970.
 

@@ -84,7 +84,12 @@ class Translator:
 
     @_node.register
     def _number(self, node: f.Number, k: int) -> Value:
-        return columns.number(self.q, node.feature, self._format(node.feature))
+        q, name = self.q, node.feature
+        value = columns.number(q, name, self._format(name))
+        if self.schema.loose:  # As in training's file, infinity is a blank.
+            ends = map(q.number, (np.inf, -np.inf))
+            value = q.standard("NULLIF(NULLIF(_0, _1), _2)", value, *ends, depth=10)
+        return columns.count(q, name, value) if node.is_count else value
 
     @_node.register
     def _level(self, node: f.Level, k: int) -> Value:
