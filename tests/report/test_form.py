@@ -183,7 +183,7 @@ def test_a_value_unlike_the_rows_is_marked_and_scored(opened, churn):
         ("tenure", "-3", "Negative"),
         ("price", "12", "Much lower"),
         ("joined", "2032-01-01", "Much later"),
-        ("town", "Atlantis", "has not seen"),
+        ("town", "Atlantis", "does not know"),
     ]:
         enter(page, {name: text})
         kind, note = mark(field(page, name))

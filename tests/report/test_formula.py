@@ -10,7 +10,7 @@ from support import EXAMPLES, close, every_model, mixed_table
 
 import priorly
 from priorly.columns.tokens import words
-from priorly.reading.levels import level_key
+from priorly.reading.spellings import fold
 from priorly.terms.formula import Node, Number
 from priorly.uses.describing.nodes import walk
 from priorly.uses.report.program import Formulas
@@ -33,6 +33,7 @@ LEVELS = [
     "1.",
     "02139",
     "7.0",
+    "7.00",
     "-0",
     "1e3",
     "1e-5",
@@ -165,7 +166,7 @@ def test_nearly_dependent_columns_far_from_zero_agree(script):
 def test_words_and_spellings_are_pythons(script):
     run = "([rule, texts]) => texts.map((text) => cells[rule](text))"
     assert script.evaluate(run, ["words", TEXTS]) == list(map(words, TEXTS))
-    assert script.evaluate(run, ["plainest", LEVELS]) == list(map(level_key, LEVELS))
+    assert script.evaluate(run, ["fold", LEVELS]) == list(map(fold, LEVELS))
 
 
 def test_the_script_knows_every_node():

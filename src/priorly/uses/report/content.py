@@ -26,7 +26,7 @@ from priorly.uses.report.templates import render, source
 
 _RANKED_COLUMNS, _DRAWN_COLUMNS, _LISTED_COLUMNS = 15, 6, 200
 _MOST_NOTES = 20
-_SCRIPTS = ("spelling", "cells", "formula", "decision", "controls", "threshold", "answer", "case")
+SCRIPTS = ("spelling", "cells", "formula", "decision", "controls", "threshold", "answer", "case")
 _QUOTED = re.compile(r"""(?<!\w)(['"])((?:\\.|(?!\1).)*)\1""")
 
 
@@ -40,7 +40,7 @@ def page(study: Study, title: str | None, with_form: bool | None) -> str:
     sets = columns.joined(study, formulas)
     source_file = study.data.X if hasattr(study.data.X, "notes") else None
     listed = model.schema.names[:_LISTED_COLUMNS]
-    script = source(*(f"{name}.js" for name in _SCRIPTS))
+    script = source(*(f"{name}.js" for name in SCRIPTS))
     return render(
         "report.html",
         title=title or f"Predicting {model.schema.target or 'the class'}",

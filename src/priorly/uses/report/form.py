@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from priorly.models.model import Model
+from priorly.models.probabilities import TIE
 from priorly.terms.formula import Matches, Node
 from priorly.uses.decisions import TOLERANCE, Rule, unsure_name
 from priorly.uses.describing.groups import FEWEST_ROWS
@@ -77,6 +78,7 @@ def rule_data(model: Model) -> dict[str, Any]:
         "topClass": classes.index(rule.top_class) if rule.top else None,
         "minConfidence": rule.min_confidence,
         "tolerance": TOLERANCE,
+        "tie": TIE,
         "unsure": unsure_name(classes),
     }
 

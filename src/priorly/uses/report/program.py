@@ -7,7 +7,6 @@ import base64
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,8 @@ import numpy as np
 from priorly.base.records import Array
 from priorly.columns.values import PART_LEVELS
 from priorly.models.model import Model
-from priorly.reading.levels import level_key
+from priorly.reading.levels import Levels, level_name
+from priorly.terms import names
 from priorly.terms.formula import Formula, Level, Node, Normal
 from priorly.uses.describing.nodes import children, parts_of, walk
 from priorly.uses.report.spellings import format_data
@@ -40,23 +40,13 @@ class Formulas:
         summands = [pair for term in model.terms for pair in term.formula().items()]
         return cls(model, summands, walk(formula for _, formula in summands))
 
-    @cached_property
-    def _features(self) -> dict[Node, set[str]]:
-        """The features that each node reads."""
-        reads: dict[Node, set[str]] = {}
-        for node in self.nodes:
-            own = {node.feature} if hasattr(node, "feature") else set()
-            reads[node] = own.union(*(reads[child] for child in children(node)))
-        return reads
-
-    def columns_of(self, formula: Formula) -> set[str]:
-        """Return the columns that a formula reads."""
-        features = self._features[formula] if isinstance(formula, Node) else ()
-        return set(map(self.model.schema.source, features))
-
     def column_sets(self) -> list[set[str]]:
         """Return the columns that each summand reads."""
-        return [self.columns_of(formula) for _, formula in self.summands]
+        reads: dict[Node, set[str]] = {}
+        for node in self.nodes:
+            own = {self.model.schema.source(node.feature)} if hasattr(node, "feature") else set()
+            reads[node] = own.union(*(reads[child] for child in children(node)))
+        return [reads[formula] for _, formula in self.summands if isinstance(formula, Node)]
 
     def program(self) -> dict[str, Any]:
         """Return what `formula.js` runs. Raise `TooLargeError` as soon as it is too much."""
@@ -67,7 +57,7 @@ class Formulas:
             "classes": len(self.model.classes),
             "logPrior": writer.encoded(self.model.log_prior),
             "summands": [
-                (name, writer.encoded(formula), *self._credited(name, formula))
+                (writer.encoded(formula), self._pieces(name, formula))
                 for name, formula in self.summands
             ],
             "formats": [
@@ -82,18 +72,10 @@ class Formulas:
             "partLevels": PART_LEVELS,
         }
 
-    def _credited(
-        self, name: str, formula: Formula
-    ) -> tuple[list[str], list[tuple[str, str]] | None]:
-        """Return a summand's columns and, if it splits by feature, each feature with its column."""
-        schema = self.model.schema
-        # A column's own evidence may read the others too, but they only scale it.
-        own = schema.source(name)
-        columns = [own] if own in schema.kind_of else sorted(self.columns_of(formula))
-        if not isinstance(formula, Normal):
-            return columns, None
-        features = [min(self._features[v]) for v in formula.values if isinstance(v, Node)]
-        return columns, [(feature, schema.source(feature)) for feature in features]
+    def _pieces(self, name: str, formula: Formula) -> list[tuple[str, list[str]]]:
+        """Name a summand's lines, each with its columns. A `Normal` has a line for each feature."""
+        lines = names.parts_of(name) if isinstance(formula, Normal) else [name]
+        return [(line, names.columns_behind(self.model.schema, line)) for line in lines]
 
 
 class _Writer:
@@ -110,8 +92,10 @@ class _Writer:
         parts = parts_of(node)
         if isinstance(node, Level):
             self._spend(0, 20 * len(node.levels))
-            parts["levels"] = _hashes(node.levels)
-            parts["respelt"] = _hashes(map(level_key, node.levels))
+            levels = Levels(node.levels)
+            by_number = {str(level_name(x)): i for x, i in levels.by_number.items()}
+            tables = (levels.by_name, levels.by_spelling, by_number)
+            parts["levels"] = tuple(_hashes_by_position(table) for table in tables)
         if "vocabulary" in parts:
             self._spend(0, 10 * (parts["table"].size + len(parts["vocabulary"])))
             hashes = _hashes(parts["vocabulary"])
@@ -142,6 +126,13 @@ class _Writer:
         self._size += size
         if max(self._size, foreseen) > MAX_BYTES:
             raise TooLargeError
+
+
+def _hashes_by_position(positions: dict[str, int]) -> Array:
+    """Return the hash of the key that leads to each position, or NaN where none does."""
+    hashes = np.full(max(positions.values(), default=-1) + 1, np.nan)
+    hashes[list(positions.values())] = _hashes(positions)
+    return hashes
 
 
 def _hashes(texts: Iterable[str]) -> Array:

@@ -40,6 +40,8 @@ def spelling_tables() -> dict[str, Any]:
         "punctuation": {chr(c): chr(to) if to else "" for c, to in spellings._PUNCTUATION.items()},
         "blankValues": sorted(spellings.BLANK_VALUES),
         "truths": list(spellings.TRUTHS.items()),
+        "plainNumber": spellings.PLAIN_NUMBER,
+        "exactDigits": spellings.EXACT_DIGITS,
         "signs": list(spellings.SIGNS),
         "affixes": spellings._AFFIXES,
         "digits": [(mark, spellings.digits_pattern(mark)) for mark in ".,"],
@@ -48,7 +50,7 @@ def spelling_tables() -> dict[str, Any]:
         "months": list(spellings._MONTH.items()),
         "orders": spellings.ORDERS,
         "unspaced": UNSPACED_SCRIPTS,
-        "fallbacks": [format_data(Format("number")), format_data(Format("boolean"))],
+        "fallbacks": {kind: format_data(Format(kind)) for kind in ("number", "boolean", "label")},
     }
 
 
@@ -56,7 +58,8 @@ def format_data(format: Format) -> dict[str, Any]:
     """Return one column's format."""
     return asdict(format) | {
         "blanks": format.blanks,
-        "blankNumbers": [x for x in missing_numbers(format) if abs(x) < float("inf")],
+        "synonyms": list(format.synonyms.items()),
+        "missingNumbers": [x for x in missing_numbers(format) if abs(x) < float("inf")],
         "pattern": _date_pattern(format.date_format) if "%" in format.date_format else None,
     }
 

@@ -27,8 +27,7 @@ function answerPanel({ names, rule, focus }) {
     const odds = (values) => values[k] - values[rival];
     const label = ({ name, columns }) => {
       if (shown.has(name)) return `${name}: ${shown.get(name).slice(0, 40) || "left blank"}`;
-      const namesMany = columns.length > 3 && columns.every((column) => name.includes(column));
-      return namesMany ? `${columns.length} columns together` : name;
+      return columns.length > 3 ? `${columns.length} columns together` : name;
     };
     const pieces = evidence
       .map((piece) => [label(piece), odds(piece.values)])

@@ -14,10 +14,7 @@ start("form", (data, cells, { saved, save }) => {
 
   // Returns a field's value, which is null for a blank and undefined if it is unreadable.
   function valueOf({ control }, i) {
-    const [format, text] = [formatOf(i), inputs[i].value];
-    // A level that is picked from the model's own list is that level, however it is spelt.
-    if (control === "choice" && (format?.type ?? "label") === "label") return text || null;
-    const value = cells.read(format, text);
+    const value = cells.read(formatOf(i), inputs[i].value);
     return control === "number" && value !== null && Number.isNaN(cells.numberOf(value)) ? undefined : value;
   }
 
@@ -48,9 +45,9 @@ start("form", (data, cells, { saved, save }) => {
     if (value === undefined) return error(whyUnreadable(format, text));
     if (value === null) return { note: text.trim() ? "Read as a blank." : "" };
     if (field.control === "number" || field.control === "date") return markNumber(field, value, text);
-    if (field.control === "choice" || known.has(field.name)) return {};
+    if (format?.type === "boolean" || known.has(field.name)) return {};
     if (field.control === "text") return warning("The model knows none of these words.");
-    return warning("The model has not seen this value, so it counts for nothing.");
+    return warning("The model does not know this value, so it counts for nothing.");
   }
 
   function show() {
@@ -59,9 +56,10 @@ start("form", (data, cells, { saved, save }) => {
     const marks = fields.map((field, i) => markOf(field, i, values[i], result.known));
     inputs.forEach((input, i) => {
       annotate(input, marks[i]);
-      const [slider, isSet] = [byId(`slider-${i}`), typeof values[i] === "number"];
+      const x = cells.numberOf(values[i]);
+      const [slider, isSet] = [byId(`slider-${i}`), !Number.isNaN(x)];
       slider?.classList.toggle("unset", !isSet);
-      if (slider) slider.value = isSet ? values[i] : slider.min;
+      if (slider) slider.value = isSet ? x : slider.min;
     });
     const marked = (kind) => fields.filter((_, i) => marks[i].kind === kind).map(({ name }) => name);
     const shown = new Map(fields.map(({ name }, i) => [name, cells.levelName(values[i] ?? null)]));

@@ -1,6 +1,6 @@
 // How typed text becomes a value: the twin of Format.read, run on the tables of spellings.py.
-// A value is a number, a boolean, a string, or a moment {microseconds} since 1970. A blank is
-// null, and what cannot be read is undefined.
+// A value is a number (a BigInt for a long code), a boolean, a string, or a moment {microseconds}
+// since 1970. A blank is null, and what cannot be read is undefined.
 
 function cellRules(tables) {
   const spelling = spellingRules(tables);
@@ -30,7 +30,8 @@ function cellRules(tables) {
     const mark = fitting.includes(format.decimal) ? format.decimal : fitting[0];
     const value = Number(signs + figures.replace(mark === "." ? /[,' ]/g : /[.' ]/g, "").replace(",", "."));
     if (format.fractions && unit === "%" && Math.abs(value) > 1) return undefined;
-    return Number.isFinite(value) ? value : undefined;
+    if (!Number.isFinite(value)) return undefined;
+    return !Number.isSafeInteger(value) && /^-?\d+$/.test(cell) ? BigInt(cell) : value;
   }
 
   // Takes the named parts of a date as text. Returns undefined if there is no such moment.
@@ -46,7 +47,7 @@ function cellRules(tables) {
     if (!exists || year < 1 || hours > 23 || minute > 59 || second > 60 || zoneHours > 23) return undefined;
     const offset = Number(sign + (60 * zoneHours + Number(zoneMinutes)));
     const milliseconds = date.setUTCHours(hours, minute - offset, Number(second));
-    return { microseconds: 1000 * milliseconds + Number(fraction.padEnd(6, "0").slice(0, 6)) };
+    return { microseconds: 1000n * BigInt(milliseconds) + BigInt(fraction.padEnd(6, "0").slice(0, 6)) };
   }
 
   function readDate(format, cell) {
@@ -65,36 +66,42 @@ function cellRules(tables) {
     return one?.microseconds === other?.microseconds ? one : undefined;
   }
 
-  // A column of an array has no format, and holds numbers.
+  function readLabel(format, text) {
+    if (format.missingNumbers.includes(spelling.plainNumber(text))) return null;
+    const code = format.digits ? /^(\d+)(?:\.0)?$/.exec(text)?.[1] : undefined;
+    return new Map(format.synonyms).get(text.toLowerCase()) ?? code?.padStart(format.digits, "0") ?? text;
+  }
+
+  // Reads a cell under the first of two formats that can read it.
+  function readEither(first, second, cell) {
+    const value = read(first, cell);
+    return value === undefined ? read(second, cell) : value;
+  }
+
+  // A column has no format if training had a bare array.
   function read(format, cell) {
-    if (!format) {
-      const value = tables.fallbacks.map((own) => read(own, cell)).find((found) => found !== undefined);
-      return typeof value === "boolean" ? Number(value) : value;
-    }
+    if (!format) return readEither(tables.fallbacks.number, tables.fallbacks.label, cell);
     const text = cell.replace(padding, "");
     if (format.blanks.includes(text)) return null;
-    if (format.type === "label" || format.type === "blank") {
-      return /^[0-9]+$/.test(text) ? text.padStart(format.digits, "0") : text;
-    }
+    if (format.type === "label" || format.type === "blank") return readLabel(format, text);
     if (tables.blankValues.includes(text.toLowerCase())) return null;
-    if (format.type === "date") return readDate(format, text);
-    const value = format.type === "number" ? readNumber(format, text) : truths.get(text.toLowerCase());
-    return format.blankNumbers.includes(Number(value)) ? null : value;
+    if (format.type === "boolean") return truths.get(text.toLowerCase());
+    const value = (format.type === "date" ? readDate : readNumber)(format, text);
+    return format.missingNumbers.includes(numberOf(value)) ? null : value;
   }
 
-  // columns/values.py: number_of. A moment is days since 1970, and anything else that is no number is NaN.
+  // columns/values.py: number_of. A moment is days since 1970, and what is no number is NaN.
   function numberOf(value) {
-    if (typeof value === "string") return read(null, value) ?? NaN;
-    return value?.microseconds === undefined ? Number(value ?? NaN) : value.microseconds / 864e8;
+    if (typeof value === "string") value = readEither(tables.fallbacks.number, tables.fallbacks.boolean, value);
+    return value?.microseconds === undefined ? Number(value ?? NaN) : Number(value.microseconds) / 864e8;
   }
 
-  // columns/factor.py: level_name. A blank is the empty string.
+  // reading/levels.py: level_name. A blank is the empty string.
   function levelName(value) {
     if (typeof value === "number") return spelling.floatName(value);
     if (value?.microseconds === undefined) return String(value ?? "");
-    const seconds = Math.floor(value.microseconds / 1e6);
-    const name = new Date(1000 * seconds).toISOString().slice(0, 19).replace("T", " ");
-    const fraction = value.microseconds - 1e6 * seconds;
+    const fraction = ((value.microseconds % 1000000n) + 1000000n) % 1000000n;
+    const name = new Date(Number((value.microseconds - fraction) / 1000n)).toISOString().slice(0, 19).replace("T", " ");
     return fraction ? `${name}.${String(fraction).padStart(6, "0")}` : name.replace(" 00:00:00", "");
   }
 

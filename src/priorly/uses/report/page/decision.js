@@ -5,7 +5,8 @@ const UNSURE = -1;
 // Returns a class's position, or UNSURE. Under a `top` rule, `amongTop` says where the row ranks.
 function decide(rule, p, amongTop = false) {
   const meets = (probability, bound) => probability >= bound * (1 - rule.tolerance);
-  const largest = (values) => values.indexOf(Math.max(...values));
+  // models/probabilities.py: most_probable. The first class wins a tie to within rounding.
+  const largest = (values, best = Math.max(...values)) => values.findIndex((x) => x >= best * (1 - rule.tie));
   const likeliest = (allowed) => largest(p.map((share, k) => (allowed(k) ? share : -1)));
 
   function byThresholds(bounds) {

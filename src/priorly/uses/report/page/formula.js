@@ -21,12 +21,11 @@ function compileModel(program, cells) {
     return data[shape.length > 1 ? index * shape[1] + (shape[1] > 1 ? k : 0) : index] ?? NaN;
   }
 
-  // Returns a function from a text to its position among hashes; NaN if it is there twice.
+  // Returns a function from a text to its position among hashes.
   const finders = new Map();
   function finder(hashes) {
     if (!finders.has(hashes)) {
-      const positions = new Map();
-      data(hashes).forEach((hash, i) => positions.set(hash, positions.has(hash) ? NaN : i));
+      const positions = new Map(Array.from(data(hashes), (hash, i) => [hash, i]));
       finders.set(hashes, (text) => positions.get(cells.hash(text)));
     }
     return finders.get(hashes);
@@ -101,11 +100,12 @@ function compileModel(program, cells) {
   const nodes = {
     Number: ({ feature }, { cell }) => same(cells.numberOf(cell(feature))),
 
-    Level({ feature, levels, respelt }, { cell, known }) {
+    Level({ feature, levels }, { cell, known }) {
       const name = cells.levelName(cell(feature));
-      const position = name ? (finder(levels)(name) ?? finder(respelt)(cells.plainest(name))) : NaN;
+      const found = name ? cells.levelKeys(name).map((key, i) => finder(levels[i])(key)) : [];
+      const position = found.find((at) => at >= 0) ?? NaN;
       if (position >= 0) known.add(feature);
-      return same(position ?? NaN);
+      return same(position);
     },
 
     Bin: ({ value, cuts }, { get }) =>
@@ -208,11 +208,9 @@ function compileModel(program, cells) {
     };
     for (const [name, compute, node] of steps) values.set(name, compute(node, context));
     const logPrior = get(program.logPrior);
-    let evidence = program.summands.flatMap(([name, formula, columns, shared]) => {
-      const values = get(formula);
-      if (!shared) return [{ name, columns, values }];
-      return shared.map(([own, column], j) => ({ name: own, columns: [column], values: values.shares[j] }));
-    });
+    let evidence = program.summands.flatMap(([formula, lines]) =>
+      lines.map(([name, columns], j) => ({ name, columns, values: get(formula).shares?.[j] ?? get(formula) })),
+    );
     let scores = each((k) => logPrior[k] + sum(evidence.map(({ values }) => values[k])));
     const impossible = scores.every((value) => value === -Infinity);
     if (impossible) [evidence, scores] = [[], logPrior];

@@ -1,8 +1,8 @@
 // How text is matched to a model's levels and words. Each function has its twin in Python.
 
-function spellingRules({ unspaced: unspacedScripts, punctuation }) {
+function spellingRules({ unspaced: unspacedScripts, punctuation, ...tables }) {
   const encoder = new TextEncoder();
-  const decimal = /^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i;
+  const plainPattern = new RegExp(tables.plainNumber);
   const alone = `[\\p{So}\\p{Sc}]|(?=[\\p{L}\\p{N}\\p{M}])[${unspacedScripts}]`;
   const word = new RegExp(`${alone}|(?:(?![${unspacedScripts}])[\\p{L}\\p{N}\\p{M}])+`, "gu");
 
@@ -18,15 +18,23 @@ function spellingRules({ unspaced: unspacedScripts, punctuation }) {
   // reading/spellings.py: plain
   const plain = (text) => Array.from(text.normalize("NFKC"), (mark) => punctuation[mark] ?? mark).join("");
 
-  // statistics/counts.py: plainest
-  function plainest(text) {
-    if (text.length < 16 && decimal.test(text)) return floatName(Number(text));
-    return fold(text);
+  // reading/spellings.py: plain_number, with NaN for what is not one
+  const plainNumber = (text) => (text.length <= tables.exactDigits && plainPattern.test(text) ? Number(text) : NaN);
+
+  // reading/levels.py: the keys that Levels.find tries in turn, by name, by spelling and by number
+  function levelKeys(name) {
+    const folded = fold(name);
+    const number = folded === "true" ? 1 : folded === "false" ? 0 : plainNumber(folded);
+    return Number.isNaN(number) ? [name, folded] : [name, folded, floatName(number)];
   }
 
-  // columns/factor.py: level_name
+  // reading/levels.py: level_name
   function floatName(value) {
     if (Number.isInteger(value)) return BigInt(value).toString();
+    if (String(value).length > 15 && Math.fround(value) === value) {
+      const shorter = Array.from({ length: 9 }, (_, i) => Number(value.toPrecision(i + 1)));
+      value = shorter.find((short) => Math.fround(short) === value); // What a float32 made of 0.1 is 0.1.
+    }
     if (Math.abs(value) >= 1e-4) return String(value);
     return value.toExponential().replace(/e-(\d)$/, "e-0$1");
   }
@@ -38,7 +46,7 @@ function spellingRules({ unspaced: unspacedScripts, punctuation }) {
       .replace(/\s+/g, " ")
       .trim()
       .replace(/(^\p{L}|\p{L}{2})\.$/u, "$1")
-      .replace(/^(-?\d+)\.0+$/, "$1");
+      .replace(/^(-?\d+)\.0$/, "$1");
     const folded = (letter) => letter.toLowerCase().toUpperCase().toLowerCase();
     return Array.from(tidy, (letter) => (letter === "ı" ? letter : folded(letter))).join("");
   }
@@ -49,5 +57,5 @@ function spellingRules({ unspaced: unspacedScripts, punctuation }) {
     return lowered.replace(/[\ufe00-\ufe0f]/g, " ").match(word) ?? [];
   }
 
-  return { hash, plain, plainest, floatName, words };
+  return { hash, plain, plainNumber, fold, levelKeys, floatName, words };
 }

@@ -17,7 +17,7 @@ start("cuts", ({ cuts, format }, cells, { saved, save }) => {
     else if (value < 0) fault = "A cost cannot be negative.";
     else if (value > 1e100) fault = "This cost is too large.";
     annotate(input, fault ? { note: fault, kind: "error" } : { note: readAs(cells, input.value, value) });
-    return fault ? NaN : value;
+    return fault ? NaN : Number(value);
   }
 
   function costs() {
