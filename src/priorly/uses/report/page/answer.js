@@ -115,9 +115,8 @@ function answerPanel({ names, rule, focus }) {
     const nBlank = [...shown.values()].filter((value) => !value).length;
     const remarks = [
       `${percent(p[k])} likely to be ${names[k]}.`,
-      doubtful.length && `Check ${listed(doubtful, 2)}.`,
       !rule.top && `Decision: ${text}.`,
-      nBlank && `${nBlank} left blank.`,
+      doubtful.length ? `${doubtful.length} to check.` : nBlank && `${nBlank} left blank.`,
     ];
     say("pinned", remarks.filter(Boolean).join(" "));
     showBlanks(result, shown);
