@@ -39,7 +39,7 @@ def workbook(path, **sheets):
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_every_format_gives_back_what_was_written(tmp_path, ending):
     path = tmp_path / f"[out].{ending}"
-    write_table([TABLE[:2], TABLE[:0], TABLE[2:]], path)
+    write_table([TABLE[:2], TABLE[:0], TABLE[2:]], path, verbatim=["note"])
     back = read_table(path)
     assert back.schema == TABLE.schema and back.equals(TABLE)
     assert [file.name for file in tmp_path.iterdir()] == [path.name]

@@ -15,7 +15,7 @@ from priorly.columns.batches import Batch, Data
 from priorly.columns.labels import Classes
 from priorly.columns.one_row import OneRow
 from priorly.columns.rows import Names, Rows
-from priorly.columns.schema import BLANK, IDENTIFIER, Schema
+from priorly.columns.schema import BLANK, IDENTIFIER, UNUSED, Schema
 from priorly.columns.streams import tables
 from priorly.columns.table import Table
 from priorly.models import limits
@@ -212,6 +212,15 @@ class Model:
                 "there are no rows. Each class needs at least one."
             )
         _ = self.class_prior, self.terms
+        # A class for each row and nothing to tell them by is what text that is no table looks like.
+        n_single, n_classes = np.count_nonzero(self.class_counts == 1), len(self.classes)
+        is_list = n_single == n_classes > 2 or n_single > max(self.n_rows / 2, 20)
+        if is_list and all(kind in UNUSED for kind in self.kinds.values()):
+            raise InputError(
+                f"There is nothing to learn from: no column is usable, and {n_single:,} of the "
+                f"{self.n_rows:,} rows have a label of their own. If these rows are from a file, "
+                "check with `priorly inspect` that it is a table, or set --separator or --target."
+            )
         return self.noted()
 
     def noted(self) -> "Model":

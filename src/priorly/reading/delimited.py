@@ -1,20 +1,27 @@
-"""CSV and its relatives. Polars reads each block that is regular, and Python any other."""
+"""CSV and its relatives.
+
+`Dialect.split` defines what the rows are. Polars reads a block in its place only when the block
+is shown to be plain RFC 4180, on which the two agree.
+"""
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import islice
+from shlex import quote as quoted
 from typing import IO, Self
 
 import polars as pl
 
 from priorly.base.errors import InputError
-from priorly.reading.dialect import Dialect, UnclosedQuote, find_dialect
-from priorly.reading.formats import Format
-from priorly.reading.header import Header, Row, find_header, name_columns
+from priorly.reading.blocks import Block, blocks, count, plain_rows
+from priorly.reading.dialect import SPACED, Dialect
+from priorly.reading.header import Header, Row, find_header
 from priorly.reading.part import (
     BATCH_BYTES,
-    MAX_CELL,
     Chunks,
     Numbers,
     Part,
@@ -23,6 +30,14 @@ from priorly.reading.part import (
     shown,
     spread,
 )
+from priorly.reading.sniffing import (
+    find_dialect,
+    is_all_in_single_quotes,
+    is_in_doubt,
+    quotes_in_earnest,
+    settle_quoting,
+    top_rows,
+)
 from priorly.reading.strays import find_strays, without
 from priorly.reading.text import Text
 
@@ -30,33 +45,24 @@ _HEAD_ROWS = 200
 _PYTHON_ROWS = 10_000  # Held as Python strings at a time, which take many times their size.
 _PROBES = 40  # Places in a large file from which rows are sampled.
 _PROBE_BYTES = 1 << 15
+_MOST_BY_CHANCE = 20  # Separators in a quoted cell that can fall as those of rows do.
 
 
 class Delimited(Part):
     """A text file with a row on each line."""
 
-    span: tuple[int, int] | None = None  # Where a piece starts in the file, and its bytes.
+    is_delimited = True
+    is_settled = False  # The dialect's quote and escapes have been checked against the whole file.
+    span: tuple[Block, int] | None = None  # A piece's block without its data, and their size.
 
-    def __init__(self, text: Text, request: Request, table: tuple[Dialect, Header] | None = None):
+    def __init__(self, text: Text, request: Request) -> None:
         self.text, self.request, self.name = text, request, text.name
-        lines = _lines(text.head)
-        self.dialect = table[0] if table else find_dialect(lines, text.file.suffix, request)
-        if table:
-            self.header, self.skipped = table[1], table[1].start
-        else:
-            n_rows = _HEAD_ROWS + (request.options.skip_rows or 0)
-            top = self.dialect.top(lines, n_rows)
-            grid = [
-                [] if n == 1 and lines[0].lstrip('"').startswith("sep=") else row for row, n in top
-            ]
-            whole = text.whole and (not top or top[-1][1] == len(lines))
-            self.header = find_header(text.name, grid, request, whole)
-            self.skipped = top[self.header.start - 1][1] if self.header.start and top else 0
+        self._read_top()
         if not self.header.columns:
             raise InputError(f"{text.name} holds no table: it is empty. Check the file.")
         self.has_header, self.separator = self.header.cells is not None, self.dialect.separator
         self.schema = {str(n): pl.String() for n in range(self.header.width)}
-        line_size = len(text.head) / len(lines)
+        line_size = len(text.head) / len(lines_of(text.head))
         self.size = int(min(BATCH_BYTES, line_size * batch_rows(self.header.width)))
         self.is_held = text.fits(self.size)
         frames = [frame for frame, _ in self.stream([], {})] if self.is_held else self._probe()
@@ -73,48 +79,74 @@ class Delimited(Part):
             if name in numbers and _are_plain(self._sample[name], numbers[name])
         }
         with self.text.file.open() as (stream, disk):
-            if self.span:
-                yield self._piece(stream, *self.span, typed), 1.0
-                return
-            self._skip_top(stream)
-            start = stream.tell()
-            while data := self.text.block(stream, self.size):
-                grid = None
-                while grid is None:
-                    data += self._rest_of_cell(data, stream)
-                    last = not stream.peek(1)  # type: ignore[attr-defined]
-                    try:
-                        grid = self._parse(data, start, last, typed)
-                    except UnclosedQuote:
-                        data += self.text.block(stream, MAX_CELL // 10)
-                start += len(data)
-                del data
-                yield self._rows(grid, last), disk.tell() / total
+            for block in self._blocks(stream):
+                grid, is_last = self._parse(block, typed), block.is_last
+                del block
+                yield self._rows(grid, is_last), 1.0 if self.span else disk.tell() / total
 
     def pieces(self) -> Iterator[Self]:
         if self.text.file.compression:
             yield self
             return
         with self.text.file.open() as (stream, _):
-            self._skip_top(stream)
-            start, n_lines = stream.tell(), 0
-            while data := self.text.block(stream, self.size):
-                data += self._rest_of_cell(data, stream)
+            n_rows = 0
+            for block in self._blocks(stream):
                 piece = copy(self)
-                piece.span, piece.first_row = (start, len(data)), n_lines
-                start, n_lines = start + len(data), n_lines + data.count(b"\n")
+                piece.span, piece.first_row = (replace(block, data=b""), len(block.data)), n_rows
+                n_rows += block.n_rows or block.data.count(b"\n")
                 yield piece
 
-    def _piece(self, stream: IO[bytes], start: int, size: int, typed: Numbers) -> pl.DataFrame:
-        stream.seek(start)
-        data, last = stream.read(size), not stream.read(1)
-        try:
-            return self._rows(self._parse(data, start, last, typed), last)
-        except UnclosedQuote:
-            raise InputError(
-                f"{self.name} cannot be shared among workers: a quote that opens after line "
-                f"{self.text.line_at(start):,} is not closed nearby. Run without --scheduler."
-            ) from None
+    def _read_top(self) -> None:
+        """Set the dialect, the header, and the number of lines before the first row."""
+        self.dialect = find_dialect(lines_of(self.text.head), self.text.file.suffix, self.request)
+        first, notes = self.dialect, dict(self.request.notes)
+        self.header, self.skipped = self._find_header()
+        if self.header.columns and self._dialect_for(self.text.head.encode()) != first:
+            self.request.notes = notes
+            self.header, self.skipped = self._find_header()
+
+    def _find_header(self) -> tuple[Header, int]:
+        head, request = self.text.head, self.request
+        top = top_rows(self.dialect, head, _HEAD_ROWS + (request.options.skip_rows or 0))
+        grid = [row for row, _ in top]
+        if head.lstrip('"').startswith("sep="):
+            grid[0] = []
+        whole = self.text.whole and (not top or top[-1][1] == len(head))
+        header = find_header(self.name, grid, request, whole)
+        return header, len(lines_of(head[: top[header.start - 1][1]])) if header.start else 0
+
+    def _dialect_for(self, data: bytes) -> Dialect:
+        """Return the dialect. The first text that is in doubt has the whole file decide it."""
+        separator, given = self.dialect.separator, self.request.options.quote
+        if not self.is_settled and is_in_doubt(data, separator):
+            quotes: Sequence[str] = [self.dialect.quote]
+            if given is None and not is_all_in_single_quotes(self.text.head, separator):
+                ends = re.escape(separator.encode()) + rb"\r\n"
+                enclosed = rb"'(?<![^%s]')[^\r\n]*'(?![^%s])" % (ends, ends)
+                is_single = not self.text.has(b'"') and self.text.has(enclosed)
+                quotes = "'\"" if is_single else "\"'"
+            self.dialect = settle_quoting(self.dialect, self.header.width, self._texts, quotes)
+            self.is_settled = True
+        return self.dialect
+
+    def _texts(self, dialect: Dialect) -> Iterator[str]:
+        with self.text.file.open() as (stream, _):
+            self._skip_top(stream)
+            for block in blocks(self.text, stream, BATCH_BYTES // 16, 0, lambda _: dialect):
+                yield block.data.decode("latin-1")  # Only the marks matter, which are ASCII.
+
+    @cached_property
+    def _trusts_quotes(self) -> bool:
+        is_named = self.request.options.quote is not None
+        return is_named or quotes_in_earnest(self.dialect, self.header.width, self._texts)
+
+    def _blocks(self, stream: IO[bytes]) -> Iterator[Block]:
+        if self.span:
+            block, size = self.span
+            stream.seek(block.start)
+            return iter([replace(block, data=stream.read(size))])
+        self._skip_top(stream)
+        return blocks(self.text, stream, self.size, self.header.width, self._dialect_for)
 
     def _rows(self, grid: pl.DataFrame, last: bool) -> pl.DataFrame:
         strays = find_strays(self.name, grid, self.header, self.request, last)
@@ -129,73 +161,118 @@ class Delimited(Part):
                 stream.seek(-sum(map(len, pieces[left:])), io.SEEK_CUR)
             left -= len(pieces)
 
-    def _rest_of_cell(self, data: bytes, stream: IO[bytes]) -> bytes:
-        """Read on to the end of a quoted cell that the block has cut."""
-        quote, lines = self.dialect.quote.encode(), list[bytes]()
-        if quote and quote in data and data.count(quote) % 2:
-            while len(lines) < 1000 and (line := self.text.block(stream, 0)):
-                lines.append(line)
-                if line.count(quote) % 2:
-                    break
-        return b"".join(lines)
-
-    def _parse(self, data: bytes, start: int, last: bool, typed: Numbers) -> pl.DataFrame:
+    def _parse(self, block: Block, typed: Numbers) -> pl.DataFrame:
         """Return a block's cells by the quickest way that reads them rightly."""
-        for dtypes in [] if self.text.whole else [typed, {}] if typed else [{}]:
-            if (grid := self._parse_regular(data, dtypes)) is not None:
+        for dtypes in [typed, {}] if typed else [{}]:
+            if (grid := self._parse_plain(block, dtypes)) is not None:
                 return grid
-        lines = _lines(self.text.decode(data))
-        grids, rows, done = list[pl.DataFrame](), [], 0
-        for row, end in self.dialect.split(lines, final=last):
-            if len(row) != self.header.width:
-                row = self._fit(row, start, done)
-            rows.append(row)
-            done = end
-            if len(rows) == _PYTHON_ROWS:
-                grids, rows = [*grids, self._grid(rows)], []
-        return pl.concat([*grids, self._grid(rows)], rechunk=True) if grids else self._grid(rows)
+        rows, grids = self._split(block), []
+        while len(some := list(islice(rows, _PYTHON_ROWS))) == _PYTHON_ROWS:
+            grids.append(self._grid(some))
+        return pl.concat([*grids, self._grid(some)], rechunk=True) if grids else self._grid(some)
 
-    def _parse_regular(self, data: bytes, typed: Numbers) -> pl.DataFrame | None:
+    def _parse_plain(self, block: Block, typed: Numbers) -> pl.DataFrame | None:
         """Return the block's cells, unless something in it needs a closer look."""
-        separator, quote = self.dialect.separator, self.dialect.quote
+        data, separator, quote = block.data, self.dialect.separator, self.dialect.quote
+        if block.n_rows is None:
+            return None
         has_quotes = bool(quote) and quote.encode() in data
-        if not separator.strip(" ") or (has_quotes and self.dialect.padded):
-            return None
-        if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
-            return None
         try:
             grid = pl.read_csv(
                 data if data.isascii() else self.text.decode(data).encode(),
                 has_header=False,
                 separator=separator,
                 quote_char=quote if has_quotes else None,
-                comment_prefix=self.dialect.comment,
+                null_values=[""] if has_quotes else None,
                 schema={**self.schema, **typed},
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, OSError):
             return None
-        if has_quotes and separator == "\t" and grid.height < data.count(b"\n"):
-            return None  # Stray quotes may have swallowed rows.
+        if grid.height != block.n_rows:  # Polars takes text that starts x^ for packed data.
+            return None
+        if (
+            has_quotes
+            and count(data, "\n") > grid.height - (data[-1:] != b"\n")
+            and self._may_hide_rows(grid)
+        ):
+            return None
         if grid.to_series(grid.width - 1).null_count():  # Polars pads a short row in silence.
-            quoted = pl.col(pl.String).str.count_matches(separator, literal=True).sum()
-            inside = sum(cells.item() for cells in grid.select(quoted)) if has_quotes else 0
+            counts = pl.col(pl.String).str.count_matches(separator, literal=True).sum()
+            inside = sum(cells.item() for cells in grid.select(counts)) if has_quotes else 0
             n_empty = grid.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
             full = [n * (grid.width - 1) for n in (grid.height, grid.height - n_empty)]
-            if data.count(separator.encode()) - inside not in full:
+            if count(data, separator) - inside not in full:
                 return None
         return grid
 
-    def _fit(self, row: Row, start: int, line: int) -> Row:
-        """Return a row of the wrong length at the right one, or say why it cannot be."""
+    def _may_hide_rows(self, grid: pl.DataFrame) -> bool:
+        texts = pl.col(pl.String).str
+        odd = texts.contains("\n", literal=True) & texts.contains(self.separator, literal=True)
+        odd &= ~texts.contains_any(self.dialect.signs_of_text)
+        rows = grid.filter(pl.any_horizontal(odd, False)).select(pl.all().cast(pl.String))
+        return any(
+            self.dialect.looks_like_rows(row, grid.width) and not self._is_one_row(row)
+            for row in map(list, rows.fill_null("").iter_rows())
+        )
+
+    def _is_one_row(self, row: Row) -> bool:
+        """Say whether to believe the quotes around lines that look like rows."""
+        n_inside = sum(cell.count(self.separator) for cell in row)
+        is_likely = n_inside <= _MOST_BY_CHANCE or self.request.options.quote is not None
+        return len(row) == self.header.width and is_likely and self._trusts_quotes
+
+    def _split(self, block: Block) -> Iterator[Row]:
+        """Yield a block's rows, each with a cell for every column."""
+        text, width, start = self.text.decode(block.data), self.header.width, 0
+
+        def line(position: int) -> int:
+            return self.text.line_at(block.start) + len(lines_of(text[:position]))
+
+        for row, end in _rejoined(self.dialect.split(text), text, width):
+            spans_lines = text.find("\n", start, end - 1) >= 0
+            if (
+                spans_lines
+                and self.dialect.looks_like_rows(row, width)
+                and not self._is_one_row(row)
+            ):
+                rows = self._between_stray_quotes(text[start:end], row, partial(line, start))
+            else:
+                rows = [row]
+            for row in rows:
+                if len(row) == width:
+                    yield row
+                elif fitted := self._fit(row, partial(line, start)):
+                    yield fitted
+            start = end
+
+    def _between_stray_quotes(self, text: str, row: Row, line: Callable[[], int]) -> list[Row]:
+        """Return each line as a row. Tab-separated text is seldom quoted, but any other may be."""
+        lines = [written.rstrip("\r\n") for written in lines_of(text)]
+        if self.separator != "\t" and len(row) == self.header.width:
+            raise InputError(
+                f"A quote on line {line():,} of {self.name} joins {len(lines):,} lines that look "
+                f"like rows, from {shown(lines[:1])}. If they are rows, remove the quote or pass "
+                f"--quote none. If they are one cell, pass --quote {quoted(self.dialect.quote)}."
+            )
+        self.request.note(
+            f"{self.name} has quotes that would join lines which look like rows, such as "
+            f"{shown(lines[:1])}. They were read as rows. To join them, pass "
+            f"--quote {quoted(self.dialect.quote)}.",
+            about=(self.name, "quotes"),
+        )
+        return [self.dialect.split_line(written) for written in lines]
+
+    def _fit(self, row: Row, line: Callable[[], int]) -> Row | None:
+        """Return a row of the wrong length at the right one, or None for a comment."""
         width = self.header.width
         filled = [cell for cell in row if cell.strip()]
         if row and row[0].startswith(("# ", "// ")):
-            return [self.separator.join(row), *[""] * (width - 1)]
-
-        shifted = self.separator in (" ", "  ") and len(filled) > 1
+            self.request.note(f"Dropped {shown(row)} from {self.name}: it is a comment.")
+            return None
+        shifted = self.separator in SPACED and len(filled) > 1
         if shifted or any(cell.strip() for cell in row[width:]):
             raise InputError(
-                f"Line {self.text.line_at(start) + line:,} of {self.name} has {len(row)} cells, "
+                f"Line {line():,} of {self.name} has {len(row)} cells, "
                 f"but the table has {width} columns: {shown([self.separator.join(row)])}. Put "
                 "quotes around a cell that holds the separator, or set --separator or --skip-rows."
             )
@@ -221,65 +298,70 @@ class Delimited(Part):
         return pl.DataFrame([columns[n].alias(name) for n, name in self.header.columns.items()])
 
     def _probe(self) -> list[pl.DataFrame]:
-        """Return the regular rows found at places spread over the file."""
-        size, blocks = self.text.file.path.stat().st_size, list[bytes]()
+        """Return rows from places spread over the file."""
+        size, found = self.text.file.path.stat().st_size, list[bytes]()
         stride = max(size, self.size) // _PROBES
         with self.text.file.open() as (stream, _):
             self._skip_top(stream)
             while data := self.text.block(stream, _PROBE_BYTES):
-                blocks.append(data)
-                if len(blocks) > 2 * _PROBES:  # A packed file is longer than its size says.
-                    blocks, stride = blocks[::2], 2 * stride
+                found.append(data)
+                if len(found) > 2 * _PROBES:  # A packed file is longer than its size says.
+                    found, stride = found[::2], 2 * stride
                 place = stream.tell() + max(stride - _PROBE_BYTES, 0)
                 if stream.tell() < size - _PROBE_BYTES < place and not self.text.file.compression:
                     place = size - _PROBE_BYTES
                 stream.seek(place)
                 self.text.block(stream, 0)
-        data, quote = b"".join(blocks), self.dialect.quote.encode()
-        if quote and quote in data and any(line.count(quote) % 2 for line in data.split(b"\n")):
-            # Where cells run over several lines, only reading from the start shows a row's start.
+        grid = self._parse_lines(b"".join(found))
+        if grid is None:  # Only reading from the start shows where a row of several lines starts.
             return spread(frame for frame, _ in self.stream([], {}))
-        grid = self._parse_regular(data, {})
-        if grid is None:
-            rows = self.dialect.split(_lines(self.text.decode(data)))
-            grid = self._grid([row for row, _ in rows if len(row) == self.header.width])
         strays = find_strays(self.name, grid, self.header, Request(self.request.options), False)
         return [self._named(without(grid, strays))]
 
+    def _parse_lines(self, data: bytes) -> pl.DataFrame | None:
+        """Return the full rows among lines from anywhere, unless a row may run over several."""
+        dialect = self._dialect_for(data)
+        quote = dialect.quote.encode()
+        _, n_rows = plain_rows(data, dialect) or (0, None)
+        is_unsure = quote and n_rows != data.count(b"\n")
+        if is_unsure and any(line.count(quote) % 2 for line in data.split(b"\n")):
+            return None
+        if dialect.escapes != "nowhere" and re.search(rb"\\[\r\n%s]" % quote, data):
+            return None
+        if (grid := self._parse_plain(Block(data, 0, False, n_rows), {})) is not None:
+            return grid
+        rows = dialect.split(self.text.decode(data))
+        return self._grid([row for row, _ in rows if len(row) == self.header.width])
 
-def open_arff(text: Text, request: Request) -> Delimited:
-    """Open a file of Weka's: declarations of the columns, and then their rows as CSV."""
-    lines = _lines(next(text.blocks(BATCH_BYTES // 4))[0])
-    start = next((n for n, line in enumerate(lines, 1) if line.strip().lower() == "@data"), 0)
-    declaration = re.compile(r"""\s*@attribute\s+(?:(['"])(.*?)\1|([^\s{]+))\s*(\S+)""", re.I)
-    found = [match for line in lines[:start] if (match := declaration.match(line))]
-    rows = "".join(line for line in lines[start : start + _HEAD_ROWS] if line[0] != "%")
-    if (
-        not found
-        or rows.lstrip().startswith("{")
-        or any(m[4].lower() == "relational" for m in found)
-    ):
-        raise InputError(
-            f"{text.name} is ARFF that is sparse, relational or incomplete. Save it as CSV."
-        )
-    names = name_columns(text.name, [match[2] or match[3] or "" for match in found], request)
-    header = Header(start, len(names), dict(enumerate(names)), names)
-    separator = "," if "," in rows or len(names) == 1 else " "
-    quote = "'" if rows.count("'") >= rows.count('"') else '"'
-    dialect = Dialect(separator, quote, padded=f", {quote}" in rows, comment="%")
-    part = Delimited(text, request, (dialect, header))
-    part.layout["format"] = "ARFF"
-    part.declared = {
-        name: Format("label", missing=("?",))
-        for name, match in zip(names, found, strict=True)
-        if match[4].lower().startswith(("{", "string"))
-    }
-    return part
+
+def _rejoined(rows: Iterable[tuple[Row, int]], text: str, width: int) -> Iterator[tuple[Row, int]]:
+    """Join the pieces of a row that has carriage returns in its cells.
+
+    Python's csv module, and so pandas, leaves them unquoted when lines end in a line feed.
+    """
+    pieces: list[tuple[Row, int]] = []
+    for row, end in rows:
+        if text[end - 1] == "\r" and len(row) <= width and len(pieces) < 1000:
+            pieces.append((row, end))
+            continue
+        if pieces:
+            joined = [""]
+            for cells, _ in (*pieces, (row, end)):
+                joined[-1:] = [joined[-1] + "".join(cells[:1]), *cells[1:]]
+                joined[-1] += "\r"
+            if len(joined) == width > 1:
+                row = [*joined[:-1], joined[-1][:-1]]
+            else:
+                yield from pieces
+            pieces = []
+        yield row, end
+    yield from pieces
 
 
 def _are_plain(cells: pl.Series, dtype: pl.DataType) -> bool:
     return cells.cast(dtype, strict=False).null_count() == cells.null_count()
 
 
-def _lines(text: str) -> list[str]:
+def lines_of(text: str) -> list[str]:
+    """Return the lines of a text, each with its end."""
     return io.StringIO(text, newline="").readlines()

@@ -1,198 +1,221 @@
-"""How the lines of a text file divide into cells."""
+"""The grammar of a delimited file: how its text divides into rows and cells."""
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
-from priorly.base.errors import InputError
-from priorly.reading.header import Row, is_filler, usual
-from priorly.reading.part import MAX_CELL, Request, shown
-from priorly.reading.spellings import as_number, fold, is_value
+from priorly.reading.header import Row
 
-_LOOK = 100
 # A separator that is in no text still lets quoted cells run over several lines.
 ONE_COLUMN = "\x1f"
+SPACED = (" ", "  ")
+# Where a backslash takes the next character as text. "everywhere" is the way of MySQL and of
+# Python's escapechar, "in quotes" that of Spark and DuckDB, and "before a quote" that of R.
+ESCAPES = ("nowhere", "everywhere", "in quotes", "before a quote")
 _NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "spaces", "  ": "spaces"}
 _NAMES |= {ONE_COLUMN: "none", "": "none"}
-
-
-class UnclosedQuote(Exception):
-    """A quoted cell runs past the end of the lines."""
+_END = r"(?:\r*\n|\r|\Z)"
+_LINE = re.compile(rf"([^\r\n]*){_END}")
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """A separator and a quote. One space means any run of them, and two a run of two or more."""
+    """A separator and a quote. One space means any run of them, and two a run of two or more.
+
+    A row is *well formed* if each of its cells either is enclosed in quotes or does not start with
+    one. Only such a row can run over several lines. Any other line is a row by itself.
+    """
 
     separator: str
     quote: str = '"'
-    padded: bool = False  # Spaces may stand before an opening quote.
-    comment: str | None = None  # Starts a line that is no row.
+    escapes: str = "nowhere"
+    padded: bool = False  # A space follows each separator.
 
     def describe(self) -> dict[str, str]:
         """Return the guesses, for `priorly inspect`."""
         separator = _NAMES.get(self.separator, self.separator)
-        return {"separator": separator, "quote": self.quote or "none"}
+        escapes = {} if self.escapes == "nowhere" else {"backslash escapes": self.escapes}
+        return {"separator": separator, "quote": self.quote or "none", **escapes}
 
-    def split(self, lines: list[str], final: bool = True) -> Iterator[tuple[Row, int]]:
-        """Yield each row and the number of lines used so far. `final`: no more lines follow."""
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-        if self.comment:
-            lines = ["\n" if line.startswith(self.comment) else line for line in lines]
-        if self.separator in ("", " ", "  "):
-            yield from ((self._split_line(line), n) for n, line in enumerate(lines, 1))
-            return
-        done = 0
-        while done < len(lines):
-            base = done
-            reader = self._reader(map(lines.__getitem__, range(base, len(lines))))
-            try:
-                for row in reader:
-                    stop = base + reader.line_num
-                    if stop > done + 1 and self._are_rows(lines[done:stop], len(row)):
-                        break
-                    done = stop
-                    yield row, done
-                else:
-                    return
-            except csv.Error as error:
-                if "end of data" in str(error) and not final:
-                    raise UnclosedQuote from None
-                if "limit" in str(error):
-                    raise InputError(
-                        f"The row that starts {shown([lines[done]])} has a cell past the limit of "
-                        f"{MAX_CELL // 10**6} MB. If its quote is a stray one, pass --quote none."
-                    ) from None
-            yield self._split_line(lines[done]), done + 1
-            done += 1
-
-    def top(self, lines: list[str], n_rows: int) -> list[tuple[Row, int]]:
-        """Return the first of `split`, from lines that may stop in the middle of a cell."""
-        rows = []
-        with suppress(UnclosedQuote):
-            for row in islice(self.split(lines, final=False), n_rows):
-                rows.append(row)
-        return rows if len(rows) > 5 else list(islice(self.split(lines), n_rows))
-
-    def _reader(self, lines: Iterator[str]) -> Any:
-        return csv.reader(
-            lines,
-            delimiter=self.separator,
-            quotechar=self.quote or None,
-            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-            skipinitialspace=self.padded,
-            strict=True,
-        )
-
-    def _are_rows(self, lines: list[str], width: int) -> bool:
-        """Say whether a cell of several lines is really rows between two stray quotes."""
-        return self.separator == "\t" and all(line.count("\t") == width - 1 > 0 for line in lines)
-
-    def _split_line(self, line: str) -> Row:
-        """Split one line, taking a quote for a quote only where it encloses a whole cell."""
-        line = line.rstrip("\r\n")
-        spaced = self.separator.isspace() and self.separator != "\t"
-        gap = {"": "$^", " ": r"\s+", "  ": r"\s\s+|\t"}.get(self.separator)
-        gap = gap or re.escape(self.separator)
-        if spaced:
-            line = line.strip()
-        if not self.quote or self.quote not in line:
-            return line.split() if self.separator == " " else re.split(gap, line) if line else []
-        q = re.escape(self.quote)
-        cell = re.compile(rf" *{q}((?:\\{q}|{q}{q}|[^{q}])*){q} *?({gap}|$)|(.*?)({gap}|$)")
-        row, position = [], 0
-        while match := cell.match(line, position):
-            quoted = match[1] is not None
-            row.append(re.sub(rf"[\\{q}]{q}", self.quote, match[1]) if quoted else match[3])
-            if not (match[2] or match[4]):
-                break
+    def split(self, text: str) -> Iterator[tuple[Row, int]]:
+        """Yield each row, and the position in the text at which it ends."""
+        position, marks = 0, [mark for mark in self._marks if mark in text]
+        while position < len(text) and (match := _LINE.match(text, position)):
+            line = match[1]
+            if not (marks and (marks[0] in line or marks[-1] in line)):
+                row = self._split_plain(line)
+            elif whole := self._row.match(text, position):
+                match, row = whole, self._cells(whole[1], self._cell)
+            else:
+                row = self.split_line(line)
             position = match.end()
-        return row
+            yield row, position
 
+    def split_line(self, line: str) -> Row:
+        """Split one line, taking a quote for a quote only where it encloses a whole cell."""
+        if self.quote and self.quote in line:
+            return self._cells(line, self._loose_cell)
+        return self._split_plain(line)
 
-def find_dialect(lines: list[str], suffix: str, request: Request) -> Dialect:
-    """Choose the separator under which the most rows have the same number of cells."""
-    options = request.options
-    lines = [line[: 1 << 20] for line in lines[options.skip_rows or 0 :]]
-    text = "".join(lines)
-    if options.separator:
-        return _with_quote(options.separator.replace("none", ""), lines, options.quote)[0]
-    if hint := re.match(r'"?sep=([\t -~])"?[\r\n]', text):
-        return _with_quote(hint[1], lines, options.quote)[0]
-    if lines and fold(lines[0]) in map(fold, request.names or ()):
-        return _with_quote(ONE_COLUMN, lines, options.quote)[0]
-    # A semicolon beats a comma that does as well, since that one may be a decimal mark.
-    tried = [_with_quote(mark, lines, options.quote) for mark in "\t;|," if mark in text]
-    best, rows = max(tried, key=lambda pair: _share(pair[1]), default=(Dialect(""), []))
-    if _share(rows) < (0.95 if best.separator == "," else 0.6) and suffix not in (".tsv", ".tab"):
-        tried = [_with_quote(gap, lines, options.quote) for gap in ("  ", " ") if gap in text]
-        for aligned, cells in sorted(tried, key=lambda pair: -_share(pair[1])):
-            if _share(cells) > _share(rows) and _is_aligned(cells, text, suffix):
-                return aligned
-    if not rows or _is_one_column(rows, best.separator):
-        return _with_quote(ONE_COLUMN, lines, options.quote)[0]
-    return best
+    def end_of_rows(self, text: str) -> int:
+        """Return where `split` must stop, because the next row may go on after this text."""
+        position = 0
+        while position < len(text):
+            match = self._rows.match(text, position)
+            if not match and self._unfinished_row.match(text, position):
+                break
+            position = (match or _LINE.match(text, position)).end()  # type: ignore[union-attr]
+        return position
 
+    def faults(self, text: str, width: int) -> Iterator[int]:
+        """Yield the start of each line that a writer of this dialect would not have written."""
+        q, gap = re.escape(self.quote), self._gap
+        escaped = rf"\\{q}\r\n0N"
+        bare = self._bare(q, f"[{escaped}{re.escape(self.separator)}]")
+        cell = rf"(?>{self._quoted(f'[{escaped}]')}|{bare})"
+        if self.quote == "'":
+            cell = rf'(?!"[^{re.escape(self.separator)}\r\n]*"(?:{gap}|{_END})){cell}'
+        # A line with no quote or backslash in or just before it is the same in every dialect.
+        plain = rf"(?<!\\[\r\n])[^\"'\\\r\n{q}]*+"
+        full = rf"{self._indent}{cell}(?:{gap}{cell}){{{width - 1}}}{self._indent}"
+        rows, position = _repeated(rf"{plain}|{full}"), 0
+        while position < len(text):
+            if not (match := rows.match(text, position)):
+                yield position
+            position = (match or _LINE.match(text, position)).end()  # type: ignore[union-attr]
 
-def _with_quote(separator: str, lines: list[str], quote: str | None) -> tuple[Dialect, list[Row]]:
-    """Return the dialect that goes with a separator, and the first rows under it."""
-    top = "".join(lines[:_LOOK]).replace("\r", "")
-    if quote is None:
-        quote = '"'
-        if "'" in top:  # Single quotes count if they enclose cells, and are not apostrophes.
-            start, end = f"(?:^|{re.escape(separator)}) ?", f"(?={re.escape(separator)}|$)"
-            enclosed = len(re.findall(f"{start}'[^'\n]*'{end}", top, re.M))
-            if enclosed * 2 > len(re.findall(f"{start}['\"]", top, re.M)):
-                quote = "'"
-    dialect = Dialect(separator, quote.replace("none", ""))
-    rows = _rows(dialect, lines)
-    if f"{separator} " in top and any(
-        cell[:1] == " " and cell.lstrip()[:1] == quote for row in rows for cell in row
-    ):
-        dialect = replace(dialect, padded=True)
-        rows = _rows(dialect, lines)
-    return dialect, rows
+    @cached_property
+    def signs_of_text(self) -> list[str]:
+        """What shows a cell of several lines to be one: a quote, or a separator as in prose."""
+        return [self.quote] + [f"{self.separator} "] * (self.separator != "\t" and not self.padded)
 
-
-def _rows(dialect: Dialect, lines: list[str]) -> list[Row]:
-    rows = [row for row, _ in dialect.top(lines, _LOOK)]
-    rows = [row for row in rows if not is_filler([cell.strip() for cell in row])]
-    return [row for row in rows if not row[0].startswith("#")] or rows
-
-
-def _share(rows: list[Row]) -> float:
-    """Return the share of rows with the usual number of cells, a ragged one counting half."""
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return (widths.total() + max(widths.values())) / 2 / len(rows) if widths else 0
-
-
-def _is_aligned(rows: list[Row], text: str, suffix: str) -> bool:
-    """Tell columns with spaces between them from one column of phrases."""
-    width = usual([len(row) for row in rows])
-    full = [row for row in rows if len(row) == width]
-    if width < 2 or len(full) < 0.7 * len(rows):
-        return False
-    for column in zip(*full, strict=True):  # A number and more in each cell is two columns.
-        words = (cell.split() for cell in column[1:] if not is_value(cell))
-        if sum(len(some) > 1 and any(map(is_value, some)) for some in words) * 2 > len(full):
+    def looks_like_rows(self, row: Row, width: int) -> bool:
+        """Say whether a row of several lines may really be rows between two stray quotes."""
+        separator = self.separator
+        if width < 2 or not separator or separator in SPACED:
             return False
-    has_numbers = any(all(is_value(row[n]) for row in full[1:] or full) for n in range(width))
-    if len(rows[0]) == 1 and "  " not in text and width == 2:
-        return False
-    return has_numbers or (len(full) == len(rows) > 2 and (suffix != ".csv" or "  " in text))
+        if any(sign in cell for cell in row if "\n" in cell for sign in self.signs_of_text):
+            return False
+        lines = [line for line in separator.join(row).split("\n") if line.strip("\r")]
+        n_full = sum(line.count(separator) == width - 1 for line in lines)
+        return n_full > 1 and n_full >= 0.9 * len(lines)
+
+    def _split_plain(self, line: str) -> Row:
+        if self.separator in SPACED:
+            return re.split(self._gap, line.strip(" \t")) if line.strip(" \t") else []
+        return [] if not line else line.split(self.separator) if self.separator else [line]
+
+    def _cells(self, text: str, cell: re.Pattern[str]) -> Row:
+        """Return the cells of one row, without their quotes and escapes."""
+        found = cell.findall(text.strip(" \t") if self.separator in SPACED else text)
+        quote, in_quotes = self.quote, self._escape
+        if self.escapes == "nowhere" and cell is self._cell:
+            return [quoted.replace(quote * 2, quote) or bare for quoted, bare in found]
+        outside = self.escapes == "everywhere" and "\\" in text
+        return [
+            in_quotes.sub(_last, quoted)
+            if "\\" in quoted
+            else self._bare_escape.sub(_last, bare)
+            if outside and bare
+            else quoted.replace(quote * 2, quote) or bare
+            for quoted, bare in found
+        ]
+
+    @cached_property
+    def _marks(self) -> str:
+        """The characters without which a line is simply cut at each separator."""
+        return self.quote + "\\" * (self.escapes == "everywhere")
+
+    @cached_property
+    def _gap(self) -> str:
+        spaced = {" ": r"[ \t]++(?=[^\r\n])", "  ": r"(?:\t| [ \t])[ \t]*+(?=[^\r\n])", "": "(?!)"}
+        return spaced.get(self.separator) or re.escape(self.separator)
+
+    @property
+    def _indent(self) -> str:
+        return r"[ \t]*+" if self.separator in SPACED else ""
+
+    def _body(self, escaped: str = ".") -> str:
+        """Return the pattern of what stands between two quotes."""
+        q = re.escape(self.quote)
+        if self.escapes == "nowhere":
+            lines = "" if self.separator else r"\r\n"
+            return rf"[^{q}{lines}]*+(?:{q}{q}[^{q}{lines}]*+)*"
+        escape = rf"\\{q}|\\" if self.escapes == "before a quote" else rf"\\{escaped}"
+        return rf"[^{q}\\]*+(?:(?:{escape}|{q}{q})[^{q}\\]*+)*"
+
+    def _quoted(self, escaped: str = ".", body: str = "") -> str:
+        """Return the pattern of a cell in quotes."""
+        q, body = re.escape(self.quote), body or self._body(escaped)
+        if self.separator in SPACED:
+            return rf"{q}{body}{q}(?={self._gap}|[ \t]*{_END})" if q else "(?!)()"
+        return rf" *+{q}{body}{q} *+(?={self._gap}|{_END})" if q else "(?!)()"
+
+    def _bare(self, excluded: str = "", escaped: str = ".") -> str:
+        """Return the pattern of a cell without quotes."""
+        stops = r" \t" if self.separator in SPACED else re.escape(self.separator)
+        joins = [r" (?=[^ \t\r\n])"] * (self.separator == "  ")
+        if self.escapes == "everywhere":
+            stops, joins = stops + r"\\", [*joins, rf"\\{escaped}"]
+        run = rf"[^{stops}{excluded}\r\n]*+"
+        return rf"{run}(?:(?:{'|'.join(joins)}){run})*" if joins else run
+
+    @cached_property
+    def _any_cell(self) -> str:
+        unopened = f"(?! *{re.escape(self.quote)})" if self.quote else ""
+        return f"(?>{self._quoted()}|{unopened}{self._bare()})"
+
+    @cached_property
+    def _well_formed(self) -> str:
+        return rf"{self._indent}{self._any_cell}(?:{self._gap}{self._any_cell})*{self._indent}"
+
+    @cached_property
+    def _row(self) -> re.Pattern[str]:
+        return re.compile(rf"((?>{self._well_formed})){_END}", re.S)
+
+    @cached_property
+    def _rows(self) -> re.Pattern[str]:
+        # In text that may go on, a row is finished only by a line end.
+        return _repeated(rf"(?>{self._well_formed})(?!\Z)")
+
+    @cached_property
+    def _unfinished_row(self) -> re.Pattern[str]:
+        last = rf" *{re.escape(self.quote)}{self._body()}|" if self.quote else ""
+        cells = rf"{self._indent}(?:{self._any_cell}{self._gap})*"
+        return re.compile(rf"{cells}(?:{last}{self._any_cell})\Z", re.S)
+
+    @cached_property
+    def _cell(self) -> re.Pattern[str]:
+        return self._capturing(self._body() if self.quote else "", self._bare())
+
+    @cached_property
+    def _loose_cell(self) -> re.Pattern[str]:
+        q = re.escape(self.quote)
+        return self._capturing(rf"(?:\\{q}|{q}{q}|[^{q}])*", rf".*?(?={self._gap}|\Z)")
+
+    def _capturing(self, body: str, bare: str) -> re.Pattern[str]:
+        """Return a pattern that finds each cell of a row in turn, as (quoted, bare)."""
+        cell = rf"(?>{self._quoted(body=f'({body})')}|({bare}))"
+        return re.compile(rf"(?:\A|{self._gap}){cell}", re.S)
+
+    @cached_property
+    def _escape(self) -> re.Pattern[str]:
+        q = re.escape(self.quote)
+        if self.escapes in ("nowhere", "before a quote"):
+            return re.compile(rf"\\{q}(?={q}{q}|[^{q}]|\Z)|{q}{q}")
+        return re.compile(rf"{self._bare_escape.pattern}|{q}{q}")
+
+    @cached_property
+    def _bare_escape(self) -> re.Pattern[str]:
+        """Any other backslash stays, so that MySQL's \\N is still a blank."""
+        return re.compile(rf"\\[\\{re.escape(self.quote + self.separator)}\r\n]")
 
 
-def _is_one_column(rows: list[Row], separator: str) -> bool:
-    """Tell one column whose cells hold commas from a table under a title."""
-    if len(rows[0]) > 1 or _share(rows) == 0:
-        return _share(rows) < 0.5
-    commas = [cell for row in rows for cell in row[1:]]
-    is_prose = separator == "," and sum(cell[:1] == " " for cell in commas) > 0.8 * len(commas)
-    is_ragged = len({len(row) for row in rows[len(rows) // 2 :]}) > 1
-    are_numbers = all(as_number(separator.join(row))[0] for row in rows[1:])
-    return are_numbers or (is_ragged and (is_prose or _share(rows) < 0.5))
+def _repeated(row: str) -> re.Pattern[str]:
+    """Return a pattern for a run of rows. It is bounded, since matching keeps a record of each."""
+    return re.compile(rf"(?:(?!\Z)(?>(?:{row}){_END})){{1,500}}", re.S)
+
+
+def _last(match: re.Match[str]) -> str:
+    return match[0][-1]

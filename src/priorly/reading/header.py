@@ -1,5 +1,6 @@
 """Where a table starts in a grid of cells, and what its columns are called."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from itertools import pairwise
 
 from priorly.reading.part import Request, check_width, shown
 from priorly.reading.spellings import BLANK_VALUES, PADDING, fold, is_value
+from priorly.reading.surveys import count_descriptions, survey_names
 
 Row = list[str]
 _LOOK = 40  # Rows under a possible header that it is compared with.
@@ -41,14 +43,22 @@ def find_header(name: str, grid: Sequence[Row], request: Request, whole: bool) -
         if any(row):
             request.note(f"Skipped {shown(row)}, above the table in {name}.")
     top, body = rows[lines[0]], [rows[n] for n in lines[1:]]
-    has_header = _is_header(top, body, request) if options.header is None else options.header
-    start = lines[0] + has_header
+    n_described = 0 if options.header is False else count_descriptions(top, body[:_LOOK])
+    has_header = options.header
+    if has_header is None:
+        has_header = n_described > 0 or _is_header(top, body, request)
+    start, names = lines[0] + has_header, top
     if not has_header:
         body = [top, *body]
+    elif n_described:
+        for row in body[:n_described]:
+            request.note(f"Skipped {shown(row)}, a row that describes the columns of {name}.")
+        names = survey_names(top, body[0])
+        start, body = lines[n_described] + 1, body[n_described:]
     elif body and _is_units(body[0], body[1:]):
         request.note(f"Skipped {shown(body[0])}, a row of units under the header of {name}.")
         start, body = lines[1] + 1, body[1:]
-    names = _aligned(name, top, body, request) if has_header else [""] * _width([top], body)
+    names = _aligned(name, names, body, request) if has_header else [""] * _width([top], body)
     kept = [n for n in range(len(names)) if names[n] or any(any(row[n : n + 1]) for row in body)]
     if not has_header:  # Columns go by position, so only what a closing separator made may go.
         is_spare = whole and f"column_{len(names)}" not in (request.names or ())
@@ -101,7 +111,11 @@ def is_filler(row: Sequence[str]) -> bool:
     is_rule = (
         "---" in text and all("--" in cell for cell in row if cell) and not text.strip("-+:| ")
     )
-    return not text or is_rule or text.startswith("```")
+    return (
+        not text
+        or is_rule
+        or bool(text.startswith("```") and re.fullmatch(r"```\w*", text) and text in row)
+    )
 
 
 def usual(numbers: Sequence[int]) -> int:
@@ -146,6 +160,8 @@ def _count_titles(rows: list[Row], gaps: set[int], request: Request) -> int:
         return len(row) < length - 1
 
     first = next((n for n, row in enumerate(rows) if not is_title(n, row)), 0)
+    if count_descriptions(rows[first], rows[first + 1 : first + _LOOK]):
+        return first
     # Rows that might be data are titles too if a fuller row under them is plainly the header.
     most = 0
     for n, row in enumerate(rows[first : first + _LOOK], first):
@@ -183,7 +199,9 @@ def _is_header(top: Row, body: list[Row], request: Request) -> bool:
 
 def _vote(top: Row, body: list[Row]) -> int:
     """Count the cells of a row that look like names over their columns, less those like data."""
-    n_repeats, body = body.count(top), [row for row in body if row != top]
+    spelling = "".join(top).lower()
+    others = [row for row in body if "".join(row).lower() != spelling]
+    n_repeats, body = len(body) - len(others), others
     if body and len(body[-1]) == len(top) + 1 and body[-1][-1]:
         body = [row[1:] for row in body]
     numbers = [int(cell) for cell in top if cell.isascii() and cell.isdigit() and len(cell) < 9]
@@ -228,6 +246,8 @@ def _is_units(row: Row, body: list[Row]) -> bool:
     cells = [(n, cell) for n, cell in enumerate(row) if cell]
     if len(body) < 2 or any(len(cell) > 8 or is_value(cell) for _, cell in cells):
         return False
+    if any(cell in below[n : n + 1] for n, cell in cells if cell != "-" for below in body):
+        return False  # A mark that comes again in its column is a value, such as "<LOD".
     if len(cells) == len(row) and all(cell.isalpha() and len(cell) > 3 for cell in row):
         return False
     return all(

@@ -6,8 +6,9 @@ from itertools import groupby
 from pathlib import Path
 
 from priorly.base.errors import InputError
-from priorly.reading.delimited import Delimited, open_arff
+from priorly.reading.delimited import Delimited
 from priorly.reading.files import File, copy_of, files_under, is_hidden, open_file
+from priorly.reading.foreign import check_is_table, check_signature
 from priorly.reading.part import Part, Request
 from priorly.reading.text import Text
 
@@ -59,30 +60,33 @@ def _open_path(path: Path, request: Request) -> Iterator[Part]:
 
 
 def _open_table(file: File, request: Request) -> Part:
-    start = file.start(8)
+    start = file.start(512)
     if start.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
         from priorly.reading.columnar import Columnar
 
-        return Columnar(file.unpacked(), start, request)
+        return Columnar(file.unpacked(), start[:8], request)
     if start.startswith(b"PK\x03\x04") and (member := _only_member(file := file.unpacked())):
         return _open_table(member, request)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from priorly.reading.workbook import open_workbook
 
         return open_workbook(file.unpacked(), request)
+    check_signature(file.name, start)
     text = Text(file, request)
     opening = re.match(r"(?:\s+|(?:```|//|%).*\n)*+", text.head)
     rest = text.head[opening.end() :] if opening else ""
     if rest.lower().startswith("@relation"):
-        return open_arff(text, request)
+        from priorly.reading.arff import Arff
+
+        return Arff(text, request)
     if not request.options.separator and (
         re.match(r'\{\s*"|\[\s*[\[{]', rest) or (file.suffix in _JSON and rest[:1] in ("{", "["))
     ):
         from priorly.reading.records import open_json
 
         return open_json(text, rest, request)
-    if re.match(r"<(\?xml|!doctype|html|table)|%PDF", text.head.lstrip(), re.IGNORECASE):
-        raise InputError(f"{file.name} is a page or a document. Save its table as CSV or xlsx.")
+    if not request.options.separator:
+        check_is_table(file.name, text.head)
     return Delimited(text, request)
 
 

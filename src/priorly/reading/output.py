@@ -4,7 +4,7 @@ import importlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import nullcontext
 from datetime import date, datetime
 from io import BytesIO
@@ -21,13 +21,19 @@ from priorly.reading.convert import as_text, simplify
 _TEXT = ("", ".csv", ".txt", ".tsv", ".tab", ".jsonl", ".ndjson", ".json")
 _BINARY = (".parquet", ".pq", ".arrow", ".feather", ".ipc", ".xlsx")
 _PACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_FORMULA = r"(?s)^(?:[-+=@].|[\t\r])"
+_NUMBER = r"^[-+][$€£¥]?[0-9.,]*[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?%?$"
 _IN_A_BOOK = (
     "in a workbook, which holds 1,048,576 rows, 16,384 columns and 32,767 characters in a cell. "
     "Write .csv or .parquet."
 )
 
 
-def write_table(frames: Iterable[pl.DataFrame], path: str | os.PathLike[str] | None) -> None:
+def write_table(
+    frames: Iterable[pl.DataFrame],
+    path: str | os.PathLike[str] | None,
+    verbatim: Collection[str] = (),
+) -> None:
     """Write frames that have the same columns as one table.
 
     Parameters
@@ -38,10 +44,13 @@ def write_table(frames: Iterable[pl.DataFrame], path: str | os.PathLike[str] | N
         Replaced only once all is written. Its ending names the format: .csv, .tsv, .jsonl or
         .json (each also with .gz), .parquet, .arrow or .xlsx. None or "-" is CSV on standard
         output.
+    verbatim
+        Columns that were copied from a delimited file. In any other, CSV and TSV put an
+        apostrophe before text that a spreadsheet would run as a formula.
     """
     if path is None or str(path) == "-":
         sys.stdout.flush()
-        for data in _as_bytes(iter(frames), ".csv"):
+        for data in _as_bytes(iter(frames), ".csv", verbatim):
             if hasattr(sys.stdout, "buffer"):
                 sys.stdout.buffer.write(data)
             else:
@@ -68,10 +77,12 @@ def write_table(frames: Iterable[pl.DataFrame], path: str | os.PathLike[str] | N
                 importlib.import_module(packer).open(file, "wb") if packer else nullcontext(file)
             )
             with packed as stream:
-                stream.writelines(_as_bytes(iter(frames), suffix))
+                stream.writelines(_as_bytes(iter(frames), suffix, verbatim))
 
 
-def _as_bytes(frames: Iterator[pl.DataFrame], suffix: str) -> Iterator[bytes]:
+def _as_bytes(
+    frames: Iterator[pl.DataFrame], suffix: str, verbatim: Collection[str]
+) -> Iterator[bytes]:
     # Python does the writing, so that a full disk or a closed pipe is an ordinary OSError.
     opening = b"["
     for n, frame in enumerate(frames):
@@ -80,7 +91,14 @@ def _as_bytes(frames: Iterator[pl.DataFrame], suffix: str) -> Iterator[bytes]:
             frame.write_ndjson(buffer)
         else:
             separator = "\t" if suffix in (".tsv", ".tab") else ","
-            _flat(frame).write_csv(buffer, include_header=not n, separator=separator)
+            if not n and frame.width:  # Two names may become the same, which only cells can be.
+                names = pl.Series(frame.columns)
+                names = names.zip_with(names.is_in(list(verbatim)), _inert(names))
+                names.to_frame().transpose().write_csv(
+                    buffer, include_header=False, separator=separator
+                )
+            cells = (c if c.name in verbatim else _inert(c) for c in _flat(frame).get_columns())
+            pl.DataFrame(cells).write_csv(buffer, include_header=False, separator=separator)
         if suffix != ".json":
             yield buffer.getvalue()
         elif frame.height:
@@ -98,6 +116,17 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
         if dtype.is_nested() or dtype in (pl.Binary, pl.Duration)
     ]
     return frame.with_columns(as_text(frame[name]) for name in odd) if odd else frame
+
+
+def _inert(cells: pl.Series) -> pl.Series:
+    """Put an apostrophe before each text that a spreadsheet would take for a formula."""
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    cells = cells.cast(pl.String)
+    is_live = cells.str.contains(_FORMULA)
+    if not is_live.any():
+        return cells
+    return ("'" + cells).zip_with(is_live & ~cells.str.contains(_NUMBER), cells).alias(cells.name)
 
 
 def _spooled(frames: Iterable[pl.DataFrame], folder: str) -> list[Path]:

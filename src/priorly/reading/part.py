@@ -54,6 +54,8 @@ class Part:
     has_header = True
     is_held = True  # The sample is the whole table.
     is_loose = False  # The format does not tell 1 from 1.0, or a day from its midnight.
+    is_delimited = False  # A spreadsheet would open the file as it is.
+    weight: str | None = None  # The column that holds the weights which the file gives its rows.
     separator = ""  # A comma here means that the file's decimal mark is most likely a point.
     raw_only: tuple[str, ...] = ()  # Columns that are shown in output, but are not data.
     declared: Mapping[str, Format] = {}  # Formats that the file itself states.

@@ -54,6 +54,10 @@ class Source:
     ----------
     names : list of str
     has_header : bool
+    weight : str or None
+        The column of weights, if the format itself gives its rows any.
+    delimited_columns : list of str
+        The columns whose cells are all from CSV files or their like.
     formats : dict of str to Format
         Decided from rows all over the input. A "blank" one changes when a batch has a value.
     doubts : dict of str to InputError
@@ -74,7 +78,13 @@ class Source:
         self.options = request.options
         self.paths = [path for path in paths if str(path) != "-"]
         self.has_header, self.layout = first.has_header, first.layout
+        self.weight = first.weight
         self.names = [name for name in first.dtypes if name not in first.raw_only]
+        self.delimited_columns = [
+            name
+            for name in self.names
+            if all(part.is_delimited and name not in part.constants for part in parts)
+        ]
         spellings = [_match_columns(part, first) for part in parts]
         samples = [renamed(part.sample, own) for part, own in zip(parts, spellings, strict=True)]
         self._dtypes = {

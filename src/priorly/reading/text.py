@@ -1,11 +1,13 @@
 """A text file as blocks of whole lines in UTF-8."""
 
 import io
+import re
 from collections.abc import Iterator
 from typing import IO
 
 from priorly.base.errors import InputError
 from priorly.reading.files import File, to_text
+from priorly.reading.foreign import check_is_text
 from priorly.reading.part import BATCH_BYTES, MAX_LINE, Request
 
 HEAD_BYTES = 1 << 16
@@ -36,23 +38,19 @@ class Text:
                     break
                 data += more
             self.whole = not stream.read(1)
-        if data.count(b"\0") * 4 > len(data) or sum(map(data.count, range(1, 8))) * 200 > len(data):
-            raise InputError(
-                f"{self.name} is neither text nor a table format that priorly knows. Save it as "
-                "CSV, Parquet or xlsx; or, if it is text, name its --encoding (such as utf-16-le)."
-            )
+        check_is_text(self.name, data)
         self.head = self.decode(data)
 
-    def block(self, stream: IO[bytes], size: int) -> bytes:
-        """Read about `size` bytes, to the end of a line."""
+    def block(self, stream: IO[bytes], size: int, before: bytes = b"") -> bytes:
+        """Read about `size` bytes, to the end of a line. `before` was just read, and leads."""
         if size > HEAD_BYTES and not self.file.compression:  # Find the end first, to save a copy.
-            start = stream.tell()
+            start = stream.tell() - len(before)
             stream.seek(size, io.SEEK_CUR)
             rest = stream.readline(MAX_LINE)
             stream.seek(start)
-            data = stream.read(size + len(rest))
+            data = stream.read(len(before) + size + len(rest))
         else:
-            data = stream.read(size) + (rest := stream.readline(MAX_LINE))
+            data = b"".join([before, stream.read(size), rest := stream.readline(MAX_LINE)])
         if len(rest) == MAX_LINE:
             raise InputError(
                 f"{self.name} has a line of more than {MAX_LINE >> 20} MB, which is the limit. "
@@ -73,6 +71,12 @@ class Text:
         with self.file.open() as (stream, _):
             stream.seek(size)
             return not stream.read(1)
+
+    def has(self, pattern: bytes) -> bool:
+        """Say whether a regular expression matches on any line."""
+        with self.file.open() as (stream, _):
+            blocks = iter(lambda: self.block(stream, BATCH_BYTES // 16), b"")
+            return any(re.search(pattern, data, re.MULTILINE) for data in blocks)
 
     def line_at(self, offset: int) -> int:
         """Return the number of the line that starts at a byte."""

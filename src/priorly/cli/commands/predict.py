@@ -66,7 +66,7 @@ def command(
             return
     else:
         with progress_bar("Predicting"):
-            write_table(_joined(pairs), output)
+            write_table(_joined(pairs), output, source.delimited_columns)
     for finding in watch.findings():
         tell(f"Warning: {finding.message}")
     if output is not None and str(output) != "-":
