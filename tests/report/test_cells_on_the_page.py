@@ -5,7 +5,8 @@ import random
 from datetime import datetime, timedelta
 
 import pytest
-from cell_cases import BLANK, CASES, UNREADABLE, UNSEEN
+from cell_cases import BLANK, CASES, UNREADABLE, UNSEEN, near_ties
+from report_page import enter
 
 import priorly
 from priorly.columns.batches import Data
@@ -102,6 +103,15 @@ def test_the_form_gives_each_cell_its_meaning(form_of, tmp_path, case, estimator
         assert probabilities == pytest.approx(case.expected(model, meaning), abs=1e-6), text
         if meaning in (UNSEEN, BLANK):
             assert mark == ("warning" if meaning == UNSEEN else ""), text
+
+
+def test_the_first_class_wins_a_tie_to_within_rounding(form_of):
+    for model, row in near_ties():
+        page = form_of(model, {name: ["p", "q"] * 5 for name in row} | {"y": ["a", "b"] * 5})
+        enter(page, row)
+        assert (
+            page.inner_text("#decision") == f"Decision: {model.decide([row])[0]}" == "Decision: a"
+        )
 
 
 def on_page(script, format, texts):
