@@ -100,6 +100,14 @@ def test_a_reader_that_is_too_long_for_one_pass():
     assert fitted.score(table.to_reader()) > 0.98
 
 
+@pytest.mark.parametrize("labels", [pl.col("y"), pl.col("y").rank("dense")])
+def test_a_query_that_runs_only_once_loses_no_rows(labels, monkeypatch):
+    monkeypatch.setattr("priorly.reading.part.BATCH_ROWS", 50)
+    table = TABLE.select("size", labels)
+    with pytest.raises(InputError, match="only once"):
+        evaluate(NaiveBayes(), pl.scan_arrow_c_stream(table.to_arrow().to_reader(50)), "y")
+
+
 def test_an_open_file_is_refused(tmp_path):
     TABLE.write_csv(tmp_path / "t.csv")
     with (tmp_path / "t.csv").open() as file, pytest.raises(InputError, match="Pass its path"):
@@ -124,6 +132,7 @@ def test_a_column_named_by_a_year(model, tmp_path):
 
 
 def test_numbers_that_are_positions():
+    assert list(NaiveBayes().fit(FRAME.set_axis([5, 6, 7, 8], axis=1), 8).kinds_) == [*"567"]
     numbered = X.set_axis(range(3), axis=1)
     assert NaiveBayes({1: "poisson"}).fit(numbered, Y).kinds_["column_2"] == "poisson"
     close(NaiveBayes().fit(X, Y).predict_proba(X.set_axis([1, 2, 3], axis=1)), EXPECTED)

@@ -151,6 +151,7 @@ def test_a_pandas_row_is_one_row(model):
     expected = fitted.predict_proba(X[1:2])
     for row in (X.iloc[1], FRAME.iloc[1], X.iloc[1][::-1], X.iloc[1].rename(str.upper)):
         close(fitted.predict_proba(row), expected)
+    close(fitted.predict_proba(list(X.itertuples())[1]), expected)
     row = X.iloc[1]
     assert str(fitted.explain(row)) == str(fitted.explain(X[1:2]))
     assert fitted.what_if(row).equals(fitted.what_if(dict(row)))
@@ -210,6 +211,15 @@ def test_a_column_that_only_starts_like_the_labels_is_a_feature(monkeypatch):
     assert "y" in NaiveBayes().fit(table.lazy(), [*table["y"][:-1], "a"]).kinds_
     assert "y" in NaiveBayes({"y": "categorical"}).fit(table, table["y"].to_list()).kinds_
     assert "a" in NaiveBayes().fit({"a": [0, 1, 1], "b": [3, 4, 5]}, [0, 1, 1]).kinds_
+
+
+def test_a_copy_of_the_labels_among_numbers_or_in_dask():
+    numbers = X[["size", "visits"]].assign(y=Y == "a").astype(float)
+    with pytest.warns(DataWarning, match="equals y"):
+        assert "y" not in NaiveBayes().fit(numbers, numbers["y"].to_numpy(int)).kinds_
+    parts = dd.from_pandas(FRAME, npartitions=2)
+    assert "y" not in NaiveBayes().fit(parts, parts["y"].str.strip()).kinds_
+    assert "visits" in NaiveBayes().fit(parts, parts["visits"] > 2).kinds_
 
 
 def test_weights_from_the_table_are_no_feature():

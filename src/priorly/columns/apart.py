@@ -1,7 +1,7 @@
 """Labels and weights that are given apart from the rows, and may yet be one of their columns."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from priorly.base.threads import in_parallel
 from priorly.columns.cells import Cells, as_factor, cells_of, library
 from priorly.columns.factor import Factor
 from priorly.columns.table import Table
+from priorly.columns.values import number_of
 from priorly.reading.levels import level_name
 
 _FEWEST_ROWS = 10  # In fewer rows, a feature may well equal the labels by chance.
@@ -97,6 +98,12 @@ def own_columns(
 def _equal(given: Any, table: Table, names: Iterable[str], start: int) -> list[str]:
     """Return the columns that hold the given values, from position `start` on."""
     names = list(names)
+    if isinstance(table.matrix, np.ndarray) and table.n_rows:  # It may have very many columns.
+        (label,) = _levels(cells_of(part_of(given, slice(start, start + 1))), 1)
+        number = np.nan if label is None else number_of(label, None)
+        close = np.isclose(table.matrix[0], np.nan if number is None else number, equal_nan=True)
+        alike = set(compress(table.names, close))
+        names = [name for name in names if name in alike]
     in_parallel(table.cells, names, table.n_rows * len(names) * (table.matrix is None))
     for n_rows in (1, min(_FIRST_ROWS, table.n_rows), table.n_rows):
         if names and table.n_rows:
@@ -111,6 +118,8 @@ def _levels(cells: Cells, n_rows: int) -> Any:
         if n_rows <= _FIRST_ROWS:
             return np.array([level_name(cell) for cell in cells[:n_rows].tolist()], object)
         cells = as_factor(cells[:n_rows])
+    if len(cells.codes) == n_rows >= len(cells.values):
+        return cells.spread(map(level_name, cells.values), None, object)
     used, codes = np.unique(cells.codes[:n_rows], return_inverse=True)
     names = [None if code < 0 else level_name(cells.values[code]) for code in used.tolist()]
     return np.array(names, object)[codes]

@@ -11,12 +11,12 @@ import numpy as np
 from priorly.base.errors import DataWarning, InputError
 from priorly.base.records import Array
 from priorly.columns.apart import own_columns, own_name, part_of, per_row
-from priorly.columns.cells import Cells, cells_of, holds_integers
+from priorly.columns.cells import Cells, cells_of, holds_integers, library
 from priorly.columns.factor import Factor
 from priorly.columns.folding import folded
 from priorly.columns.inference import Declared, find_column, first_schema, resolved
 from priorly.columns.labels import Labels, check_discrete, label_factor, labels_of
-from priorly.columns.one_shot import rereadable
+from priorly.columns.one_shot import rereadable, used_up
 from priorly.columns.pairing import check_paired
 from priorly.columns.rows import Rows
 from priorly.columns.schema import BLANK, IGNORE, UNUSED, Schema
@@ -51,8 +51,11 @@ class Data:
     is_test: bool = field(default=False, kw_only=True)
     """Test rows may have a class each, where that would show a training target to be continuous."""
     _own: dict[Any, list[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _sizes: set[int] = field(default_factory=set, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        if type(self.y) is int and library(self.X) == "pandas" and self.X.ndim == 2:
+            object.__setattr__(self, "y", self.X.get(self.y, str(self.y)))  # A column, as 2021.
         self._check_paired()
         for name in ("X", "y", "sample_weight"):
             object.__setattr__(self, name, rereadable(getattr(self, name)))
@@ -88,6 +91,9 @@ class Data:
             batch = _labelled(table, schema, *parts, _wants_integers(y, table), check)
             schema = batch.rows.schema
             yield batch
+        self._sizes.add(n_rows)
+        if not n_rows and max(self._sizes):
+            raise used_up()
         for name, given in (("labels", y), ("weights", weight)):
             if given is not None and not isinstance(given, str) and len(given) != n_rows:
                 raise InputError(f"There are {n_rows:,} rows but {len(given):,} {name}.")

@@ -1,5 +1,6 @@
 """One column of NumPy, pandas or Polars as either a plain array or a factor."""
 
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,7 +19,13 @@ _EXACT = 1 << 53  # Floats cannot tell larger integers apart.
 
 def library(value: object) -> str:
     """Name the package that a value's type comes from, without importing any."""
-    packages = [cls.__module__.partition(".")[0] for cls in type(value).__mro__]
+    kind: type = type(value)
+    return _library_of(kind)
+
+
+@lru_cache(maxsize=256)
+def _library_of(kind: type) -> str:
+    packages = [cls.__module__.partition(".")[0] for cls in kind.__mro__]
     packages = [package.removeprefix("_") for package in packages]  # As in _duckdb.
     known = ("polars", "pandas", "scipy", "pyarrow", "dask")
     return next((package for package in packages if package in known), packages[0])

@@ -8,6 +8,14 @@ from priorly.base.errors import InputError
 from priorly.columns.cells import library
 
 
+def used_up() -> InputError:
+    """Return the error for a query that had rows when it was first run, and has none after."""
+    return InputError(
+        "The query gave its rows only once, and they are needed again. Pass its collect(), or "
+        "the Arrow reader that it scans."
+    )
+
+
 def rereadable(X: Any) -> Any:
     """Collect an Arrow stream, a DuckDB result or an iterator. Leave anything else as it is."""
     package = library(X)

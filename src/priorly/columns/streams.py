@@ -14,7 +14,7 @@ from priorly.base.errors import DataWarning, InputError
 from priorly.columns.cells import Cells, cells_of, library
 from priorly.columns.factor import Factor, factor_of_objects
 from priorly.columns.inference import Declared, find_column
-from priorly.columns.one_shot import rereadable
+from priorly.columns.one_shot import rereadable, used_up
 from priorly.columns.schema import BLANK, IDENTIFIER, IGNORE, Schema
 from priorly.columns.table import Table, as_number, as_table
 from priorly.reading.formats import Format, fold
@@ -80,6 +80,8 @@ def _tables(
             table = replace(as_table(partition.compute(), trained), first_row=first_row)
             first_row += table.n_rows
             yield table
+    elif schema is not None and isinstance(X, tuple) and hasattr(X, "_asdict"):  # A named tuple.
+        yield as_table([X._asdict()])
     elif package == "pandas" and schema is not None and _is_row(X, schema):
         yield as_table([dict(X.items())])
     else:
@@ -154,6 +156,8 @@ def _lazy_tables(X: "pl.LazyFrame", sampled: bool) -> Iterator[Table]:
         table = replace(as_table(frame), first_row=first_row)
         yield _Excerpt(**vars(table), elsewhere=elsewhere)
         first_row += len(frame)
+    if not first_row:
+        raise used_up()
 
 
 def open_for(

@@ -106,7 +106,11 @@ def _is_column(series: Any, frame: Any) -> bool:
     name = getattr(series, "name", None)
     if library(series) != "dask" or not isinstance(name, str) or name not in frame.columns:
         return False
-    return tokenize(series) == tokenize(frame[name])
+    own = frame[name]
+    if tokenize(series) == tokenize(own):
+        return True
+    same = (own.astype(str) == series.astype(str)) | (own.isna() & series.isna())
+    return bool(same.all().compute())
 
 
 def _frame(X: Any) -> Any:
