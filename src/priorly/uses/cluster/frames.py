@@ -14,7 +14,7 @@ from priorly.columns.cells import library
 from priorly.columns.inference import Declared, resolved
 from priorly.columns.rows import Rows
 from priorly.columns.schema import BLANK, IDENTIFIER, IGNORE, UNUSED, Schema
-from priorly.columns.table import as_table
+from priorly.columns.table import Table, as_table
 from priorly.models.model import Model
 from priorly.uses.cluster import tasks
 from priorly.uses.describing.features import is_numeric
@@ -58,20 +58,23 @@ class FrameData(Data):
         beside, is_test = list(series), self.is_test
         titles = {name: given[name].name for name in _OWN if name not in named}
 
-        def batch_of(partition: Any, schema: Schema | None) -> Batch:
+        def batch_of(rows: Any, partition: Any, schema: Schema | None) -> Batch:
             own = {name: partition[_OWN[name]].rename(title) for name, title in titles.items()}
-            data = Data(partition.drop(columns=beside), **named, **own, is_test=is_test)
+            data = Data(rows, **named, **own, is_test=is_test)
             (batch,) = data.batches(schema, declared, default)
             return batch
 
         def leaf(partition: Any, schema: Schema, number: int) -> tuple[T, tasks.Notes]:
             with _in_partition(number):
-                batch = batch_of(partition, schema)
-                notes = tuple(f"Partition {number}: {note}" for note in _unreadable(batch.rows))
+                table = _converted(partition.drop(columns=beside), schema)
+                with tasks.caught() as found:
+                    batch = batch_of(table, partition, schema)
+                    _read_numbers(batch.rows)
+                notes = tuple(f"Partition {number}: {warning.message}" for warning in found)
                 return measure(batch), notes
 
         whole = frame.assign(**series) if series else frame
-        schema = _settled(frame, batch_of(whole._meta, schema).rows.schema)
+        schema = _settled(frame, batch_of(frame._meta, whole._meta, schema).rows.schema)
         job, shared = tasks.shipped(leaf), tasks.shipped(schema)
         partitions = enumerate(whole.to_delayed())
         return tasks.summed([tasks.call(job, part, shared, n) for n, part in partitions], add)
@@ -130,16 +133,20 @@ def _in_partition(number: int) -> Iterator[None]:
         raise InputError(f"Partition {number}: {error}") from None
 
 
-def _unreadable(rows: Rows) -> list[str]:
-    """Convert the strings that are modelled as numbers, and return what that had to say."""
-    kinds = rows.schema.kind_of
-    names = [name for name in kinds if kinds[name] not in UNUSED and is_numeric(rows.schema, name)]
-    for name in names:
-        rows.table.cells(name)  # The slow part need not wait for its turn.
-    with tasks.caught() as found:
-        for name in names:
+def _converted(partition: Any, schema: Schema) -> Table:
+    """Convert the columns in use. Threads take turns to catch warnings, and this need not wait."""
+    table = as_table(partition, schema.names)
+    for name in table.names:
+        if name == schema.target or schema.kind_of.get(name, IGNORE) not in (IGNORE, IDENTIFIER):
+            table.cells(name)
+    return table
+
+
+def _read_numbers(rows: Rows) -> None:
+    """Read the columns that are modelled as numbers, which warns of their unreadable cells."""
+    for name, kind in rows.schema.kind_of.items():
+        if kind not in UNUSED and is_numeric(rows.schema, name):
             rows.number(name)
-    return [str(warning.message) for warning in found]
 
 
 def _settled(frame: Any, schema: Schema) -> Schema:
