@@ -83,6 +83,7 @@ class Classical(Recipe):
         Numbers, dates and a joint table's sentences stay: they often start to repeat once more
         rows are added, and a merge would then differ from a fresh fit.
         """
+        model = model.measured()
         strings = {name for name, format in model.schema.formats.items() if format.type == "label"}
         if isinstance(joint := model.statistics.get("categorical"), Combinations):
             for name, counts in zip(joint.columns, joint.margins.counts, strict=True):

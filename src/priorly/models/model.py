@@ -19,6 +19,7 @@ from priorly.columns.schema import BLANK, IDENTIFIER, UNUSED, Schema
 from priorly.columns.streams import tables
 from priorly.columns.table import Table
 from priorly.models import limits
+from priorly.models.importance import Importance
 from priorly.models.probabilities import normalise, repeated
 from priorly.models.settings import Priors
 from priorly.statistics.base import (
@@ -92,11 +93,13 @@ class Recipe(ABC):
 
     def of_data(self, data: Data, schema: Schema | None = None) -> "Model":
         """Return the model of some data alone, which may be empty."""
-        model, unlabelled = self.summed(
-            data, lambda batch: (self.of_batch(batch), batch.unlabelled), _add_batches, schema
-        )
+
+        def measure(batch: Batch) -> _Measured:
+            return self.of_batch(batch), Importance.of(batch), batch.unlabelled
+
+        model, importance, unlabelled = self.summed(data, measure, _add_batches, schema)
         report_unlabelled(unlabelled)
-        return model
+        return replace(model, importance=importance)
 
     def learn(self, data: Data, start: "Model | None" = None) -> "Model":
         """Fit a model, or add rows to `start` and derive its terms by this recipe."""
@@ -106,7 +109,11 @@ class Recipe(ABC):
 
     def forget(self, model: "Model", data: Data) -> "Model":
         """Take rows out of a model."""
-        return model.plus(self.of_data(data, model.schema), -1)
+        left = model.plus(self.of_data(data, model.schema), -1)
+        # Measuring drops the sample, which may hold these rows. Figures from mostly other rows go.
+        share = left.class_counts.sum() / max(model.class_counts.sum(), 1e-300)
+        known = model.importance.measured(left) if share >= 0.5 else Importance()
+        return replace(left, importance=replace(known, weight=float(share * known.weight)))
 
     def merge(self, model: "Model", other: "Model") -> "Model":
         """Return the model of two models' rows together, with the settings of the first."""
@@ -124,7 +131,7 @@ class Recipe(ABC):
 
     def for_saving(self, model: "Model") -> "Model":
         """Return a model that predicts the same, without what a file should not reveal."""
-        return model
+        return model.measured()
 
 
 @record
@@ -145,12 +152,23 @@ class Model:
     """The columns that are left out for having more than `limits.MAX_LEVELS` levels."""
     lightest: float = 1.0
     """No row that was learned has less weight. It is a power of two, and at most 1."""
+    importance: Importance = field(default_factory=Importance)
+    """What is known of each column's importance on the training rows."""
 
     def __post_init__(self) -> None:
         check_shapes((len(self.classes),), self.class_counts)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in fields(self)} | {"scratch": None}
+        state = {f.name: getattr(self, f.name) for f in fields(self)}
+        return state | {"scratch": None, "importance": self._measured_importance}
+
+    def measured(self) -> "Model":
+        """Return the model with figures for its columns' importance, in place of a sample."""
+        return replace(self, importance=self._measured_importance)
+
+    @cached_property
+    def _measured_importance(self) -> Importance:
+        return self.importance.measured(self)
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
@@ -283,6 +301,10 @@ class Model:
         result = Model(self.recipe, schema, classes, counts, statistics, n_rows, self.rule)
         crowded, lightest = union(self.crowded, other.crowded), min(self.lightest, other.lightest)
         result = replace(result, crowded=crowded, lightest=lightest).within_limits()
+        if sign > 0:
+            result = replace(
+                result, importance=self.importance.plus(other.importance, result.schema)
+            )
         kept = np.flatnonzero((counts > 0) | (mine.class_counts == 0))
         if len(kept) == len(classes):
             return result
@@ -346,10 +368,14 @@ def _may_hide_rows(before: Array, left: Array, lightest: float) -> bool:
     return bool((~exact & (ROUNDING * before > np.maximum(lightest, PRECISION * left))).any())
 
 
-def _add_batches(earlier: tuple[Model, int], later: tuple[Model, int]) -> tuple[Model, int]:
+_Measured = tuple[Model, Importance, int]
+"""The model of some batches, their sample, and the number of their rows that have no label."""
+
+
+def _add_batches(earlier: _Measured, later: _Measured) -> _Measured:
     model = earlier[0].plus(later[0])
     limits.check_combinations(model.statistics)
-    return model, earlier[1] + later[1]
+    return model, earlier[1].plus(later[1], model.schema), earlier[2] + later[2]
 
 
 def report_unlabelled(n_rows: int) -> None:

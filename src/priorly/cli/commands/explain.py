@@ -144,7 +144,7 @@ def _explain_model(model: "Model", credibility: float, most: int | None, json: b
     if json:
         say_json({"importance": bits, "tables": {n: f.to_dicts() for n, f in frames.items()}})
         return
-    say("Columns by how far their evidence moves the prior, judged roughly, without any rows:")
+    say("Columns by how much their evidence says about the class:")
     say_table(("column", "bits"), [(n, f"{b:.3f}") for n, b in list(bits.items())[:most]], [1])
     prior = next(iter(frames))
     names = [*dict.fromkeys([prior, *(name for name in bits if name in frames), *frames])]

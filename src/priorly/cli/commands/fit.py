@@ -106,7 +106,7 @@ def _first_look(model: "Model", data: "Data") -> tuple[dict[str, Any], list[str]
     from priorly.uses.findings import in_training
 
     estimate = quick_estimate(model, data)
-    ranked = importance(model, estimate.sample.rows)
+    ranked = importance(model)
     messages = [finding.message for finding in in_training(model, estimate.sample)]
     telling = [f"{name} {bits:.2g}" for name, bits in ranked.items() if bits >= 0.005]
     lines = [f"Most informative, in bits: {listed(telling[:5]) or 'no column stands out'}"]
