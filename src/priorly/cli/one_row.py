@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from priorly.base.errors import InputError
 from priorly.reading.options import ReadOptions
@@ -27,7 +27,7 @@ def typed_row(model: "Model", items: list[str]) -> "Rows":
         if name in row:
             raise InputError(f"Column {name!r} is given twice. Keep one of its values.")
         used = name in model.used_columns
-        row[name] = _value(f"Column {name!r}", text, schema.formats.get(name)) if used else None
+        row[name] = _checked(f"Column {name!r}", text, schema.formats.get(name)) if used else None
     return model.rows_of(as_table([dict.fromkeys(schema.names) | row]))
 
 
@@ -46,7 +46,7 @@ def file_row(model: "Model", files: list[str], number: int | None, reading: Read
         if 0 <= at < table.n_rows and raw is not None:
             for own, name in zip(source.names, table.names, strict=True):
                 if name in model.used_columns and isinstance(cell := raw[own][at], str):
-                    _value(f"Column {own!r} of row {number:,}", cell, source.formats[own])
+                    _checked(f"Column {own!r} of row {number:,}", cell, source.formats[own])
             return model.rows_of(table.take(np.array([at])))
     raise InputError(f"There is no row {number:,}: the rows are numbered from 1 to {n_rows:,}.")
 
@@ -63,13 +63,11 @@ def split_at_column(item: str, names: tuple[str, ...]) -> tuple[str, str | None]
     return find_column(item.partition("=")[0], names), None
 
 
-def _value(place: str, text: str, format: "Format | None") -> Any:
+def _checked(place: str, text: str, format: "Format | None") -> str:
+    """Return a cell, unless it is unreadable. In the only row, that must not pass for a blank."""
     from priorly.columns.values import number_of
 
-    with suppress(ValueError):
-        if format is not None:
-            return format.read(text)
-        if (number := number_of(text, None)) is not None:  # Training had an array.
-            return number
-    holds = "numbers" if format is None else format.describe()
+    if (format and format.type in ("label", "blank")) or number_of(text, format) is not None:
+        return text
+    holds = "numbers" if format is None else format.describe()  # Training had an array.
     raise InputError(f"{place} holds {holds}, and {text!r} is unreadable. Correct it or empty it.")

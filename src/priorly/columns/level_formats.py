@@ -6,12 +6,11 @@ from typing import Any
 
 from priorly.columns.cells import Cells
 from priorly.columns.factor import Factor
-from priorly.columns.values import levels_of
+from priorly.columns.values import AS_WRITTEN, levels_of
 from priorly.reading.formats import Format
 from priorly.reading.levels import truth_pair
 from priorly.reading.spellings import BLANK_LABELS
 
-_AS_WRITTEN = Format("label", missing=())
 _FEW_LEVELS = 100  # A column with more is no question to be answered with yes or no.
 
 
@@ -30,9 +29,9 @@ def keeping_levels(format: Format, cells: Cells) -> Format:
     if not _is_from_frame(format):
         return format
     blanks = set(format.missing or ())
-    if blanks.isdisjoint(levels_of(cells.values, _AS_WRITTEN)[0]):
+    if blanks.isdisjoint(map(str.strip, map(str, cells.values))):
         return format
-    present = set(levels_of(_present(cells), _AS_WRITTEN)[0])
+    present = set(levels_of(_present(cells), AS_WRITTEN)[0])
     return replace(format, missing=tuple(b for b in format.missing or () if b not in present))
 
 

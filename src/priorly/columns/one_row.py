@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from itertools import repeat
+from operator import call
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,10 +12,11 @@ from priorly.base.records import Array
 from priorly.columns.rows import ALL, INFINITIES, Codes, Names, Rows
 from priorly.columns.schema import Schema
 from priorly.columns.table import Table, as_table
-from priorly.columns.values import level_of, number_of
+from priorly.columns.values import level_reader, number_of
 
 R = TypeVar("R")
 _PLAIN = {float, int, bool, type(None), np.float64, np.int64}
+_WITHOUT_FORMAT = level_reader(None)
 
 
 class OneRow(Rows):
@@ -56,11 +59,10 @@ class OneRow(Rows):
     def codes(self, names: Names) -> Codes:
         if self.schema.parts:
             return super().codes(names)
-        cells, formats = map(self.row.get, names), map(self.schema.formats.get, names)
+        readers = map(self.schema.level_readers.get, names, repeat(_WITHOUT_FORMAT))
         try:
-            levels = [level or "" for level in map(level_of, cells, formats)]
-        except ValueError:
+            levels = list(map(call, readers, map(self.row.get, names)))
+        except (ValueError, TypeError):  # A cell is unreadable, or is not one value.
             return super().codes(names)
-        return Codes(
-            np.array([[-(not level) for level in levels]], np.int32), [(level,) for level in levels]
-        )
+        codes = [[0 if level else -1 for level in levels]]
+        return Codes(np.array(codes, np.int32), [(level or "",) for level in levels])

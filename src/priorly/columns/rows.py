@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -16,7 +16,14 @@ from priorly.columns.factor import Factor, code_range
 from priorly.columns.schema import Schema
 from priorly.columns.table import Table
 from priorly.columns.tokens import Tokens, tokenise
-from priorly.columns.values import date_part, day_numbers, levels_of, missing_numbers, number_of
+from priorly.columns.values import (
+    AS_WRITTEN,
+    date_part,
+    day_numbers,
+    levels_of,
+    missing_numbers,
+    number_of,
+)
 from priorly.reading.formats import Format, MisfitError
 
 R = TypeVar("R")
@@ -64,7 +71,7 @@ class Rows:
             if self.table.is_sparse:
                 return lambda span: matrix[span][:, chosen].toarray().astype(float, copy=False)
             if matrix.dtype.kind == "f":
-                return lambda span: matrix[span, chosen]
+                return partial(self._floats, names, chosen)
             return lambda span: matrix[span, chosen].astype(float)
         columns = [self.number(name) for name in names]
 
@@ -115,10 +122,7 @@ class Rows:
                 column, part = self.schema.parts[name]
                 factor = date_part(self.number(column), part)
             else:
-                cells = as_factor(self.table.cells(name))
-                names, unreadable = levels_of(cells.values, self._format(name))
-                self._report(name, cells, unreadable)
-                factor = cells if names == cells.values else cells.renamed(names)
+                factor = self._named(name, as_factor(self.table.cells(name)))
                 if self.schema.loose and self.schema.kind_of[name] != "text":
                     factor = factor.unified()
             self._factors[name] = factor
@@ -173,7 +177,7 @@ class Rows:
         recoded = self.schema.recoded
         if recoded and self.table.formats is None and not recoded.isdisjoint(names):
             return None
-        if self._matrix_has_infinity:
+        if self.table.is_sparse and self._has_infinity(self.table.matrix.data):
             return None
         if names == self.table.names:
             return ALL
@@ -188,11 +192,11 @@ class Rows:
         unread = self.schema.loose and self.table.formats is None
         return unread and numbers.dtype.kind == "f" and bool(np.isinf(numbers).any())
 
-    @cached_property
-    def _matrix_has_infinity(self) -> bool:
-        return self._has_infinity(
-            self.table.matrix.data if self.table.is_sparse else self.table.matrix
-        )
+    def _floats(self, names: Names, chosen: slice | list[int], span: slice) -> Array:
+        block = self.table.matrix[span, chosen]
+        if self._has_infinity(block):
+            return np.column_stack([self.number(name)[span] for name in names])
+        return block
 
     def _format(self, name: str) -> Format | None:
         """Return the format under which a column's cells are still to be read."""
@@ -200,7 +204,16 @@ class Rows:
         if self.table.formats is None:
             return format
         # The file's reader has found the values and the blanks, perhaps under other options.
-        return replace(format if format and format.type == "label" else Format(), missing=())
+        is_respelt = format and (format.digits or format.truths)
+        return replace(format, missing=()) if format and is_respelt else AS_WRITTEN
+
+    def _named(self, name: str, cells: Factor) -> Factor:
+        format = self._format(name)
+        if format is AS_WRITTEN and set(map(type, cells.values)) == {str}:
+            return cells
+        names, unreadable = levels_of(cells.values, format)
+        self._report(name, cells, unreadable)
+        return cells if names == cells.values else cells.renamed(names)
 
     def _parsed(self, name: str, cells: Factor, format: Format | None) -> Array:
         parsed = [number_of(value, format) for value in cells.values]

@@ -1,8 +1,9 @@
 """What training decided about each column, and how new tables are matched to that."""
 
-from collections.abc import Collection, Iterable, Set
-from dataclasses import field, replace
+from collections.abc import Callable, Collection, Iterable, Set
+from dataclasses import field, fields, replace
 from functools import cached_property
+from typing import Any
 
 from priorly.base.errors import InputError, nearest
 from priorly.base.records import record
@@ -10,6 +11,7 @@ from priorly.columns.keys import refuse_misspelt, refuse_misspelt_in_some_rows
 from priorly.columns.level_formats import joined
 from priorly.columns.serials import Serial
 from priorly.columns.table import Table
+from priorly.columns.values import level_reader
 from priorly.reading.formats import Format, fold
 
 BLANK = "blank"
@@ -47,6 +49,9 @@ class Schema:
         if len(self.names) != len(self.kinds):
             raise InputError("Each column must have one kind.")
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self)}  # Nothing that is cached.
+
     @cached_property
     def kind_of(self) -> dict[str, str]:
         return dict(zip(self.names, self.kinds, strict=True))
@@ -73,6 +78,10 @@ class Schema:
         for feature, (_, part) in self.parts.items():
             groups.setdefault(DATE_PARTS[part], []).append(feature)
         return {kind: tuple(names) for kind, names in groups.items()}
+
+    @cached_property
+    def level_readers(self) -> dict[str, Callable[[Any], str | None]]:
+        return {name: level_reader(format) for name, format in self.formats.items()}
 
     @cached_property
     def recoded(self) -> frozenset[str]:

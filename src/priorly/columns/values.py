@@ -4,9 +4,10 @@ Text is read by `Format.read`, as in a file. A value of the column's own type st
 unless it is a missing code. Any other value is read as a file would spell it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,11 @@ PART_LEVELS = {
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
     "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
 }
+AS_WRITTEN = Format("label", missing=())
+"""The format under which only an empty cell is blank."""
 _EPOCH = datetime(1970, 1, 1)
 _FALLBACKS = (Format("number"), Format("boolean"))
+_OWN_TYPES = {float: "number", int: "number", bool: "boolean"}
 _LABEL = Format("label")
 
 
@@ -52,12 +56,14 @@ def number_of(cell: Any, format: Format | None) -> float | None:
     """
     try:
         if format is not None and format.type != "label":
+            if _OWN_TYPES.get(type(cell)) == format.type:  # A short cut for `predict_one`.
+                return np.nan if cell in format.missing_codes else float(cell)
             return _as_float(value_of(cell, format))
         if is_blank(cell) or (format is not None and value_of(cell, format) is None):
             return np.nan
     except InputError:
         raise
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
     if not isinstance(cell, str):
         return _as_float(cell)
@@ -77,6 +83,11 @@ def level_of(cell: Any, format: Format | None) -> str | None:
     if type(value) is float and isinstance(cell, str) and cell.strip().lstrip("-").isdecimal():
         return str(int(cell))  # A float would round a long code.
     return level_name(value)
+
+
+def level_reader(format: Format | None) -> Callable[[Any], str | None]:
+    """Return `level_of` for one column. It remembers the latest cells, which tend to recur."""
+    return lru_cache(maxsize=256, typed=True)(partial(level_of, format=format))
 
 
 def levels_of(cells: Sequence[Any], format: Format | None) -> tuple[list[str | None], list[int]]:

@@ -105,18 +105,10 @@ class Format:
 
     def read(self, cell: str) -> float | bool | datetime | str | None:
         """Return a cell's value, or None for a blank. Raise ValueError if it is unreadable."""
-        text = cell.strip(PADDING)
-        if text in self.blanks:
-            return None
         if self.type in ("label", "blank"):
-            if self.missing_codes and plain_number(text) in self.missing_codes:
-                return None
-            if self.truths and text.lower() in self.synonyms:
-                return self.synonyms[text.lower()]
-            if self.digits and (code := text.removesuffix(".0")).isascii() and code.isdigit():
-                return code.zfill(self.digits)
-            return text
-        if text.lower() in BLANK_VALUES:
+            return self._label(cell)
+        text = cell.strip(PADDING)
+        if text in self.blanks or text.lower() in BLANK_VALUES:
             return None
         if self.type == "number":
             value: float | bool | datetime | None = self._number(text)
@@ -125,6 +117,16 @@ class Format:
         if value is None:
             raise ValueError(f"{cell!r} cannot be read as {self.describe()}")
         return None if value in self.missing_codes else value
+
+    def _label(self, cell: str) -> str | None:
+        text = cell.strip(PADDING)
+        if text in self.blanks:
+            return None
+        if self.missing_codes and plain_number(text) in self.missing_codes:
+            return None
+        if self.digits and (code := text.removesuffix(".0")).isascii() and code.isdigit():
+            return code.zfill(self.digits)
+        return self.synonyms.get(text.lower(), text)
 
     @cached_property
     def synonyms(self) -> dict[str, str]:

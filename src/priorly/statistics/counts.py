@@ -1,7 +1,7 @@
 """Class counts by level, or by word."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 from itertools import compress
@@ -64,9 +64,10 @@ class Counts:
     def index(self) -> dict[str, int]:
         return self.levels.by_name
 
-    def find(self, keys: Sequence[str]) -> list[int]:
-        """Return each level's position, or -1. One that is only spelt differently is found."""
-        return self.levels.find(keys)
+    @cached_property
+    def find(self) -> Callable[[Iterable[str]], list[int]]:
+        """`Levels.find` among the keys."""
+        return self.levels.find
 
     def plus(self, other: Self, sign: int, column: str) -> Self:
         """Add or subtract another's counts. Only the other's keys are looked up or sorted."""
