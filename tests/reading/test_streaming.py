@@ -7,7 +7,7 @@ from datetime import date
 import polars as pl
 import pytest
 
-from priorly.base.errors import InputError
+from priorly.base.errors import DataWarning, InputError
 from priorly.reading.output import write_table
 from priorly.reading.source import open_source, read_table
 
@@ -77,7 +77,8 @@ def test_one_cell_far_down_settles_the_dates(save, usual):
 
 def test_stray_quotes_in_tab_separated_text_swallow_no_rows(save):
     texts = ['"Hi' if n == 1500 else 'bye"' if n == 1503 else f"text {n}" for n in range(N)]
-    table = read_table(save("k\tt\n" + "".join(f"a\t{text}\n" for text in texts)))
+    with pytest.warns(DataWarning, match="read as rows"):
+        table = read_table(save("k\tt\n" + "".join(f"a\t{text}\n" for text in texts)))
     assert table["t"].to_list() == texts
 
 

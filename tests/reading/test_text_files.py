@@ -105,6 +105,8 @@ def test_mess_gives_the_clean_table(save, mess):
         ("^a.*$,*\n1,2\n", {"^a.*$ ": [1], "* ": [2]}),
         ("a,b,c\nx,,\ny,1,p\nz,,\n", {"a": [*"xyz"], "b": [None, 1, None], "c": [None, "p", None]}),
         ("a,b\n?,\n1,x\n2,y\n", {"a": [None, 1, 2], "b": [None, "x", "y"]}),
+        ("a,b,c\n-,,-\n1,x,3\n2,y,4\n", {"a": [1, 2], "b": ["x", "y"], "c": [3, 4]}),
+        ('text\nan "ok"\n"Hi\nyou\n5"\n', {"text": ['an "ok"', '"Hi', "you", '5"']}),
         ("a,b\n-,-\n1,x\n2,y\n", {"a": [None, 1, 2], "b": ["-", "x", "y"]}),
         (
             "plan,n\nTotal,1\nPart,2\nTotal,3\n",
@@ -140,6 +142,7 @@ def test_small_tables(save, text, right):
         ("\n \n", "is empty"),
         (CLEAN + "Paris, France,5,a\n", "Line 6 .* has 4 cells"),
         (CLEAN + '"Paris, France,5,a\nRome,6,b\n', "Line 6 .* quotes"),
+        (CLEAN + '"Hi,1,a\nOslo,2\nLima,3,a\n5",4,b\n', "line 6 .* joins 4 lines"),
         (CLEAN + "x" * 10_000_001 + ",1,a\n", "limit of 10 MB"),
         (CLEAN + "kind,size,city\na,5,Paris\n", "another order"),
         (each_line("{:10}{:>6} {}") + "Paris            a\n", "Line 6 .* has 2 cells"),

@@ -22,7 +22,7 @@ _WEIGHT = r"\{\s*([-+.\deE]+)\s*\}"
 _TAIL = re.compile(rf"[\s,]*(?:{_WEIGHT}\s*)?(?:%.*)?", re.S)
 # Weka wants quotes around a value with a space or a percent sign, but other writers do without.
 _BETWEEN_COMMAS = re.compile(
-    rf"\s*(?:({_QUOTED})|([^,]*?))\s*(?:(,)(?!\s*{_WEIGHT})|(?=(?:,?\s*{_WEIGHT}\s*)?(?:%[^,]*)?$))"
+    rf"\s*+(?:({_QUOTED})|((?:\s*+[^,\s])*?))\s*+(?:(,)(?!\s*{_WEIGHT})|(?=(?:,?\s*{_WEIGHT}\s*)?(?:%[^,]*)?$))"
 )
 _BETWEEN_SPACES = re.compile(rf"[\s,]*(?:({_QUOTED})|([^\s,%{{]+))")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}

@@ -206,6 +206,8 @@ class Delimited(Part):
         return grid
 
     def _may_hide_rows(self, grid: pl.DataFrame) -> bool:
+        if grid.width == 1:
+            return not self._trusts_quotes
         texts = pl.col(pl.String).str
         odd = texts.contains("\n", literal=True) & texts.contains(self.separator, literal=True)
         odd &= ~texts.contains_any(self.dialect.signs_of_text)
@@ -246,9 +248,10 @@ class Delimited(Part):
             start = end
 
     def _between_stray_quotes(self, text: str, row: Row, line: Callable[[], int]) -> list[Row]:
-        """Return each line as a row. Tab-separated text is seldom quoted, but any other may be."""
+        """Return each line as a row. Refuse, unless this kind of file is often without quoting."""
         lines = [written.rstrip("\r\n") for written in lines_of(text)]
-        if self.separator != "\t" and len(row) == self.header.width:
+        is_unquoted = (self.separator == "\t" or len(row) == 1) and not self._trusts_quotes
+        if len(row) == self.header.width and not is_unquoted:
             raise InputError(
                 f"A quote on line {line():,} of {self.name} joins {len(lines):,} lines that look "
                 f"like rows, from {shown(lines[:1])}. If they are rows, remove the quote or pass "

@@ -93,13 +93,13 @@ class Dialect:
     def looks_like_rows(self, row: Row, width: int) -> bool:
         """Say whether a row of several lines may really be rows between two stray quotes."""
         separator = self.separator
-        if width < 2 or not separator or separator in SPACED:
+        if not separator or separator in SPACED:
             return False
         if any(sign in cell for cell in row if "\n" in cell for sign in self.signs_of_text):
             return False
         lines = [line for line in separator.join(row).split("\n") if line.strip("\r")]
         n_full = sum(line.count(separator) == width - 1 for line in lines)
-        return n_full > 1 and n_full >= 0.9 * len(lines)
+        return n_full > 1 and n_full >= (0.9 if width < 3 else 0.5) * len(lines)
 
     def _split_plain(self, line: str) -> Row:
         if self.separator in SPACED:

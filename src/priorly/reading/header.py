@@ -250,6 +250,8 @@ def _is_units(row: Row, body: list[Row]) -> bool:
         return False  # A mark that comes again in its column is a value, such as "<LOD".
     if len(cells) == len(row) and all(cell.isalpha() and len(cell) > 3 for cell in row):
         return False
+    # A dash for "no unit" over just the numbers is no row of blanks, unless dashes come again.
+    are_dashes = 1 < row.count("-") < len(row) and not any("-" in below for below in body)
     return all(
         any(is_value(below[n]) for below in body[:5] if len(below) > n) for n, cell in cells
-    ) and any(cell.lower() not in BLANK_VALUES for _, cell in cells)
+    ) and (are_dashes or any(cell.lower() not in BLANK_VALUES for _, cell in cells))

@@ -100,7 +100,7 @@ def quotes_in_earnest(dialect: Dialect, width: int, texts: Texts) -> bool:
                 if abs(balance) >= _SURE:
                     return balance > 0
             start = end
-    return balance > 2
+    return balance > (2 if width > 1 else 0)  # In one column, any cell of lines looks like rows.
 
 
 def is_all_in_single_quotes(text: str, separator: str) -> bool:
