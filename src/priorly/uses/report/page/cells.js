@@ -69,7 +69,7 @@ function cellRules(tables) {
   function readLabel(format, text) {
     if (format.missingNumbers.includes(spelling.plainNumber(text))) return null;
     const code = format.digits ? /^(\d+)(?:\.0)?$/.exec(text)?.[1] : undefined;
-    return new Map(format.synonyms).get(text.toLowerCase()) ?? code?.padStart(format.digits, "0") ?? text;
+    return code?.padStart(format.digits, "0") ?? new Map(format.synonyms).get(text.toLowerCase()) ?? text;
   }
 
   // Reads a cell under the first of two formats that can read it.
