@@ -20,7 +20,7 @@ from timing import header, process, row, shown
 
 from priorly import DataWarning
 from priorly.columns.batches import Data
-from priorly.models.default.sample import Sample
+from priorly.models.cases.sample import Sample
 from priorly.models.recipes import RECIPES
 
 MILLION = 1_000_000

@@ -18,7 +18,7 @@ from support import EXAMPLES, close, mixed_table, summed_evidence
 
 from priorly import BayesClassifier, InputError, NaiveBayes, load
 from priorly.base import lanes
-from priorly.models.default import sample
+from priorly.models.cases import sample
 from priorly.uses.explaining.importance import importance
 
 TABLE, NEW = mixed_table(600), mixed_table(90, seed=1)

@@ -69,14 +69,15 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
     assert all(0.91 <= hits / 300 <= 0.99 for hits in covered.values()), covered
 
 
-def test_only_counts_make_intervals_narrower():
+def test_copies_and_weights_do_not_make_intervals_narrower():
     X, y = problem(300)
-    model = NaiveBayes().fit(X, y)
+    model = NaiveBayes().fit(X[:200], y[:200])
 
     def intervals(*test):
         return [(f.low, f.high) for f in evaluate(model, test=test).figures.values()]
 
     close(intervals(X, y, np.full(300, 3)), intervals(X.repeat(3, axis=0), y.repeat(3)))
+    close(intervals(X, y, np.full(300, 3)), intervals(X, y), 0.002)
     close(intervals(X, y, np.full(300, 1000.5)), intervals(X, y))
     close(intervals(X, y, np.full(300, 0.001)), intervals(X, y))
 

@@ -102,7 +102,7 @@ def test_training_rows_declared_a_test_set_are_doubted(page_of):
     table = mixed_table().select("size", "y")
     with pytest.warns(priorly.DataWarning, match="too good"):
         page = page_of(priorly.NaiveBayes().fit(table, "y"), table, test=True)
-    assert "exactly as many rows of each class as training" in page
+    assert "These are the rows that the model learned from" in page
 
 
 def test_coil_is_below_the_baseline_but_ranks(written):

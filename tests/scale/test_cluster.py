@@ -19,8 +19,8 @@ from priorly import DataWarning, InputError, NaiveBayes
 from priorly.cli import main
 from priorly.columns import streams
 from priorly.columns.batches import Data
+from priorly.models.cases.sample import Sample
 from priorly.models.default.recipe import Default
-from priorly.models.default.sample import Sample
 from priorly.reading.source import open_source
 
 dask = pytest.importorskip("dask")

@@ -22,7 +22,7 @@ from priorly.models.model import Model, Recipe
 from priorly.models.probabilities import most_probable
 from priorly.uses import storage
 from priorly.uses.cluster.frames import FrameData, mapped
-from priorly.uses.evaluation.validation import accuracy
+from priorly.uses.evaluation.testing import accuracy
 from priorly.uses.updating import forgotten, merged
 
 

@@ -7,7 +7,7 @@ from priorly.base.errors import InputError
 from priorly.columns.batches import Data
 from priorly.estimators.base import Learner
 from priorly.uses.decisions import Rule
-from priorly.uses.evaluation import Evaluation, cross_validate, on_test
+from priorly.uses.evaluation import Evaluation, LabelledRows, cross_validate
 
 
 def evaluate(
@@ -38,8 +38,9 @@ def evaluate(
     model : estimator
         Any of the five models.
     X, y, sample_weight
-        As for `fit`. Files and LazyFrames are read in batches. Whole-number weights are counts of
-        repeated rows, whose copies go to different folds.
+        As for `fit`. Files and LazyFrames are read in batches. The copies of a row, and
+        the rows of a case that recurs, are held out together. In a table of counts, the cases that
+        a weight stands for go to different folds.
     folds : int
         The number of folds. They are stratified unless `group` or `time` is given.
     group : column name or one value per row
@@ -94,4 +95,4 @@ def evaluate(
     if len(test) not in (2, 3):
         raise InputError("test takes a table, (rows, labels), or (rows, labels, weights).")
     fitted = model._model if X is None else recipe.learn(data)
-    return on_test(fitted, Data(*test), positive=positive, rule=rule)
+    return LabelledRows(fitted, Data(*test)).scored(positive, rule, None if X is None else data)

@@ -8,7 +8,7 @@ import numpy as np
 from priorly.base.records import Array
 from priorly.columns.rows import Rows
 from priorly.columns.schema import Schema
-from priorly.models.default.sample import stacked
+from priorly.models.cases.sample import stacked
 
 _FEWEST_ROWS, _MOST_ROWS = 24, 2_000
 _MOST_CELLS = 1_000_000

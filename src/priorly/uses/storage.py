@@ -23,7 +23,8 @@ from priorly.base.writing import replacing
 from priorly.models.model import Model
 
 MAGIC = b"\x89priorly\r\n\x1a\n"
-VERSION = 1
+VERSION = 2
+"""Version 2 only adds records, and fields whose defaults mean what version 1 did."""
 MAX_BYTES = 4 << 30
 _FRONT = struct.Struct(f"<{len(MAGIC)}sIQ")
 _DIGEST = hashlib.sha256().digest_size

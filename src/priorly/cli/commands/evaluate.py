@@ -1,6 +1,7 @@
 """priorly evaluate"""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +17,11 @@ from priorly.reading.options import ReadOptions
 if TYPE_CHECKING:
     from priorly.models.model import Model, Recipe
     from priorly.uses.evaluation import Evaluation
+
+_TRAINING_ROWS = (
+    "These are the rows that the model learned from, so its settings were cross-validated on them. "
+    "To score the model itself, give new rows."
+)
 
 
 @flags(choice=model_flags, deciding=deciding_flags, reading=reading_flags)
@@ -50,13 +56,14 @@ def command(
     from priorly.columns.streams import open_for
     from priorly.reading.formats import fold
     from priorly.uses import storage
-    from priorly.uses.evaluation import cross_validate, on_test
+    from priorly.uses.evaluation import LabelledRows, cross_validate
     from priorly.uses.evaluation.labelled import LabelledApart
 
     given = {"folds": folds, "group": group, "time": time, "seed": seed}
     folding: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     first = Path(files[0])
     saved = first.suffix == ".priorly" or (first.is_file() and storage.is_model(first))
+    declared_new = bool(test)
     test = [*files[1:], *(test or ())] if saved else test
     if saved and (not test or choice.model or choice.settings):
         raise InputError(
@@ -68,7 +75,7 @@ def command(
     if labels and not test:
         raise InputError("--labels is for test rows. Give those with --test, or after a model.")
 
-    def tested(model: "Model") -> "Evaluation":
+    def tested(model: "Model", training: Data | None = None) -> "Evaluation":
         source, name = open_for(test, model.schema, options=reading), target or model.schema.target
         if labels:
             data: Data = LabelledApart.of(source, labels, weight, model, reading)
@@ -81,7 +88,11 @@ def command(
             raise InputError(f"{lacking}. Give the labels with --target COL, or --labels FILE.")
         else:
             data = Data(source, name, weight)
-        return on_test(model, data, positive=positive, rule=deciding.rule)
+        rows = LabelledRows(model, data)
+        if declared_new or not rows.are_training:
+            return rows.scored(positive, deciding.rule, training)
+        result = rows.cross_validated(positive=positive, rule=lambda _: deciding.rule(model))
+        return replace(result, doubt=_TRAINING_ROWS)
 
     opened: list[Data] = []
 
@@ -90,7 +101,7 @@ def command(
             opened.append(training_data(files, target, weight, recipe, reading))
         (data,) = opened
         if test:
-            return tested(recipe.learn(data))
+            return tested(recipe.learn(data), data)
         return cross_validate(recipe, data, positive=positive, rule=deciding.rule, **folding)
 
     with progress_bar("Evaluating"):

@@ -49,7 +49,7 @@ def scoring_flags(
         Option(
             "--test/--training",
             help="DATA is new to the model; or it is the training table, to be cross-validated. "
-            "By default its numbers of rows decide.",
+            "By default its statistics decide.",
         ),
     ] = None,
     positive: Annotated[

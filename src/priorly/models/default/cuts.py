@@ -1,7 +1,5 @@
 """Choosing the grid: which columns to use, and how to cut them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from priorly.base.hashing import multipliers
@@ -9,7 +7,7 @@ from priorly.base.records import Array
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Names, Rows
 from priorly.columns.serials import FEWEST_ROWS
-from priorly.models.default.sample import numeric_features
+from priorly.models.cases.keys import numeric_features
 from priorly.statistics.base import positions
 from priorly.statistics.counts import Counts, class_counts
 from priorly.terms.learned.grid import BLANK, CODES, FIRST, MAX_VALUES, Grid, View
@@ -17,6 +15,9 @@ from priorly.terms.learned.grid import BLANK, CODES, FIRST, MAX_VALUES, Grid, Vi
 MAX_FEATURES = 256
 """A tree's node has one byte for its feature."""
 _FAMILIAR_BLANKS = 20
+_FEWEST_RANGES = 12  # With fewer, the curve's sharp variant has little noise and serves for all.
+_MOST_SPIKES = 12
+_COMMON = 20  # A common value has so many times the cases of a typical one.
 _NEAR = CODES // 16  # The most ranges by which a near copy differs.
 _MAX_RANGES = 4_000_000  # Of all the columns, times the classes.
 _BETWEEN = (
@@ -24,8 +25,8 @@ _BETWEEN = (
 )  # Not quite halfway, where a new value could fall and rounding decide.
 
 
-def grid_of(rows: Rows, labels: Labels) -> Grid:
-    """Give a code to each level, and to ranges of about equally many rows. Drop constants."""
+def grid_of(rows: Rows, labels: Labels, n_cases: Array) -> Grid:
+    """Give a code to each level, and to ranges of about equally many cases. Drop constants."""
     numeric = numeric_features(rows.schema)
     if len(numeric) > MAX_FEATURES and rows.table.is_sparse:
         numeric = tuple(
@@ -33,15 +34,19 @@ def grid_of(rows: Rows, labels: Labels) -> Grid:
         )
     cuts = np.full((len(numeric), CODES), np.nan)
     values = np.array(rows.numbers(numeric).T, order="C")
+    recurring = np.flatnonzero(n_cases > 1)
+    again, more = values[:, recurring], n_cases[recurring] - 1
     values.sort()
     room = _MAX_RANGES // (len(labels.classes) * min(len(numeric), MAX_FEATURES) + 1)
     n_ranges = min(max(room, 4), MAX_VALUES)
     blanks = np.isnan(values[:, -1]).tolist()
-    for column, row in zip(values, cuts, strict=True):
+    for column, repeats, row in zip(values, again, cuts, strict=True):
         steps = np.flatnonzero(column[1:] > column[:-1])
         if len(steps) >= n_ranges:
             sizes = np.diff(steps, prepend=-1, append=np.searchsorted(column, np.inf) - 1)
-            steps = steps[np.diff(even_groups(sizes[None], n_ranges)[0]) > 0]
+            places = np.searchsorted(column[steps], repeats)
+            sizes = sizes + np.bincount(places, more * ~np.isnan(repeats), len(sizes))
+            steps = steps[_range_ends(sizes, n_ranges)]
         low, high = column[steps], column[steps + 1]
         row[: len(steps)] = np.maximum(low + _BETWEEN * (high - low), np.nextafter(low, np.inf))
     varied = [
@@ -51,9 +56,9 @@ def grid_of(rows: Rows, labels: Labels) -> Grid:
     categorical, levels = rows.schema.features.get("categorical", ()), []
     for name in categorical:
         factor = rows.factor(name)
-        sizes = factor.sizes()
+        sizes = np.bincount(factor.codes + 1, np.ceil(n_cases), len(factor.values) + 1)
+        blank, sizes = bool(sizes[0]), sizes[1:]
         used = np.flatnonzero(sizes).tolist()
-        blank = bool(sizes.sum() < rows.n_rows)
         varied.append(len(used) + blank > 1)
         used = (
             sorted(used, key=lambda i: (-sizes[i], factor.values[i]))
@@ -66,6 +71,22 @@ def grid_of(rows: Rows, labels: Labels) -> Grid:
         blanks.append(blank and bool(used))
     grid = Grid(numeric, cuts, categorical, tuple(levels), BLANK * np.array(blanks, np.uint8))
     return grid.only(np.flatnonzero(varied))
+
+
+def _range_ends(sizes: Array, n_ranges: int) -> Array:
+    """Given the size of each value, mark the gaps between values that end a range.
+
+    A value that is far more common than the rest, such as a code for "refused", may mean something
+    else than its neighbours do, so it gets a range of its own.
+    """
+    common = np.flatnonzero(sizes >= _COMMON)
+    if len(common):
+        common = common[sizes[common] >= _COMMON * np.median(sizes)]
+        common = common[np.argsort(-sizes[common], kind="stable")[: n_ranges // 32]]
+    alone = np.zeros(len(sizes), bool)
+    alone[common] = True
+    groups = even_groups(sizes[None], n_ranges - 2 * len(common))[0]
+    return (np.diff(groups) > 0) | alone[1:] | alone[:-1]
 
 
 def even_groups(sizes: Array, count: int) -> Array:
@@ -85,7 +106,7 @@ def even_groups(sizes: Array, count: int) -> Array:
     return np.maximum(np.cumsum(fresh, axis=1) - 1, 0)
 
 
-def code_sizes(view: View, weights: Array | None = None) -> Array:
+def code_sizes(view: View, weights: Array) -> Array:
     """Return the weight of the rows with each code, as (features, `CODES`)."""
     sizes = [np.bincount(codes, weights, CODES) for codes in view.codes.T]
     return np.array(sizes).reshape(-1, CODES)
@@ -105,21 +126,46 @@ def coarse_codes(grid: Grid, sizes: Array, n_ranges: int, n_levels: int) -> Arra
     return coarse.astype(np.uint8)
 
 
-def signal(view: View, labels: Labels, sizes: Array) -> Array:
-    """Return how strongly each feature alone depends on the class, in standard deviations."""
+def signal(view: View, cases: Labels, sizes: Array) -> Array:
+    """Return how strongly each feature alone depends on the class, in standard deviations.
+
+    The weights of `cases` are numbers of independent cases.
+    """
     coarse = recoded(view.codes, coarse_codes(view.grid, sizes, 4, 30))
     if not coarse.shape[1]:
         return np.zeros(0)
-    once = replace(labels, weights=np.ones(len(coarse)))
-    n_codes = int(coarse.max()) + 1
-    seen = np.array(class_counts(coarse, [n_codes] * coarse.shape[1], once))
-    expected = seen.sum(axis=2, keepdims=True) * once.totals / len(coarse)
+    n_codes, shares = int(coarse.max()) + 1, cases.totals / cases.totals.sum()
+    seen = np.array(class_counts(coarse, [n_codes] * coarse.shape[1], cases))
+    expected = seen.sum(axis=2, keepdims=True) * shares
     trust = expected / (expected + 1)  # Cells with few rows count for less.
     chi2 = ((seen - expected) ** 2 / (expected + 1)).sum(axis=(1, 2))
-    freedom = (
-        trust * (1 - expected / np.maximum(once.totals, 1)) * (1 - once.totals / len(coarse))
-    ).sum(axis=(1, 2))
+    freedom = (trust * (1 - expected / np.maximum(cases.totals, 1)) * (1 - shares)).sum(axis=(1, 2))
     return normal_score(chi2, freedom)
+
+
+def spikes(view: View, cases: Labels, sizes: Array) -> tuple[Array, Array]:
+    """Return the features and codes of large ranges whose classes are unlike those on either side.
+
+    The weights of `cases` are numbers of independent cases.
+    """
+    d = len(view.grid.numeric)
+    wanted = np.flatnonzero(view.grid.sizes[:d] > FIRST + _FEWEST_RANGES)
+    if not len(wanted) or len(wanted) * CODES * len(cases.classes) > _MAX_RANGES:
+        return wanted[:0], wanted[:0]
+    counts = np.array(class_counts(view.codes[:, wanted], [CODES] * len(wanted), cases))[:, FIRST:]
+    padded = np.pad(counts, [(0, 0), (1, 1), (0, 0)])
+    scores = np.full(counts.shape[:2], np.inf)
+    for side in (padded[:, :-2], padded[:, 2:]):
+        # Pearson's chi-squared for the range against its neighbour, if it has one.
+        n, m = (a.sum(axis=2, keepdims=True) for a in (counts, side))
+        chi2 = ((counts * m - side * n) ** 2 / (n * m * (counts + side) + 1e-9)).sum(axis=2)
+        freedom = np.count_nonzero(counts + side, axis=2) - 1.0
+        scores = np.where(m[..., 0] > 0, np.minimum(scores, normal_score(chi2, freedom)), scores)
+    scores[(sizes[wanted, FIRST:] < _COMMON) | np.isinf(scores)] = 0
+    best = np.argsort(-scores, axis=None, kind="stable")[:_MOST_SPIKES]
+    best = np.sort(best[scores.ravel()[best] > beyond_chance(int(np.count_nonzero(scores)))])
+    features, codes = np.unravel_index(best, scores.shape)
+    return wanted[features], FIRST + codes
 
 
 def normal_score(chi2: Array, freedom: Array) -> Array:

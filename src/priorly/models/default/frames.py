@@ -47,7 +47,9 @@ def gaussians_of(
     )
     widths = indicated.sum(axis=1) + (np.arange(len(sizes)) < len(grid.numeric))
     kept = strongest(signals, min(MAX_AXES, int((_ALL_PRODUCTS / n_classes) ** 0.5)), widths)
-    if not len(kept):
+    # So few cells have no spread within a class, and Gaussians over them would be far too sure.
+    few_cells = judges.recurs.all() and len(judges.recurs) <= widths[kept].sum() + n_classes
+    if not len(kept) or few_cells:
         return
     numeric = kept[kept < len(grid.numeric)]
     features, codes = np.nonzero(indicated[kept])

@@ -71,7 +71,7 @@ class Grower:
         Also return, for each row, the trees that were grown without it.
         """
         n_rows = len(self.codes)
-        left_out = random.integers(FOLDS, size=(n_trees // FOLDS, n_rows))
+        left_out = random.integers(FOLDS, size=(n_trees // FOLDS, n_rows))[:, self.judges.first]
         left_out += np.arange(0, n_trees, FOLDS)[:, None]
         # Too many rows are thinned, the most emphasised least, and weighted to make up for it.
         chance = np.minimum(emphasis * (MAX_ROWS / emphasis.sum()), 1) if n_rows > MAX_ROWS else 1

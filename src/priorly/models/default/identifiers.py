@@ -7,7 +7,7 @@ import numpy as np
 from priorly.base.records import Array
 from priorly.columns.rows import Names
 from priorly.columns.serials import FEWEST_ROWS
-from priorly.models.default.sample import Sample
+from priorly.models.cases.sample import Sample
 from priorly.statistics.counts import Counts
 from priorly.statistics.moments import Moments
 from priorly.terms.identifiers import names_rows, numbering_rows

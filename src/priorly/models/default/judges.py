@@ -1,82 +1,117 @@
-"""Deciding which rows judge the evidence, and how much of each is held out."""
+"""Deciding which rows judge the evidence, and what is held out with each."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from priorly.base.hashing import multipliers, stirred
 from priorly.base.records import Array
 from priorly.columns.labels import Labels
-from priorly.models.default.sample import Sample, balanced, stacked
-from priorly.terms.learned.grid import CODES, FIRST, View
+from priorly.models.cases.cases import Cases
+from priorly.models.cases.sample import Sample, expansion, prioritised, stacked
+from priorly.terms.learned.grid import View
 from priorly.terms.learned.parts import Judges
 
 MAX_JUDGES = 20_000
 _MAX_EVIDENCE = 24_000_000  # Judges, times classes, times candidates.
+_FOLDS = 5
 
 
-def own_weights(view: View, weights: Array) -> Array:
-    """Return how much of each distinct row's weight is one observation.
+@dataclass(frozen=True)
+class Weighted:
+    """The rows of a sample, as the independent cases that they stand for."""
 
-    A row's copies are held out with it, unless chance explains them: in a table of a few
-    categories equal rows are separate cases, and new rows will equal them too.
+    labels: Labels
+    """With weights that give the classes their shares in all the data, and do not add rows."""
+    case: Array
+    """A number that the rows of one case share."""
+    n_cases: Array
+    """How many cases each row is worth. The rows of one case are worth one together."""
+    unit: float
+    """The weight that amounts to one case."""
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        labels = sample.labels
+        case, n_cases = Cases.of(sample).counted(sample)
+        unit = float(labels.weights.sum() / n_cases.sum())
+        if not sample.complete:
+            sizes = np.bincount(labels.codes, labels.weights * sample.expansion)
+            boost = sample.expansion * sample.totals[labels.codes] / sizes[labels.codes]
+            boost /= boost.mean()
+            labels = replace(labels, weights=labels.weights * boost)
+            # A common row is kept whole, so it must be thinned as the others were.
+            n_cases = np.where(n_cases > 1, np.maximum(n_cases * boost, 1), n_cases)
+        return cls(labels, case, n_cases, unit)
+
+    def take(self, rows: Array) -> "Weighted":
+        return Weighted(self.labels.take(rows), self.case[rows], self.n_cases[rows], self.unit)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Judges that are scored by the statistics of `labels`, in which they have no weight.
+
+    A part can subtract one row from its statistics, but not a case of several different rows, such
+    as one text under two labels. So those cases are dealt into folds, and measured out.
     """
-    grid, total = view.grid, weights.sum()
-    if weights.max() <= 1 or "text" in view.rows.schema.features:
-        return weights
-    repeated = np.flatnonzero(weights > 1)
-    expected = np.full(len(repeated), total)
-    for j, name in enumerate(grid.columns):
-        numeric = j < len(grid.numeric)
-        codes = view.codes[:, j] if numeric else view.rows.factor(name).codes + FIRST
-        shares = np.bincount(codes, weights) / total
-        # One very heavy row does not make its own values common.
-        shares[FIRST:] = np.minimum(shares, 10 * np.bincount(codes) / len(codes))[FIRST:]
-        if numeric and grid.sizes[j] > CODES // 2:
-            shares[shares < 0.02] = 0  # A range of a continuous column, in which nothing recurs.
-        expected *= shares[codes[repeated]]
-    own = weights.copy()
-    own[repeated] = np.maximum(own[repeated] - 3 * expected, 1)
-    return own
+
+    labels: Labels
+    judges: Judges
+    scored: Array
 
 
-def shuffled(view: View, sample: Sample, random: np.random.Generator) -> tuple[View, Sample]:
+def shuffled(view: View, rows: Weighted, random: np.random.Generator) -> tuple[View, Weighted]:
     """Put the sample in a random order that, unlike its hashes, does not depend on the units."""
     if not view.grid.numeric:
-        return view, sample
+        return view, rows
     keys = stirred(np.einsum("ij,j->i", view.codes, multipliers(view.codes.shape[1])))
-    order = np.lexsort((sample.labels.codes, keys))[random.permutation(len(keys))]
-    view = _taken(view, order)
-    return view, replace(sample, rows=view.rows, labels=sample.labels.take(order))
+    order = np.lexsort((rows.labels.codes, keys))[random.permutation(len(keys))]
+    return _taken(view, order), rows.take(order)
 
 
-def judges_of(
-    view: View, sample: Sample, random: np.random.Generator
-) -> tuple[Judges, Labels, float]:
-    """Return the judges, the labels weighted to stand for all rows, and the unit of weight."""
-    labels, n_rows = sample.labels, len(view.codes)
-    own = own_weights(view, labels.weights)
-    unit = float(labels.weights.sum() / (labels.weights / own).sum())
-    recurs = labels.weights > 1.5 * own
-    if not sample.complete:
-        boost = _boost(labels, sample.totals)
-        labels, own = replace(labels, weights=labels.weights * boost), own * boost
-    # Without itself, the only row of a class would be judged by a model that lacks its class.
-    weights = labels.weights / unit * (own < (1 - 1e-9) * labels.totals[labels.codes])
+def judges_of(view: View, rows: Weighted, random: np.random.Generator) -> tuple[Judges, list[Fold]]:
+    """Return the judges, and their folds if any case has several different rows."""
+    labels, n_rows = rows.labels, len(view.codes)
+    weights, one_case = labels.weights / rows.unit, labels.weights / rows.n_cases
+    # Without itself, the only case of a class would be judged by a model that lacks its class.
+    _, cell = np.unique(rows.case * len(labels.classes) + labels.codes, return_inverse=True)
+    held = np.minimum(np.bincount(cell, labels.weights)[cell], one_case)
+    judging = held < (1 - 1e-9) * labels.totals[labels.codes]
     n_candidates = len(view.grid.columns) + len(view.grid.numeric) + 25
     room = min(MAX_JUDGES, max(_MAX_EVIDENCE // (len(labels.classes) * n_candidates), 100))
-    kept = balanced(labels.codes, room)
-    if len(kept) < n_rows:
+    kept, own = np.arange(n_rows), one_case / rows.unit
+    if n_rows > room:
+        kept = prioritised(random.random(n_rows) / labels.weights, labels.codes, room)
         kept = random.permutation(kept)[:room]
-        view, weights = _taken(view, kept), weights[kept] * _boost(labels.take(kept), labels.totals)
-    return Judges(view, labels.codes[kept], weights, own[kept] / unit, recurs[kept]), labels, unit
-
-
-def _boost(labels: Labels, totals: Array) -> Array:
-    """Return the factors that give some rows the class shares of `totals`, at the same weight."""
-    return (totals[labels.codes] / totals.sum()) / (
-        labels.totals[labels.codes] / labels.totals.sum()
+        boost = expansion(labels.take(kept), labels.totals)
+        view, weights = _taken(view, kept), weights[kept] * boost / boost.mean()
+    _, first, case = np.unique(rows.case[kept], return_index=True, return_inverse=True)
+    recurs = rows.n_cases[kept] > 1.5
+    judges = Judges(
+        view, labels.codes[kept], weights * judging[kept], own[kept], recurs, first[case]
     )
+    return judges, _folds(rows, judges, kept)
+
+
+def _folds(rows: Weighted, judges: Judges, kept: Array) -> list[Fold]:
+    """Deal the cases of several rows into as few folds as leave out a fifth of the cases each."""
+    several = np.bincount(rows.case)[rows.case] > 1
+    if not several.any():
+        return []
+    count = int(np.ceil(_FOLDS * rows.n_cases[several].sum() / rows.n_cases.sum() - 1e-9))
+    _, first, case = np.unique(rows.case[several], return_index=True, return_inverse=True)
+    fold = np.zeros(len(several), np.intp)
+    fold[several] = np.argsort(np.argsort(first))[case] % count
+    folds = []
+    for f in range(count):
+        out = several & (fold == f)
+        labels = replace(rows.labels, weights=rows.labels.weights * ~out)
+        folds.append(
+            Fold(labels, replace(judges, own=judges.own * ~several[kept]), fold[kept] == f)
+        )
+    return folds
 
 
 def _taken(view: View, rows: Array) -> View:

@@ -10,15 +10,17 @@ import numpy as np
 
 from priorly.base.records import Array
 from priorly.base.threads import in_parallel
+from priorly.columns.labels import Labels
 from priorly.columns.rows import Rows
 from priorly.columns.schema import IDENTIFIER
+from priorly.models.cases.keys import numeric_features
+from priorly.models.cases.sample import Sample
 from priorly.models.default import cuts
 from priorly.models.default.frames import MAX_AXES, gaussians_of
 from priorly.models.default.growing import Grower
 from priorly.models.default.identifiers import identifiers
-from priorly.models.default.judges import judges_of, shuffled
+from priorly.models.default.judges import Weighted, judges_of, shuffled
 from priorly.models.default.pairs import BEAM, crosses_of
-from priorly.models.default.sample import Sample, numeric_features
 from priorly.models.default.weights import Candidates, Solution, solve
 from priorly.statistics.base import Statistic
 from priorly.statistics.counts import Tallies
@@ -29,8 +31,9 @@ from priorly.terms.learned.crosses import Crosses
 from priorly.terms.learned.gaps import Gaps
 from priorly.terms.learned.gaussians import Gaussians
 from priorly.terms.learned.grid import FIRST, View
-from priorly.terms.learned.parts import MAX_COUNTS, Basis, Part, check_cells
+from priorly.terms.learned.parts import MAX_COUNTS, Basis, Judges, Part, check_cells
 from priorly.terms.learned.plan import Plan
+from priorly.terms.learned.spikes import Spikes
 from priorly.terms.learned.trees import FittedTrees
 from priorly.terms.learned.words import Phrases, Vocabulary, common_pairs
 from priorly.terms.text import MAX_WORDS
@@ -61,13 +64,14 @@ def plan_of(sample: Sample, interactions: bool, seed: int) -> tuple[Plan, dict[s
         kinds = tuple((schema.kind_of | dict.fromkeys(found, IDENTIFIER)).values())
         rows = Rows(sample.rows.table, replace(schema, kinds=kinds))
         sample = replace(sample, rows=rows).collapsed()
-    view = cuts.grid_of(sample.rows, sample.labels).view(sample.rows)
+    cases = Weighted.of(sample)
+    view = cuts.grid_of(sample.rows, sample.labels, cases.n_cases).view(sample.rows)
     view = view.only(cuts.originals(view))
-    plan, statistics, loss = _attempt(view, sample, interactions, seed)
+    plan, statistics, loss = _attempt(view, cases, interactions, seed)
     if (copies := cuts.near_copies(view, plan.grid.columns)).any():
         # They usually add only more to estimate. But a small difference, such as an end time less
         # a start, can be the signal, so they stay if they gain about the loss's standard error.
-        lean = _attempt(view.only(np.flatnonzero(~copies)), sample, interactions, seed)
+        lean = _attempt(view.only(np.flatnonzero(~copies)), cases, interactions, seed)
         if lean[2] - loss <= loss / np.sqrt(sample.rows.n_rows):
             plan, statistics, _ = lean
     schema = replace(schema, serials={}, announced=())  # A plan stays equal to its saved copy.
@@ -75,10 +79,10 @@ def plan_of(sample: Sample, interactions: bool, seed: int) -> tuple[Plan, dict[s
 
 
 def _attempt(
-    view: View, sample: Sample, interactions: bool, seed: int
+    view: View, cases: Weighted, interactions: bool, seed: int
 ) -> tuple[Plan, dict[str, Statistic], float]:
     """Return a plan for some features, the sample's statistics, and their held-out loss."""
-    planner = _Planner(view, sample, np.random.default_rng(seed))
+    planner = _Planner(view, cases, np.random.default_rng(seed))
     solution = planner.weigh(list(planner.first_jobs(interactions)), None)
     if solution is not None and interactions and planner.on_grid.any():
         solution = planner.add_interactions(solution)
@@ -87,7 +91,7 @@ def _attempt(
     offsets = np.outer(planner.carriers(kept), planner.trust * (offsets - offsets @ basis.shares))
     parts = {proposal.name: proposal.part for proposal in kept}
     gaps, statistics = planner.gaps(parts) if parts else (None, {})
-    schema, classes = sample.rows.schema, sample.labels.classes
+    schema, classes = view.rows.schema, cases.labels.classes
     plan = Plan(schema, classes, basis.unit, basis.grid, parts, offsets, gaps=gaps)
     statistics |= {proposal.name: proposal.statistic for proposal in kept}
     statistics |= plan.summaries(planner.view.rows, planner.labels)
@@ -106,19 +110,20 @@ _Job = Callable[[], _Proposal | None]
 
 
 class _Planner:
-    def __init__(self, view: View, sample: Sample, random: np.random.Generator) -> None:
-        check_cells(view, len(sample.labels.classes))
-        sizes = cuts.code_sizes(view)
-        signals = cuts.signal(view, sample.labels, sizes)
+    def __init__(self, view: View, cases: Weighted, random: np.random.Generator) -> None:
+        check_cells(view, len(cases.labels.classes))
+        sizes = cuts.code_sizes(view, cases.n_cases)
+        signals = cuts.signal(view, replace(cases.labels, weights=cases.n_cases), sizes)
         tested = signals[view.grid.sizes > FIRST]
         best = tested.max(initial=0) - cuts.by_chance(len(tested))
         self.overall = max(cuts.together(tested), best + 2)
         kept = cuts.strongest(signals, cuts.MAX_FEATURES)
         view, self.sizes, self.signals = view.only(kept), sizes[kept], signals[kept]
-        self.view, sample = shuffled(view, sample, random)
+        self.view, cases = shuffled(view, cases, random)
         self.on_grid, self.random = view.grid.sizes > FIRST, random
-        self.judges, self.labels, unit = judges_of(self.view, sample, random)
-        self.basis = Basis(view.grid, self.labels.totals, unit)
+        self.judges, self.folds = judges_of(self.view, cases, random)
+        self.labels, self.cases = cases.labels, replace(cases.labels, weights=cases.n_cases)
+        self.basis = Basis(view.grid, self.labels.totals, cases.unit)
         # A handful of rows cannot judge, so there the parts keep the weights that they came with.
         judged = self.judges.weights.sum() * (np.count_nonzero(self.labels.totals) > 1)
         self.trust = float(np.interp(judged, [FEWEST_JUDGES, ENOUGH_JUDGES], [0, 1]))
@@ -140,6 +145,10 @@ class _Planner:
             yield partial(self.proposal, name, part)
         if grid.numeric:
             yield partial(self.proposal, "numbers", Curves(np.full(2 * len(grid.numeric), 0.25)))
+            features, codes = cuts.spikes(self.view, self.cases, self.sizes)
+            if len(codes):
+                spikes = Spikes(np.zeros(len(codes)), features, codes)
+                yield partial(self.proposal, "special values", spikes)
         if grid.categorical:
             yield partial(self.proposal, "levels", Levels(np.ones(len(grid.categorical))))
         for column in (texts := rows.schema.features.get("text", ())):
@@ -194,12 +203,20 @@ class _Planner:
     def proposal(self, name: str, part: Part, left_out: Array | None = None) -> _Proposal:
         """Count the sample under a part, and make candidates of its held-out evidence."""
         statistic = part.measure(self.view, self.labels)
-        fitted = part.fitted(statistic, self.basis)
-        if isinstance(fitted, FittedTrees) and left_out is not None:
-            evidence = fitted.out_of_bag(self.judges, left_out)
-        else:
-            evidence = fitted.held_out(self.judges)
-        ridge = TABLE_RIDGE if isinstance(part, Curves | Levels | Crosses) else JOINT_RIDGE
+
+        def held_out(statistic: Statistic, labels: Labels, judges: Judges) -> Array:
+            fitted = part.fitted(statistic, replace(self.basis, class_counts=labels.totals))
+            if isinstance(fitted, FittedTrees) and left_out is not None:
+                return fitted.out_of_bag(judges, left_out)
+            return fitted.held_out(judges)
+
+        evidence = None
+        for fold in self.folds:
+            own = held_out(part.measure(self.view, fold.labels), fold.labels, fold.judges)
+            evidence = own if evidence is None else np.where(fold.scored, own, evidence)
+        if evidence is None:
+            evidence = held_out(statistic, self.labels, self.judges)
+        ridge = TABLE_RIDGE if isinstance(part, Curves | Levels | Crosses | Spikes) else JOINT_RIDGE
         return _Proposal(name, part, statistic, Candidates(evidence, ridge, self.doubt(part)))
 
     def doubt(self, part: Part) -> Array | float:
@@ -212,7 +229,7 @@ class _Planner:
             doubts = np.interp(self.signals - luck, [0.5, 2.5], [1, DOUBT])
             doubts, d = luck * np.where(self.on_grid, doubts, DOUBT), len(self.view.grid.numeric)
             return np.tile(doubts[:d], 2) if isinstance(part, Curves) else doubts[d:]
-        if isinstance(part, Bag | Crosses):
+        if isinstance(part, Bag | Crosses | Spikes):
             return DOUBT
         # A row has a small say in where its class is split, so it flatters a mixture.
         least = 0.5 if isinstance(part, Gaussians) and part.centres.shape[1] > 1 else 0

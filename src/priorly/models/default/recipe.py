@@ -14,9 +14,9 @@ from priorly.columns.batches import Batch, Data
 from priorly.columns.rows import Rows
 from priorly.columns.schema import Schema
 from priorly.models import settings
+from priorly.models.cases.sample import Sample
 from priorly.models.default import sealing
 from priorly.models.default.planning import plan_of
-from priorly.models.default.sample import Sample
 from priorly.models.model import Model, Recipe, report_unlabelled
 from priorly.statistics.base import Statistic
 from priorly.terms.base import Term

@@ -83,6 +83,8 @@ class Judges:
     """The weight to take out of the statistics when scoring each row."""
     recurs: Array
     """Whether equal rows remain when that is done."""
+    first: Array
+    """The first judge of each judge's case."""
 
 
 @record

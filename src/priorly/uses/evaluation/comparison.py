@@ -55,4 +55,5 @@ class Comparison:
         close = [n for n in others if self.results[n]["log_loss"] <= figures[0].high]
         tie = f", with {' and '.join(close)} within its interval" if close else ""
         yield f"The lowest log loss is that of --model {first}{tie}. {best.verdict}"
+        yield from filter(None, [best.doubt, best.repetition])
         yield from (f"{name} was not evaluated. {why}" for name, why in self.refusals.items())

@@ -14,17 +14,18 @@ from priorly.columns.batches import Batch, Data
 from priorly.columns.inference import Declared
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Rows
-from priorly.columns.schema import BLANK, IGNORE, UNUSED, Schema
+from priorly.columns.schema import BLANK, UNUSED, Schema
 from priorly.columns.streams import reader_notes
 from priorly.models.model import Recipe
-from priorly.uses.evaluation.folds import Folds, Hand, are_counts
+from priorly.uses.evaluation.folds import Folds, Hand
+from priorly.uses.evaluation.hiding import hiding
 
 
 class Passes:
     """Data to read several times. A file is read again; what fits in one batch is kept."""
 
-    def __init__(self, recipe: Recipe, data: Data) -> None:
-        self._recipe, self._data = recipe, data
+    def __init__(self, recipe: Recipe, data: Data, schema: Schema | None = None) -> None:
+        self._recipe, self._data, self._schema = recipe, data, schema
         self._marks: list[tuple[int, int]] | None = None
         self._only: Batch | None = None
         self.unlabelled = 0
@@ -36,7 +37,7 @@ class Passes:
             yield self._only
             return
         marks, self.unlabelled = [], 0
-        batches = self._recipe.batches(self._data)
+        batches = self._recipe.batches(self._data, self._schema)
         while (batch := self._next(batches)) is not None:
             marks.append((batch.rows.n_rows, crc32(batch.labels.codes.astype(np.uint8).data)))
             self.unlabelled += batch.unlabelled
@@ -66,8 +67,6 @@ class Dealt:
 
     def __init__(self, passes: Passes, folds: Folds, hidden: Collection[str]) -> None:
         self.passes, self.folds, self.hidden = passes, folds, frozenset(hidden)
-        self.counts = True
-        """Whether the weights so far stand for repeated rows."""
         self._dealt_all = False
         self._filled: set[int] = set()
         self._last: tuple[Batch, list[Hand], list[Batch]] | None = None
@@ -105,14 +104,9 @@ class Dealt:
             deque(self.rows(), maxlen=0)
         return sorted(self._filled)
 
-    def hide(self, names: Collection[str]) -> None:
-        """Leave out more columns."""
-        self.hidden, self._last = self.hidden.union(names), None
-
     def _dealt(self, batch: Batch) -> tuple[Batch, list[Hand], list[Batch]]:
         if self._last is None or self._last[0].labels is not batch.labels:
             self._last = None  # Frees the last batch before the next is copied.
-            self.counts &= are_counts(batch.labels.weights)
             rows = Rows(batch.rows.table, hiding(batch.rows.schema, self.hidden))
             self._last = Batch(rows, batch.labels), self.folds.deal(batch), []
             self._filled.update(f for f, (own, _) in enumerate(self._last[1]) if len(own))
@@ -128,19 +122,6 @@ class Ready(Data):
     ) -> Iterator[Batch]:
         for batch in self.X():
             yield batch if schema is None else Batch(Rows(batch.rows.table, schema), batch.labels)
-
-
-def hiding(schema: Schema, names: Collection[str]) -> Schema:
-    """Return a schema that ignores some more columns."""
-    if not names:
-        return schema
-    kinds = (IGNORE if name in names else kind for name, kind in schema.kind_of.items())
-    return replace(schema, kinds=tuple(kinds))
-
-
-def keeping(schema: Schema, names: Collection[str]) -> Schema:
-    """Return a schema that ignores all but some columns."""
-    return hiding(schema, {*schema.names} - {*names})
 
 
 def _part(batch: Batch, hand: Hand) -> Batch:

@@ -80,24 +80,37 @@ def headline(
 
 
 def worth_of_weight(tally: Tally, related: bool) -> float:
-    """Return the independent rows per unit of weight (Kish's effective size).
+    """Return the independent rows per unit of weight.
 
-    `related` rows, of one group or period, err together. They are worth as much less as their
-    folds differ more than independent rows would make them.
+    That is Kish's effective size, or less where rows err together: those of one case or, if the
+    folds are `related`, those of one group or period.
     """
     total = tally.confusion.sum()
     worth = float(total / tally.weight_squares)
-    folds = tally.folds[tally.folds[:, 0] > 0]
-    if not related or len(folds) < 2:
-        return worth
-    from scipy.special import stdtrit
+    clustered = [_clustered_worth(tally, tally.clusters, few=False)]
+    clustered += [_clustered_worth(tally, tally.folds, few=True)] if related else []
+    return float(min(worth, max(min(clustered), 1 / total)))
 
-    means = folds[:, 1:].sum(axis=0) / total
+
+def _clustered_worth(tally: Tally, sums: Array, few: bool) -> float:
+    """Compare the cluster-robust variances of accuracy and log loss with those of single rows.
+
+    A row of `sums` has a cluster's weight, its weight that was right, and its log loss.
+    """
+    sums = sums[sums[:, 0] > 0]
+    if len(sums) < 2:
+        return np.inf
+    total = sums[:, 0].sum()
+    means = sums[:, 1:].sum(axis=0) / total
     within = np.array([means[0], tally.losses[1].sum() / total]) - means**2
-    between = ((folds[:, 1:] - folds[:, :1] * means) ** 2).sum(axis=0) / total
-    between *= len(folds) / (len(folds) - 1) * (stdtrit(len(folds) - 1, 0.975) / Z) ** 2
+    between = ((sums[:, 1:] - sums[:, :1] * means) ** 2).sum(axis=0) / total
+    between *= len(sums) / (len(sums) - 1)
+    if few:  # The variance is then itself uncertain, which Student's t allows for.
+        from scipy.special import stdtrit
+
+        between *= (stdtrit(len(sums) - 1, 0.975) / Z) ** 2
     varied = between > 1e-12
-    return float(max((within[varied] / between[varied]).min(initial=worth), 1 / total * worth))
+    return float((within[varied] / between[varied]).min(initial=np.inf))
 
 
 def _accuracy(confusion: Array, worth: float) -> Figure:

@@ -1,6 +1,6 @@
 """The model that scores each fold: a sum of the other folds' statistics, or a fit to their rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate
@@ -9,9 +9,14 @@ from priorly.base.errors import InputError
 from priorly.base.threads import in_parallel
 from priorly.columns.batches import Batch
 from priorly.columns.folding import folded, size_of
+from priorly.columns.rows import Names, Rows
+from priorly.models.cases.sample import Sample
 from priorly.models.classical import Naive
+from priorly.models.limits import check_combinations
 from priorly.models.model import Model, Recipe
-from priorly.uses.evaluation.dealing import Dealt, Ready
+from priorly.uses.evaluation.census import Census
+from priorly.uses.evaluation.dealing import Dealt, Passes, Ready
+from priorly.uses.evaluation.hiding import hiding
 
 _MOST_BYTES = 60_000_000
 """Of statistics that are held at once. Adding them, and their terms, take a few times as much."""
@@ -26,22 +31,35 @@ def is_additive(recipe: Recipe) -> bool:
     return type(recipe).learn is Recipe.learn
 
 
-def fold_models(
-    recipe: Recipe, dealt: Dealt, whole: Model | None = None
-) -> tuple[Model, Iterator[dict[int, Model]]]:
-    """Return a model of all the rows, and the folds' models, as many at a time as fit memory.
+def surveyed(
+    recipe: Recipe, passes: Passes, hidden: Collection[str]
+) -> tuple[Model, Census, Names]:
+    """Read all the rows once, to decide what every fold must agree on.
 
-    The first says which classes there are, and has no statistics.
+    Return a model that knows the classes but has no statistics, the cases, and the columns to hide.
+    Identifiers are among those, as in a fold they have gaps and no longer look like identifiers.
     """
-    additive = is_additive(recipe)
-    parts = _measured(recipe, dealt) if additive else []
-    if whole is None:
-        summing = recipe if additive else Naive(recipe.columns)
-        whole = (_total(parts) if parts else summing.of_data(Ready(dealt.rows, None))).checked()
-    # In a fold, row numbers have gaps and no longer look like row numbers.
-    if named := {*whole.identifiers, *whole.crowded} - dealt.hidden:
-        dealt.hide(named)
-        parts = parts and _measured(recipe, dealt)
+    summing = recipe if is_additive(recipe) else Naive(recipe.columns)
+
+    def measure(batch: Batch) -> tuple[Model, Sample]:
+        shown = Batch(Rows(batch.rows.table, hiding(batch.rows.schema, hidden)), batch.labels)
+        return summing.of_batch(shown), Sample.of(shown)
+
+    def add(a: tuple[Model, Sample], b: tuple[Model, Sample]) -> tuple[Model, Sample]:
+        model = a[0].plus(b[0])
+        check_combinations(model.statistics)
+        return model, a[1].plus(b[1])
+
+    whole, sample = folded(map(measure, passes), add)
+    whole = whole.checked()
+    named = (*hidden, *whole.identifiers, *whole.crowded)
+    census = Census.of(sample.under(hiding(sample.rows.schema, named)))
+    return replace(whole, statistics={}), census, named
+
+
+def fold_models(recipe: Recipe, dealt: Dealt, whole: Model) -> Iterator[dict[int, Model]]:
+    """Return the folds' models, as many at a time as fit in memory. `whole` gives the classes."""
+    parts = _measured(recipe, dealt) if is_additive(recipe) else []
     filled = dealt.filled()
     tested = [f for f in filled[dealt.folds.ordered :] if f in dealt.folds.tested]
     if len(filled) < 2 or not tested:
@@ -60,7 +78,7 @@ def fold_models(
     else:
         training = (Ready(partial(dealt.rows, f), None) for f in tested)
         models = (replace(fresh.learn(data), scratch=None) for data in training)
-    return replace(whole, statistics={}), _in_groups(tested, models)
+    return _in_groups(tested, models)
 
 
 def _measured(recipe: Recipe, dealt: Dealt) -> list[Model]:

@@ -9,6 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from priorly.base.errors import InputError
+from priorly.base.hashing import stirred
 from priorly.base.records import Array
 from priorly.columns.batches import Batch
 from priorly.columns.cells import Cells, cells_of
@@ -18,6 +19,7 @@ from priorly.columns.table import Table
 from priorly.columns.values import day_numbers, number_of
 from priorly.reading.formats import Format, fold, guess_format
 from priorly.reading.levels import level_name
+from priorly.uses.evaluation.census import Census, positions_of
 from priorly.uses.evaluation.tally import check_classes
 
 Hand = tuple[Array, Array]
@@ -50,25 +52,30 @@ class Folds(ABC):
 
     def _hands(self, folds: Array, weights: Array) -> list[Hand]:
         order = np.argsort(folds.astype(np.uint16, copy=False), kind="stable")
-        ends = np.bincount(folds, minlength=self.count).cumsum()
+        ends = np.bincount(folds.astype(np.intp), minlength=self.count).cumsum()
         return [(rows, weights[rows]) for rows in np.split(order, ends[:-1])]
 
 
 @dataclass(frozen=True)
 class Stratified(Folds):
-    """Each class is shuffled and dealt evenly. The copies that a count stands for part ways."""
+    """Each class's cases are shuffled and dealt evenly, so the rows of one case stay together."""
 
     related = False
 
+    census: Census
     seed: int = 0
 
     def deal(self, batch: Batch) -> list[Hand]:
         random = np.random.default_rng([self.seed, batch.rows.table.first_row])
         codes, weights = batch.labels.codes, batch.labels.weights
-        if weights.max(initial=1) == 1 or not are_counts(weights):
+        if (keys := self.census.case_keys(batch)) is not None:
+            return self._hands(self._by_case(keys, codes, random), weights)
+        if weights.max(initial=1) == 1 or not self.census.has_counts:
             return self._hands(self._shuffled(codes, random), weights)
-        left, hands = weights.astype(np.int64), []
-        if weights.sum() <= _MOST_COPIES:
+        # The cases that a count stands for part ways.
+        left, hands = np.ceil(weights / self.census.case_weights(batch.labels)).astype(np.int64), []
+        each = weights / left
+        if left.sum(dtype=float) <= _MOST_COPIES:
             copies = np.repeat(np.arange(len(codes)), left)
             folds = self._shuffled(codes[copies], random)
             shares: Iterable[Array] = (np.bincount(copies[folds == f]) for f in range(self.count))
@@ -76,8 +83,14 @@ class Stratified(Folds):
             shares = self._drawn(left, random)
         for share in shares:
             rows = np.flatnonzero(share)
-            hands.append((rows, share[rows].astype(float)))
+            hands.append((rows, share[rows] * each[rows]))
         return hands
+
+    def _by_case(self, keys: Array, codes: Array, random: np.random.Generator) -> Array:
+        if len(keys) < self.census.sample.n_rows:  # A case may have rows in other batches.
+            return (stirred(keys + np.uint64(self.seed % 2**64)) >> np.uint64(32)) % self.count
+        _, first, case = np.unique(keys, return_index=True, return_inverse=True)
+        return self._shuffled(codes[first], random)[case]
 
     def _shuffled(self, codes: Array, random: np.random.Generator) -> Array:
         turns = random.permutation(self.count).astype(np.uint16)
@@ -175,16 +188,6 @@ class Timed(Folds):
     def deal(self, batch: Batch) -> list[Hand]:
         periods = np.searchsorted(self.ends, _times(self.key, batch, self.format))
         return self._hands(periods, batch.labels.weights)
-
-
-def are_counts(weights: Array) -> bool:
-    """Say whether weights stand for repeated rows. Others say how much each row matters."""
-    return bool((weights == np.rint(weights)).all() and weights.max(initial=0) < 2**53)
-
-
-def positions_of(table: Table) -> Array:
-    """Return where each of a batch's rows is in the user's data."""
-    return table.first_row + (np.arange(table.n_rows) if table.kept is None else table.kept)
 
 
 def key_of(given: Any, what: str) -> Key:

@@ -8,13 +8,15 @@ from typing import Any
 from priorly.base.errors import InputError
 from priorly.columns.batches import Batch, Data
 from priorly.models.model import Model
-from priorly.uses.evaluation.dealing import Passes, Ready
+from priorly.uses.evaluation.census import Census
+from priorly.uses.evaluation.dealing import Dealt, Passes, Ready
 from priorly.uses.evaluation.fitting import is_additive
 from priorly.uses.evaluation.folds import HoldOut, Stratified
 from priorly.uses.evaluation.result import Evaluation
 from priorly.uses.evaluation.sample import sample_of
 from priorly.uses.evaluation.tally import Tally
-from priorly.uses.evaluation.validation import COUNT, by_folds, tested
+from priorly.uses.evaluation.testing import tested
+from priorly.uses.evaluation.validation import COUNT, by_case, by_folds
 from priorly.uses.evaluation.wording import WIDTH
 
 _FOLDS = 5
@@ -67,17 +69,20 @@ def _held_out(model: Model, sample: Batch) -> Evaluation:
     additive = is_additive(recipe)
     if len(model.classes) < 2:
         raise InputError("There is only one class.")
-    plain = not model.identifiers and (sample.labels.weights == 1).all()
+    census = Census.of_batch(model, sample)
+    # The copies of a sampled row would stay in the model.
+    plain = not model.identifiers and (sample.labels.weights == 1).all() and census.cases.by_chance
     if additive and plain and model.n_rows >= _FOLDS * size:
         with suppress(InputError):  # Subtraction is refused where it would lose digits.
             rest = model.plus(recipe.of_batch(sample), -1).checked()
             tally = Tally(model.classes)
-            tally.score(rest, sample)
+            tally.score(rest, sample, census)
             return tested(model, tally, f"{size:,} sampled rows, subtracted from the model")
-    passes = Passes(recipe, Ready(lambda: [sample], None))
+    passes, census = by_case(recipe, Passes(recipe, Ready(lambda: [sample], None)), census)
     within = f" of {size:,} sampled rows" if size < model.n_rows else ""
     if additive and len(model.used_columns) <= _MOST_COLUMNS:
-        method = f"{COUNT}-fold cross-validation{within}"
-        return by_folds(recipe, passes, Stratified(_FOLDS), model.identifiers, method, whole=model)
-    method = f"a quarter{within or ' of the rows'}, scored by a fit to the rest"
-    return by_folds(recipe, passes, HoldOut(4), model.identifiers, method, whole=model)
+        folds, method = Stratified(_FOLDS, census), f"{COUNT}-fold cross-validation{within}"
+    else:
+        folds = HoldOut(4, census)
+        method = f"a quarter{within or ' of the rows'}, scored by a fit to the rest"
+    return by_folds(recipe, Dealt(passes, folds, model.identifiers), model, census, method)

@@ -62,6 +62,10 @@ class Evaluation(Mapping[str, float]):
     decisions: Outcomes | None = None
     top: tuple[str, int] | None = None
     """The class and the number of rows that a rule picks."""
+    repetition: str = ""
+    """Says that rows repeat, and what was done about it."""
+    doubt: str = ""
+    """Why the rows may not be new to the model."""
 
     @classmethod
     def of(

@@ -12,9 +12,9 @@ from priorly.columns.inference import Declared
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Rows
 from priorly.columns.schema import BLANK, Schema
-from priorly.models.default.sample import stacked
+from priorly.models.cases.sample import stacked, takeable
 from priorly.models.model import Model
-from priorly.uses.evaluation.folds import positions_of
+from priorly.uses.evaluation.census import positions_of
 
 T = TypeVar("T")
 
@@ -59,9 +59,7 @@ class Lots:
 
     def batch(self, schema: Schema) -> Batch:
         """Return the sampled rows, in their order and with their own numbers."""
-        table = replace(self.rows.table, kept=self.positions)
-        if table.matrix.shape[1] < len(table.names):  # Rows can be taken only from a whole matrix.
-            table = replace(table, matrix=None)
+        table = replace(takeable(self.rows.table), kept=self.positions)
         return Batch(Rows(table, schema), self.labels)
 
     @property

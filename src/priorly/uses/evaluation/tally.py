@@ -12,12 +12,15 @@ from priorly.base.threads import spans
 from priorly.columns.batches import Batch
 from priorly.columns.labels import Classes, Labels
 from priorly.models.model import Model
+from priorly.models.probabilities import most_probable
 from priorly.uses.decisions import Rule
+from priorly.uses.evaluation.census import Census
 from priorly.uses.evaluation.ranking import Ranking
 
 MAX_CLASSES = 2_000
 EXACT_CELLS = 1 << 19
 """Up to this many rows times classes are ranked exactly. More are ranked on a fine grid."""
+_CLUSTER_BITS = 14
 LEAST = float(np.finfo(float).eps)  # As in scikit-learn: an impossible row costs 36, not infinity.
 
 
@@ -44,11 +47,13 @@ class Tally:
         self.folds = np.zeros((n_folds, 3))
         """By fold: the weight, the weight that was right, and the log loss."""
         self.weight_squares = 0.0
-        """Summed over rows, where a count of 3 is three rows of weight 1."""
+        """Summed over independent cases, so that a count of 3 is three cases of weight 1."""
+        self.clusters = np.zeros((1 << _CLUSTER_BITS, 3))
+        """Like `folds`, by a hash of the case. It stays zero unless a case has several rows."""
         self._held: list[tuple[Array, Array, Array]] = []
         self._grid: Array | None = None
 
-    def score(self, model: Model, batch: Batch, fold: int = 0, counts: bool = True) -> None:
+    def score(self, model: Model, batch: Batch, census: Census, fold: int = 0) -> None:
         """Add a model's predictions for rows that it has not learned from."""
         size = len(self.classes)
         runs = spans(batch.rows.n_rows, size, 1 << 22)
@@ -58,9 +63,12 @@ class Tally:
             if model.classes.labels != self.classes.labels:
                 p = np.zeros((len(own), size))
                 p[:, self.classes.find(model.classes.labels, loosely=True)] = own
-            self._add(p, self._truth(part.labels), part.labels.weights, fold)
-        weights = batch.labels.weights
-        self.weight_squares += float(weights.sum() if counts else (weights * weights).sum())
+            keys = census.case_keys(part)
+            at = np.zeros(0, np.uint64) if keys is None else keys >> np.uint64(64 - _CLUSTER_BITS)
+            self._add(p, self._truth(part.labels), part.labels.weights, fold, at)
+            self.weight_squares += float(
+                (part.labels.weights * census.case_weights(part.labels)).sum()
+            )
 
     def rankings(self) -> list[Ranking]:
         """Return the ranking of each label."""
@@ -91,8 +99,14 @@ class Tally:
             self.losses = np.pad(self.losses, [(0, 0), (0, len(new))])
         return found[labels.codes]
 
-    def _add(self, p: Array, truth: Array, weights: Array, fold: int) -> None:
-        _add_rows(p, truth, weights, self.confusion, self.losses, self.folds[fold])
+    def _add(self, p: Array, truth: Array, weights: Array, fold: int, clusters: Array) -> None:
+        best = most_probable(p)
+        surprise = np.empty(len(p))
+        _add_rows(p, truth, best, weights, self.confusion, self.losses, surprise)
+        sums = weights, weights * (best == truth), weights * surprise
+        self.folds[fold] += [column.sum() for column in sums]
+        for j, column in enumerate(sums if len(clusters) else ()):
+            self.clusters[:, j] += np.bincount(clusters.astype(np.intp), column, len(self.clusters))
         if self.rule is not None:
             chosen = self.rule.for_one_row().apply(p, self.classes)
             np.add.at(self.decided, (truth, chosen), weights)
@@ -120,25 +134,28 @@ def check_classes(count: int) -> None:
 
 @kernel(lambda p, *_: p.size)
 def _add_rows(
-    p: Array, truth: Array, weights: Array, confusion: Array, losses: Array, fold: Array
+    p: Array,
+    truth: Array,
+    best: Array,
+    weights: Array,
+    confusion: Array,
+    losses: Array,
+    surprise: Array,
 ) -> None:
     scale = 0.5 if p.shape[1] == 2 else 1.0  # Two classes have one error between them.
     for i in range(len(p)):
         k, weight = truth[i], weights[i]
-        best, brier, given = 0, 0.0 if k < p.shape[1] else 1.0, 0.0
+        brier, given = 0.0 if k < p.shape[1] else 1.0, 0.0
         for j in range(p.shape[1]):
-            best = j if p[i, j] > p[i, best] else best
             given = p[i, j] if j == k else given
             brier += (p[i, j] - (1.0 if j == k else 0.0)) ** 2
         loss, brier = -np.log(max(given, LEAST)), scale * brier
-        confusion[k, best] += weight
+        confusion[k, best[i]] += weight
         losses[0, k] += weight * loss
         losses[1, k] += weight * loss * loss
         losses[2, k] += weight * brier
         losses[3, k] += weight * brier * brier
-        fold[0] += weight
-        fold[1] += weight if best == k else 0.0
-        fold[2] += weight * loss
+        surprise[i] = loss
 
 
 @kernel(lambda p, *_: 4 * p.size)

@@ -11,6 +11,7 @@ from priorly.uses.decisions import unsure_name
 from priorly.uses.describing.layout import Block, Grid, aligned, amount, cut, listed, printable
 
 if TYPE_CHECKING:
+    from priorly.uses.evaluation.figures import Figure
     from priorly.uses.evaluation.outcomes import Outcomes
     from priorly.uses.evaluation.result import Evaluation
 
@@ -30,7 +31,13 @@ def verdict(result: "Evaluation") -> str:
     value, baseline = (f"{share:.{digits}%}" for share in (accuracy.value, accuracy.baseline))
     if accuracy.baseline == 1:
         return f"Every row is {result.commonest!r}, so these rows cannot show what the model knows."
-    if accuracy.versus == "better":
+    if accuracy.versus == "same" and _too_few(accuracy):
+        said = (
+            "The rows are too few to tell whether the model beats the baseline: it is right "
+            f"{value} of the time (plausibly {accuracy.interval}), against {baseline} for {guess}."
+        )
+        said += f" {_ranks(result)}" if auc.versus == "better" else ""
+    elif accuracy.versus == "better":
         said = f"The model beats the baseline: it is right {value} of the time, against "
         said += f"{baseline} for {guess}."
     else:
@@ -41,7 +48,8 @@ def verdict(result: "Evaluation") -> str:
             said += f"against {baseline} for {guess}"
         chance = accuracy.versus == "same" and value != baseline
         said += ", by a gap that may be chance." if chance else "."
-        said += " " + (_ranks(result) if auc.versus == "better" else _no_sign(result))
+        ranks = auc.versus == "better"
+        said += " " + (_ranks(result) if ranks else "Nor does it rank rows better than chance.")
     if loss.versus == "worse" and "better" in (accuracy.versus, auc.versus):
         said += (
             " Do not take its probabilities at face value: their log loss is worse than that of "
@@ -52,13 +60,14 @@ def verdict(result: "Evaluation") -> str:
 
 def notes(result: "Evaluation") -> list[str]:
     """Say what else a reader needs to judge the figures."""
-    if not result.unlearned:
-        return []
-    names = listed(list(map(repr, result.unlearned)), 5)
-    return [
-        f"A model had no rows of {names} to learn from. Such a row that it scored counts as "
-        "wrong, with a probability of zero, which weighs heavily on the log loss."
-    ]
+    said = [note for note in (result.doubt, result.repetition) if note]
+    if result.unlearned:
+        names = listed(list(map(repr, result.unlearned)), 5)
+        said.append(
+            f"A model had no rows of {names} to learn from. Such a row that it scored counts as "
+            "wrong, with a probability of zero, which weighs heavily on the log loss."
+        )
+    return said
 
 
 def blocks(result: "Evaluation") -> Iterator[Block]:
@@ -66,6 +75,7 @@ def blocks(result: "Evaluation") -> Iterator[Block]:
     target = f" for {result.target}" if result.target else ""
     yield f"{result.model}{target}: {result.method}, {amount(result.rows)} rows"
     yield result.verdict
+    yield from notes(result)
     yield Grid(
         ("", "Model", "95% interval", "Baseline", "Compared"),
         [
@@ -98,7 +108,6 @@ def blocks(result: "Evaluation") -> Iterator[Block]:
         )
     if result.decisions is not None:
         yield from _decisions(result, result.decisions)
-    yield from notes(result)
 
 
 def as_text(parts: Iterable[Block]) -> str:
@@ -126,10 +135,9 @@ def _ranks(result: "Evaluation") -> str:
     )
 
 
-def _no_sign(result: "Evaluation") -> str:
-    if result.rows * result.worth < 100:
-        return "With so few independent rows, only a large gain would show."
-    return "Nor does it rank rows better than chance."
+def _too_few(accuracy: "Figure") -> bool:
+    """Say whether a useful gain could hide in the interval, or is there but may be luck."""
+    return accuracy.high - accuracy.low > 0.2 or accuracy.value - accuracy.baseline > 0.05
 
 
 def _decisions(result: "Evaluation", outcomes: "Outcomes") -> Iterator[Block]:

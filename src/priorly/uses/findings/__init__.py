@@ -9,8 +9,10 @@ from priorly.columns.batches import Batch, Data
 from priorly.columns.labels import Classes, Labels
 from priorly.columns.rows import Rows
 from priorly.models.model import Model
-from priorly.uses.evaluation.dealing import keeping
+from priorly.uses.evaluation.census import Census
+from priorly.uses.evaluation.hiding import keeping
 from priorly.uses.evaluation.sample import Lots, sample_of
+from priorly.uses.findings.copies import copies
 from priorly.uses.findings.drift import drifted
 from priorly.uses.findings.finding import Finding
 from priorly.uses.findings.leaks import leaks
@@ -34,11 +36,14 @@ def check(model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> lis
 
 
 def in_training(model: Model, batch: Batch) -> list[Finding]:
-    """Look for leaks, repeated columns and Simpson's paradox in a sample of the training rows."""
-    table = Ranked.of(model, batch)
+    """Look for leaks, repeats and Simpson's paradox in a sample of the training rows."""
+    if not batch.rows.n_rows:
+        return []
+    census = Census.of_batch(model, batch)
+    table = Ranked.of(model, batch, census)
     if not table.names:
         return []
-    return [*leaks(table), *repeats(table), *reversals(table)]
+    return [*leaks(table), *copies(census, model), *repeats(table), *reversals(table)]
 
 
 def in_new_rows(model: Model, rows: Rows) -> list[Finding]:

@@ -19,7 +19,7 @@ class Finding:
     """Something about the data that a user should know before trusting the model."""
 
     kind: str
-    """leak, repeated or simpson in training; drift or unlikely in new rows."""
+    """leak, copies, repeated or simpson in training; drift or unlikely in new rows."""
     columns: tuple[str, ...]
     message: str
     tables: tuple[Evidence, ...] = ()

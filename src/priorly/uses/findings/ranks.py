@@ -15,7 +15,7 @@ from priorly.columns.schema import UNUSED, Schema
 from priorly.models.model import Model
 from priorly.uses.describing.features import is_numeric
 from priorly.uses.describing.picking import some_rows
-from priorly.uses.evaluation.folds import are_counts
+from priorly.uses.evaluation.census import Census
 
 MOST_COLUMNS = 5_000
 _MOST_ROWS = 20_000
@@ -37,8 +37,10 @@ class Ranked:
     schema: Schema
 
     @classmethod
-    def of(cls, model: Model, batch: Batch) -> Self:
-        """Number the values of the columns that a model could learn from."""
+    def of(cls, model: Model, batch: Batch, census: Census) -> Self:
+        """Number the values of the columns that a model could learn from, in one row per case."""
+        if (keys := census.case_keys(batch)) is not None:
+            batch = batch.take(np.sort(np.unique(keys, return_index=True)[1]))
         if len(kept := thinned(model, batch.rows.n_rows)) < batch.rows.n_rows:
             batch = batch.take(kept)
         rows, weights = batch.rows, batch.labels.weights
@@ -46,8 +48,8 @@ class Ranked:
         numeric = tuple(n for n in names if is_numeric(model.schema, n))
         factors = dict(zip(numeric, map(_ascending, rows.numbers(numeric).T), strict=True))
         columns = [factors.get(name) or rows.factor(name) for name in names]
-        if not are_counts(weights):
-            weights = weights * weights.sum() / (weights * weights).sum()
+        squares = weights * (census.case_weights(batch.labels) if keys is None else weights)
+        weights = weights * weights.sum() / squares.sum()  # Kish's effective size.
         return cls(
             names,
             np.array([column.codes for column in columns], np.int32),

@@ -15,19 +15,15 @@ from priorly.columns.inference import find_column
 from priorly.columns.labels import Labels
 from priorly.models.model import Model
 from priorly.uses.describing.picking import rarer
-from priorly.uses.evaluation import Evaluation, cross_validate, on_test, sample_of, sampling
-from priorly.uses.evaluation.dealing import keeping
-from priorly.uses.evaluation.validation import with_labels
+from priorly.uses.evaluation import Evaluation, LabelledRows, sample_of, sampling
+from priorly.uses.evaluation.hiding import keeping
+from priorly.uses.evaluation.testing import with_labels
 from priorly.uses.explaining.importance import importance
 from priorly.uses.plots.style import class_names
 
 _ASSUMED = (
-    "These rows differ in number from the training rows, so they are scored as a test set. If "
-    "the model learned from any of them, the figures are too good."
-)
-_SUSPECT = (
-    "These test rows have exactly as many rows of each class as training had. If they are the "
-    "training rows, the figures are too good."
+    "These are not the training rows as a whole, so they are scored as a test set. If the model "
+    "learned from some of them, the figures are too good."
 )
 _MANY_ROWS = 50_000
 
@@ -42,7 +38,7 @@ class Study:
         Without `y`, the labels are in the model's target column.
     test
         True scores the model on the rows. False takes them for its training rows, and
-        cross-validates its settings on them. None decides by the number of rows in each class.
+        cross-validates its settings on them. None compares their statistics with the model's.
     positive, folds, group, time
         As in `priorly.evaluate`. By default there are 10 folds, or 5 past 50,000 rows.
     """
@@ -98,35 +94,24 @@ class Study:
         """Whether the rows are scored as new ones. In doubt they are not, which is safe."""
         if self.test is not None or self._has_folds:
             return bool(self.test)
-        return not self._like_training
+        return not self._rows.are_training
 
     @property
     def doubt(self) -> str:
-        """Why test rows may not be new to the model; empty if there is no such reason."""
-        if not self.is_test:
-            return ""
-        return _SUSPECT if self._like_training else "" if self.test else _ASSUMED
+        """Says so if the rows are only assumed to be new to the model."""
+        return _ASSUMED if self.is_test and self.test is None else ""
 
     @cached_property
     def evaluation(self) -> Evaluation:
         """Figures from rows that were held out, one way or the other."""
         if self.doubt:
             advice = "Say which they are with --test or --training (test=True or False)."
-            warnings.warn(
-                f"{self.doubt} {advice}" if self.test is None else self.doubt,
-                DataWarning,
-                stacklevel=2,
-            )
+            warnings.warn(f"{self.doubt} {advice}", DataWarning, stacklevel=2)
         if self.is_test:
-            return on_test(self.model, self.labelled, positive=self._named)
+            return self._rows.scored(self._named)
         folds = (10 if self.census[0] <= _MANY_ROWS else 5) if self.folds is None else self.folds
-        return cross_validate(
-            self.model.recipe,
-            self.labelled,
-            folds=folds,
-            group=self.group,
-            time=self.time,
-            positive=self._named,
+        return self._rows.cross_validated(
+            folds=folds, group=self.group, time=self.time, positive=self._named
         )
 
     @cached_property
@@ -152,11 +137,10 @@ class Study:
             raise InputError(f"The model does not use column {name!r}. {nearest(name, used)}")
         return list(dict.fromkeys(found))
 
-    @property
-    def _like_training(self) -> bool:
-        (n_rows, totals), counts = self.census, self.model.class_counts
-        weighted_once = (counts.sum() == self.model.n_rows) != (self.data.sample_weight is None)
-        return self.model.n_rows == n_rows and (weighted_once or np.allclose(totals, counts))
+    @cached_property
+    def _rows(self) -> LabelledRows:
+        _ = self.census
+        return LabelledRows(self.model, with_labels(self.model, self.data))
 
     @property
     def _has_folds(self) -> bool:

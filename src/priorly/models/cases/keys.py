@@ -1,0 +1,75 @@
+"""A 64-bit key for the content of each row, by which equal rows are found."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from priorly.base.hashing import hashes, multipliers
+from priorly.base.records import Array
+from priorly.columns.rows import Names, Rows
+from priorly.columns.schema import Schema
+from priorly.statistics.moments import LARGEST
+from priorly.terms.kinds import reading_of
+
+_AS_STRINGS = ("level", "text")
+
+
+def numeric_features(schema: Schema) -> Names:
+    """Return the features that are read as numbers."""
+    groups = schema.features.items()
+    return sum((names for kind, names in groups if reading_of(kind) not in _AS_STRINGS), ())
+
+
+def string_features(schema: Schema) -> Names:
+    """Return the columns that are read as levels or as text."""
+    kinds = [kind for read in _AS_STRINGS for kind in schema.features if reading_of(kind) == read]
+    names = (name for kind in kinds for name in schema.features[kind])
+    return tuple(name for name in names if name not in schema.parts)
+
+
+def row_keys(rows: Rows, only: Collection[str] | None = None, learning: bool = False) -> Array:
+    """Hash each row's features, or `only` some. When `learning`, refuse numbers that are too large.
+
+    A key is a sum over the features, so the key of all but some is a difference of two keys.
+    """
+    numeric, strings = numeric_features(rows.schema), string_features(rows.schema)
+    factors = multipliers(len(numeric) + len(strings))
+    if only is not None:
+        wanted = set(only)
+        factors = factors[np.array([name in wanted for name in numeric + strings], bool)]
+        numeric, strings = (tuple(n for n in names if n in wanted) for names in (numeric, strings))
+    keys = np.zeros(rows.n_rows, np.uint64)
+
+    def bits(x: Array) -> Array:
+        x = np.add(x, 0.0, dtype=float, order="C")  # Adding zero makes -0.0 into 0.0.
+        if not max(x.max(initial=0), -x.min(initial=0)) <= LARGEST:
+            if learning and (np.abs(x) > LARGEST).any():
+                why = "The value {value} in {place} is too large. Correct it, or make it a blank."
+                rows.refuse(numeric, lambda x: np.abs(x) > LARGEST, why)
+            x[np.isnan(x)] = np.nan  # Blanks come with either sign.
+        words = x.view(np.uint64)
+        words ^= words >> np.uint64(32)
+        return words
+
+    if (matrix := rows.sparse(numeric)) is not None:
+        keys += (
+            type(matrix)((bits(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+            @ factors[: len(numeric)]
+        )
+    elif numeric and rows.n_rows:
+        rows.each(
+            numeric,
+            lambda x, run: np.einsum("ij,j->i", bits(x), factors[: len(numeric)], out=keys[run]),
+        )
+    for name, factor in zip(strings, factors[len(numeric) :], strict=True):
+        levels = rows.factor(name)
+        keys += np.append(hashes(levels.values) * factor, np.uint64(0))[levels.codes]
+    return keys
+
+
+def value_keys(rows: Rows, name: str) -> Array:
+    """Return integers that are equal where one feature's values are, blanks included."""
+    if reading_of(rows.schema.kind_of[name]) in _AS_STRINGS:
+        return rows.factor(name).codes.astype(np.uint64)
+    x = np.add(rows.numbers((name,))[:, 0], 0.0, dtype=float)
+    return np.where(np.isnan(x), np.nan, x).view(np.uint64)

@@ -1,0 +1,130 @@
+"""Finding rows of one case that differ in a few columns, such as the visits of a patient."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+
+from priorly.base.hashing import stirred
+from priorly.base.records import Array
+from priorly.columns.rows import Names, Rows
+from priorly.models.cases.keys import numeric_features, row_keys, string_features, value_keys
+from priorly.models.cases.sample import Sample
+
+_FEWEST_PAIRS, _MOST_PAIRS = 10, 2_000
+_MOST_CELLS = 1_000_000  # Pairs times columns.
+_MOST_ANCHORED = 12
+_FEWEST_LINKED = 0.05
+"""The share of rows that must be further rows of a case. Fewer could hardly flatter a figure."""
+_RARE_VALUES = 0.02
+"""A column in which two rows agree less often is a measurement or a text, and not a few levels."""
+_SELDOM = 0.2
+"""What the rows of a case share differs at most this often, relative to random pairs of rows."""
+
+
+def differing_columns(sample: Sample) -> Names:
+    """Return the columns that tell apart rows which otherwise agree far beyond chance."""
+    rows = sample.rows
+    names = numeric_features(rows.schema) + string_features(rows.schema)
+    n_pairs = min(_MOST_PAIRS, _MOST_CELLS // max(len(names), 1), rows.n_rows // 2)
+    if len(names) < 2 or n_pairs < _FEWEST_PAIRS:
+        return ()
+    search = _Search(sample, names, n_pairs)
+    return next(filter(None, map(search.beside, search.anchors())), ()) or search.lone_column()
+
+
+class _Search:
+    def __init__(self, sample: Sample, names: Names, n_pairs: int) -> None:
+        self.sample, self.rows, self.names, self.n_pairs = sample, sample.rows, names, n_pairs
+        some = np.arange(n_pairs)  # The rows are in the order of their hashes, so these are random.
+        self.usual = _agreement(self.rows, some, some + n_pairs).mean(axis=0)
+        self.information = -np.log(np.maximum(self.usual, 1 / n_pairs))
+        self.ranked = np.argsort(-self.information, kind="stable")[:_MOST_ANCHORED].tolist()
+        self.values = {j: value_keys(self.rows, names[j]) for j in self.ranked}
+        # In a sample of a share s of the rows, a row's partner is there with the chance s.
+        self.fewest_linked = _FEWEST_LINKED * self.rows.n_rows / sample.expansion.mean()
+
+    @cached_property
+    def keys(self) -> Array:
+        return row_keys(self.rows)
+
+    def anchors(self) -> Iterator[list[int]]:
+        """Yield sets of the most varied columns, of which some will lack those that differ."""
+        ranked = self.ranked
+        if len(ranked) >= 6:
+            yield from (ranked[0::3], ranked[1::3], ranked[2::3], ranked[len(ranked) // 2 :])
+        yield from ([j] for j in ranked[:3])
+
+    def beside(self, anchor: list[int]) -> Names:
+        """Pair the rows that agree on some columns, and return what differs if they are one case.
+
+        They are if they agree on further columns too, which hold much of a row's information.
+        """
+        rows, names, information = self.rows, self.names, self.information
+        keys = np.zeros(rows.n_rows, np.uint64)
+        for j in anchor:
+            keys = stirred(keys + self.values[j])
+        if rows.n_rows - _distinct(keys) < max(_FEWEST_PAIRS, self.fewest_linked):
+            return ()
+        same = _agreement(rows, *self._pairs(keys))
+        same = same[~same.all(axis=1)]  # These differ only in their labels.
+        if len(same) < _FEWEST_PAIRS:
+            return ()
+        shared = 1 - same.mean(axis=0) <= _SELDOM * (1 - self.usual)
+        known, differing = information[shared].sum(), tuple(compress(names, ~shared))
+        is_text = names[anchor[0]] in rows.schema.features.get("text", ())
+        if (
+            not (known > information[anchor].sum() + 1 or is_text)
+            or known < 0.4 * information.sum()
+            or len(differing) > max(3, len(names) // 10)
+        ):
+            return ()
+        keys = self.keys - row_keys(rows, differing)
+        n_cases = _distinct(keys)
+        # In a full table of combinations, rows that differ in some other column are as common.
+        levels = (names[j] for j in self.ranked if shared[j] and self.usual[j] > _RARE_VALUES)
+        merged = (_distinct(keys - row_keys(rows, (name,))) for name in levels)
+        enough = rows.n_rows - n_cases >= self.fewest_linked
+        return differing if enough and all(n > 0.8 * n_cases for n in merged) else ()
+
+    def lone_column(self) -> Names:
+        """Return a column without which many rows are equal, labels included.
+
+        This finds the cases of a narrow table of categories, in which any anchor agrees by chance.
+        """
+        if not 3 <= len(self.names) <= _MOST_ANCHORED:
+            return ()
+        without = [self.keys - row_keys(self.rows, (name,)) for name in self.names]
+        lost = _distinct(self.keys) - np.array([_distinct(keys) for keys in without])
+        second, first = np.argsort(lost, kind="stable")[-2:]
+        if lost[first] < max(_FEWEST_PAIRS, self.fewest_linked, 3 * lost[second]):
+            return ()
+        a, b = self._pairs(without[first])
+        codes = self.sample.labels.codes
+        usual = 1 - ((np.bincount(codes) / len(codes)) ** 2).sum()
+        return (self.names[first],) if np.mean(codes[a] != codes[b]) < _SELDOM * usual else ()
+
+    def _pairs(self, keys: Array) -> tuple[Array, Array]:
+        """Return some pairs of rows with equal keys."""
+        order = np.argsort(keys)
+        at = np.flatnonzero(np.diff(keys[order]) == 0)
+        at = at[:: len(at) // self.n_pairs + 1]
+        return order[at], order[at + 1]
+
+
+def _distinct(keys: Array) -> int:
+    return 1 + int(np.count_nonzero(np.diff(np.sort(keys))))
+
+
+def _agreement(rows: Rows, a: Array, b: Array) -> Array:
+    """Say of each pair of rows and each feature whether the two agree. Blanks agree."""
+    numeric = numeric_features(rows.schema)
+    if (matrix := rows.sparse(numeric)) is not None:
+        x, y = matrix[a].toarray(), matrix[b].toarray()
+    else:
+        matrix = rows.numbers(numeric)
+        x, y = matrix[a], matrix[b]
+    levels = (rows.factor(name).codes for name in string_features(rows.schema))
+    equal = (x == y) | np.isnan(x) & np.isnan(y)
+    return np.column_stack([equal, *(codes[a] == codes[b] for codes in levels)])

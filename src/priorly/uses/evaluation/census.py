@@ -1,0 +1,127 @@
+"""What a first pass over labelled rows finds: which of them are independent cases."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from priorly.base.hashing import stirred
+from priorly.base.records import Array
+from priorly.columns.batches import Batch
+from priorly.columns.folding import folded
+from priorly.columns.labels import Labels
+from priorly.columns.rows import Rows
+from priorly.columns.table import Table
+from priorly.models.cases.cases import Cases
+from priorly.models.cases.sample import Sample, copies_of, takeable
+from priorly.models.model import Model
+from priorly.uses.describing.layout import listed
+from priorly.uses.evaluation.hiding import hiding
+
+_SMALL_TABLE = 100
+"""With fewer rows, whole weights are counts even if some rows are equal."""
+_WORTH_SAYING = 0.05
+"""The share of the rows that must be further copies of a case before a result mentions them."""
+
+
+@dataclass(frozen=True)
+class Census:
+    """The cases of some rows, and what their weights mean."""
+
+    sample: Sample
+    cases: Cases
+    recast: bool = False
+    """Whether the rows are dealt in the form of `as_counts`."""
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        cases = Cases.of(sample)
+        census = cls(sample, cases)
+        if census.is_multiplied and not sample.complete:  # It cannot be recast as counts.
+            return cls(sample, replace(cases, by_chance=False))
+        return census
+
+    @classmethod
+    def of_batch(cls, model: Model, batch: Batch) -> Self:
+        """Take the census of some of a model's training rows, without their identifiers."""
+        rows = Rows(batch.rows.table, hiding(model.schema, model.identifiers))
+        return cls.of(sampled([Batch(rows, batch.labels)]))
+
+    @cached_property
+    def has_counts(self) -> bool:
+        """Whether a whole weight is a number of separate cases, and not how much one matters.
+
+        That is so in a table of counts, which lists each combination once.
+        """
+        sample = self.sample
+        listed_once = sample.n_rows < max(_SMALL_TABLE, 1.5 * sample.expansion.sum())
+        whole = np.array_equal(sample.counts, sample.labels.weights)
+        return self.recast or bool(self.cases.by_chance and listed_once and whole)
+
+    @property
+    def is_multiplied(self) -> bool:
+        """Whether equal rows are separate cases, but every case is also there several times."""
+        unweighted = self.sample.totals.sum() == self.sample.n_rows
+        return bool(self.cases.by_chance and self.cases.multiples and unweighted)
+
+    def as_counts(self) -> tuple[Batch, "Census"]:
+        """Return all the rows as a table of counts, whose weights can be dealt case by case."""
+        sample = self.sample
+        rows = Rows(takeable(sample.rows.table), sample.rows.schema)
+        return Batch(rows, sample.labels), replace(self, recast=True)
+
+    def case_weights(self, labels: Labels) -> Array:
+        """Return, for each row, the weight of one independent case."""
+        if not self.cases.multiples and not self.has_counts:
+            return labels.weights
+        copies, multiple = copies_of(labels.weights), self.cases.multiple(labels)
+        together = multiple if self.has_counts else np.maximum(copies, multiple)
+        return labels.weights / copies * together
+
+    def case_keys(self, batch: Batch) -> Array | None:
+        """Return a key that the rows of one case share, or None if no rows need share one."""
+        if self.cases.by_chance:
+            return None
+        keys, labels = (
+            self.cases.keys(Rows(batch.rows.table, self.sample.rows.schema)),
+            batch.labels,
+        )
+        if not len(self.cases.common):
+            return keys
+        # A row is never parted, so one that weighs as many cases stays with those that equal it.
+        light = copies_of(labels.weights) <= 10 * self.cases.typical
+        places = positions_of(batch.rows.table).astype(np.uint64)
+        return np.where(self.cases.are_separate(keys) & light, stirred(keys + places), keys)
+
+    @cached_property
+    def n_cases(self) -> float:
+        """About how many independent cases there are."""
+        return float(self.cases.counted(self.sample)[1] @ self.sample.expansion)
+
+    @cached_property
+    def repetition(self) -> str:
+        """Say that rows repeat, if enough of them do."""
+        n_rows, differing = self.sample.n_rows, list(map(repr, self.cases.differing))
+        if self.cases.by_chance and not self.cases.multiples:
+            return ""
+        if differing and not self.sample.complete:  # Few cases are in the sample twice.
+            return f"Cases recur: some rows are alike but for {listed(differing, 5)}."
+        if self.n_cases > (1 - _WORTH_SAYING) * n_rows:
+            return ""
+        about = "" if self.sample.complete else "about "
+        counts = f"the {n_rows:,} rows hold {about}{self.n_cases:,.0f} cases"
+        if differing:
+            return f"Cases recur: {counts}, whose rows repeat but for {listed(differing, 5)}."
+        return f"Rows repeat: {counts}, and the rest are copies."
+
+
+def sampled(batches: Iterable[Batch]) -> Sample:
+    """Return a sample of the distinct rows, which may be test rows."""
+    return folded(map(partial(Sample.of, learning=False), batches), Sample.plus)
+
+
+def positions_of(table: Table) -> Array:
+    """Return where each of a batch's rows is in the user's data."""
+    return table.first_row + (np.arange(table.n_rows) if table.kept is None else table.kept)

@@ -1,0 +1,145 @@
+"""Scoring a fitted model on labelled rows."""
+
+import warnings
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from priorly.base.errors import DataWarning, InputError
+from priorly.base.records import Array
+from priorly.columns.batches import Batch, Data
+from priorly.columns.rows import Rows
+from priorly.models.cases.sample import Sample
+from priorly.models.model import Model, report_unlabelled
+from priorly.models.probabilities import most_probable
+from priorly.uses.evaluation.census import Census, sampled
+from priorly.uses.evaluation.dealing import Passes
+from priorly.uses.evaluation.figures import worth_of_weight
+from priorly.uses.evaluation.hiding import keeping
+from priorly.uses.evaluation.overlap import are_training_rows, has_training_counts, share_seen
+from priorly.uses.evaluation.result import Evaluation
+from priorly.uses.evaluation.tally import Tally
+from priorly.uses.evaluation.validation import COUNTED_ONCE, Ruling, cross_validate
+
+_MUCH_OVERLAP = 0.2
+_NOTHING_TO_SCORE = "No test row has a label and a weight, so there is nothing to score."
+
+
+class LabelledRows:
+    """Labelled rows for a fitted model. Without `data.y`, the labels are in its target."""
+
+    def __init__(self, model: Model, data: Data) -> None:
+        self.model, self.data = model, with_labels(model, data)
+        self._schema = keeping(model.schema, model.used_columns)  # The others need not be there.
+        self._passes = Passes(model.recipe, self.data, self._schema)
+
+    @cached_property
+    def sample(self) -> Sample:
+        return sampled(self._passes)
+
+    @cached_property
+    def totals(self) -> Array:
+        """The weight of the rows in each of the model's classes."""
+        classes = self.model.classes
+        found = classes.find(self.sample.labels.classes.labels, loosely=True)
+        return np.bincount(found + 1, self.sample.totals, len(classes) + 1)[1:]
+
+    @cached_property
+    def like_training(self) -> bool:
+        """Whether each class has as many rows as it had in training."""
+        weighted = self.data.sample_weight is not None
+        return has_training_counts(self.model, self.sample.n_rows, self.totals, weighted)
+
+    @cached_property
+    def are_training(self) -> bool:
+        """Whether they are the rows that the model learned from, in any order."""
+        some = Rows(self.sample.rows.table, self.model.schema)
+        return self.like_training and are_training_rows(self.model, self.data, some)
+
+    def scored(
+        self, positive: Any = None, rule: Ruling | None = None, training: Data | None = None
+    ) -> Evaluation:
+        """Score the model as it is. Given its `training` data, also look for rows in both."""
+        model = self.model
+        if not self.sample.n_rows:
+            raise InputError(_NOTHING_TO_SCORE)
+        census = Census.of(self.sample)
+        tally = Tally(model.classes, 1, rule(model) if rule else model.rule)
+        for batch in self._passes:
+            tally.score(model, Batch(Rows(batch.rows.table, model.schema), batch.labels), census)
+        method = "training rows, not held out" if self.are_training else "held-out test rows"
+        result = tested(model, tally, method, positive, self._passes.unlabelled)
+        if doubt := self._doubt(training):
+            warnings.warn(doubt, DataWarning, stacklevel=3)
+        repetition = census.repetition and f"{census.repetition} {COUNTED_ONCE}"
+        return replace(result, doubt=doubt, repetition=repetition)
+
+    def cross_validated(self, **options: Any) -> Evaluation:
+        """Cross-validate the model's settings, weighted by the same column as in training."""
+        data, schema = self.data, self.model.schema
+        weights = {*schema.layout} - {*schema.names, schema.target}
+        if weights and data.sample_weight is None:
+            present = next(iter(self._passes)).rows.table.names
+            data = replace(data, sample_weight=next(iter(weights.intersection(present)), None))
+        return cross_validate(self.model.recipe, data, **options)
+
+    def _doubt(self, training: Data | None) -> str:
+        if self.are_training:
+            return (
+                "These are the rows that the model learned from, so the figures are too good. "
+                "Cross-validate on them, or give other rows."
+            )
+        if training is not None:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", DataWarning)  # The fit has given the same ones.
+                share = share_seen(sampled(training.batches(self._schema)), self.sample)
+            return (
+                f"{share:.0%} of the test rows repeat a training row, so the figures may be too "
+                "good for new cases. Keep each case on one side."
+            ) * (share >= _MUCH_OVERLAP)
+        return (
+            "These test rows have exactly as many rows of each class as training had. If many are "
+            "training rows, the figures are too good."
+        ) * self.like_training
+
+
+def accuracy(model: Model, data: Data) -> float:
+    """Return the share of labelled rows whose most probable class is right, wherever they are."""
+
+    def measure(batch: Batch) -> Array:
+        labels = batch.labels
+        chosen = most_probable(model.probabilities(Rows(batch.rows.table, model.schema)))
+        truth = model.classes.find(labels.classes.labels, loosely=True)[labels.codes]
+        return np.array([labels.weights[chosen == truth].sum(), labels.weights.sum()])
+
+    schema = keeping(model.schema, model.used_columns)
+    right, total = with_labels(model, data).summed(measure, lambda a, b: a + b, schema)
+    if not total:
+        raise InputError(_NOTHING_TO_SCORE)
+    return float(right / total)
+
+
+def with_labels(model: Model, data: Data) -> Data:
+    """Return test data whose labels, unless they were given, are in the model's target column."""
+    if data.y is None and model.schema.target is None:
+        raise InputError("The model does not know its target's name. Give the labels.")
+    return replace(data, y=model.schema.target if data.y is None else data.y, is_test=True)
+
+
+def tested(
+    model: Model, tally: Tally, method: str, positive: Any = None, unlabelled: int = 0
+) -> Evaluation:
+    """Return the evaluation of one model's tally."""
+    unseen = [str(label) for label in tally.labels[len(model.classes) :]]
+    if not tally.confusion.any():
+        raise InputError(_NOTHING_TO_SCORE)
+    if not tally.confusion[: len(model.classes)].any():
+        raise InputError(
+            f"No test label is one of the model's classes: the rows have {unseen[0]!r}, and the "
+            f"model has {model.classes.names[0]!r}. Check the target, and spell the labels alike."
+        )
+    report_unlabelled(unlabelled)
+    title, target, worth = model.recipe.title, model.schema.target, worth_of_weight(tally, False)
+    return Evaluation.of(tally, title, target, method, worth, positive, unseen)
