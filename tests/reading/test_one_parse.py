@@ -215,9 +215,3 @@ def test_data_that_resembles_something_else_is_kept(save, monkeypatch, rows):
 def test_late_values_in_a_column_without_a_name_are_told_of(save):
     source = open_source(save("a,b,\n" + "1,x,\n" * 300 + "2,y,see me\n"))
     assert source.read().shape == (301, 2) and "'see me'" in source.notes[0]
-
-
-@pytest.mark.parametrize("n_rows", [5, 5000])
-def test_a_long_number_in_json_lines_is_a_code(save, n_rows):
-    lines = '{"id": 1, "y": "a"}\n' * n_rows + '{"id": 12345678901234567890, "y": "b"}\n'
-    assert open_source(save(lines, "t.jsonl")).read()["id"][-1] == "12345678901234567890"

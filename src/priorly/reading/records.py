@@ -95,8 +95,6 @@ class JsonLines(Part):
                     schema = self.schemas.get(n_lines)
                     frame = pl.read_ndjson(block.encode(), schema=schema, infer_schema_length=None)
                     self.schemas[n_lines] = frame.schema
-                    if pl.Int128 in frame.dtypes:  # So long a number is a code.
-                        frame = self._parse(block, n_lines)
                     frame = unnest(frame.lazy()).collect()
             except pl.exceptions.PolarsError:  # NaN, comments, or values of mixed types.
                 frame = self._parse(block, n_lines)
