@@ -17,10 +17,12 @@ _MOST_CELLS = 1_000_000  # Pairs times columns.
 _MOST_ANCHORED = 12
 _FEWEST_LINKED = 0.05
 """The share of rows that must be further rows of a case. Fewer could hardly flatter a figure."""
-_RARE_VALUES = 0.02
-"""A column in which two rows agree less often is a measurement or a text, and not a few levels."""
+_WIDESPREAD = 0.3
+"""Likewise, the share beyond which the rows of a case need only agree `_LOOSELY` on their label."""
 _SELDOM = 0.2
 """What the rows of a case share differs at most this often, relative to random pairs of rows."""
+_LOOSELY = 0.6
+"""If their labels differ more often than this, likewise, one row gives little of another away."""
 
 
 def differing_columns(sample: Sample) -> Names:
@@ -73,9 +75,9 @@ class _Search:
             return ()
         shared = 1 - same.mean(axis=0) <= _SELDOM * (1 - self.usual)
         known, differing = information[shared].sum(), tuple(compress(names, ~shared))
-        is_text = names[anchor[0]] in rows.schema.features.get("text", ())
+        texts = rows.schema.features.get("text", ())
         if (
-            not (known > information[anchor].sum() + 1 or is_text)
+            not (known > information[anchor].sum() + 1 or names[anchor[0]] in texts)
             or known < 0.4 * information.sum()
             or len(differing) > max(3, len(names) // 10)
         ):
@@ -83,10 +85,13 @@ class _Search:
         keys = self.keys - row_keys(rows, differing)
         n_cases = _distinct(keys)
         # In a full table of combinations, rows that differ in some other column are as common.
-        levels = (names[j] for j in self.ranked if shared[j] and self.usual[j] > _RARE_VALUES)
-        merged = (_distinct(keys - row_keys(rows, (name,))) for name in levels)
-        enough = rows.n_rows - n_cases >= self.fewest_linked
-        return differing if enough and all(n > 0.8 * n_cases for n in merged) else ()
+        others = (names[j] for j in self.ranked if shared[j] and names[j] not in texts)
+        merged = (_distinct(keys - row_keys(rows, (name,))) for name in others)
+        if rows.n_rows - n_cases < self.fewest_linked or any(n < 0.8 * n_cases for n in merged):
+            return ()
+        # A few rows of any large table are alike, so a few must agree on their labels too.
+        widespread = rows.n_rows - n_cases >= self.fewest_linked * _WIDESPREAD / _FEWEST_LINKED
+        return differing if self._disagreement(keys) < (_LOOSELY if widespread else _SELDOM) else ()
 
     def lone_column(self) -> Names:
         """Return a column without which many rows are equal, labels included.
@@ -100,10 +105,13 @@ class _Search:
         second, first = np.argsort(lost, kind="stable")[-2:]
         if lost[first] < max(_FEWEST_PAIRS, self.fewest_linked, 3 * lost[second]):
             return ()
-        a, b = self._pairs(without[first])
-        codes = self.sample.labels.codes
+        return (self.names[first],) if self._disagreement(without[first]) < _SELDOM else ()
+
+    def _disagreement(self, keys: Array) -> float:
+        """Return how often rows with equal keys differ in label, relative to random pairs."""
+        (a, b), codes = self._pairs(keys), self.sample.labels.codes
         usual = 1 - ((np.bincount(codes) / len(codes)) ** 2).sum()
-        return (self.names[first],) if np.mean(codes[a] != codes[b]) < _SELDOM * usual else ()
+        return float(np.mean(codes[a] != codes[b]) / max(usual, 1e-9))
 
     def _pairs(self, keys: Array) -> tuple[Array, Array]:
         """Return some pairs of rows with equal keys."""
