@@ -1,20 +1,27 @@
 """Excel and OpenDocument workbooks."""
 
-import logging
 import re
 import zipfile
 import zlib
 from collections.abc import Iterable
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
-import fastexcel
 import polars as pl
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from priorly.base.errors import InputError, nearest
 from priorly.reading.convert import as_text
 from priorly.reading.files import File
-from priorly.reading.header import find_header
+from priorly.reading.header import Header, find_header
 from priorly.reading.part import Part, Request
+from priorly.reading.sheets import Merged, column_of, fill_down, merged_in_ods, text_of
 from priorly.reading.spellings import fold
 from priorly.reading.strays import find_strays, without
 from priorly.reading.tidying import narrowed
@@ -22,30 +29,25 @@ from priorly.reading.tidying import narrowed
 MAX_UNPACKED = 1 << 30
 MAX_SHEET_CELLS = 50_000_000
 
-logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns about every blank column.
-
 
 def open_workbook(file: File, request: Request) -> Part:
     """Read one sheet of a workbook."""
     try:
         _check_size(file)
-        book = fastexcel.read_excel(file.path.read_bytes())
-        sheet, grid = _choose_sheet(file.name, book, request)
-        n_rows = 200 + (request.options.skip_rows or 0)
-        top = [[cell or "" for cell in row] for row in grid.head(n_rows).iter_rows()]
-        header = find_header(file.name, top, request, whole=grid.height <= n_rows)
-        if not header.columns:
-            raise InputError(f"Sheet {sheet!r} of {file.name} is empty. Choose one with --sheet.")
-        grid = grid.slice(header.start)
-        columns = (
-            _with_types(book, sheet, grid, header.start) if grid.height else grid.get_columns()
-        )
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
+        sheet, rows, merged = _read_sheet(file, request)
+    except (CalamineError, ParseError, zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
         cause = str(error).partition("\n")[0][:100]
         raise InputError(
             f"{file.name} cannot be read as a workbook ({cause}). "
             "Save it again as xlsx or CSV, without a password."
         ) from None
+    header = _find_header(file.name, rows, merged, request)
+    if not header.columns:
+        raise InputError(f"Sheet {sheet!r} of {file.name} is empty. Choose one with --sheet.")
+    fill_down(rows, (span for span in merged if span[0] >= header.start))
+    body = rows[header.start :]
+    columns = [narrowed(column_of([row[n] for row in body])) for n in range(len(rows[0]))]
+    grid = pl.DataFrame([as_text(column).alias(str(n)) for n, column in enumerate(columns)])
     frame = pl.DataFrame([columns[n].alias(name) for n, name in header.columns.items()])
     frame = without(frame, find_strays(file.name, grid, header, request, last=True))
     part = Part(
@@ -55,69 +57,80 @@ def open_workbook(file: File, request: Request) -> Part:
     return part
 
 
-def _load(book: Any, sheet: str, start: int = 0, dtypes: str | None = None) -> Any:
-    return book.load_sheet(
-        sheet, header_row=None, skip_rows=start, dtypes=dtypes, schema_sample_rows=None
-    )
+def _read_sheet(file: File, request: Request) -> tuple[str, list[list[Any]], list[Merged]]:
+    """Return a sheet's name, its rows from the first column in use, and its merged ranges."""
+    is_ods = zipfile.is_zipfile(file.path) and zipfile.Path(file.path, "content.xml").exists()
+    with file.path.open("rb") as stream:  # Given a path, calamine would go by its ending.
+        book = CalamineWorkbook.from_filelike(stream)
+    name = _asked_sheet(file.name, book.sheet_names, request.options.sheet)
+    names = [name] if name else _visible_sheets(book)
+    sheets = [book.get_sheet_by_name(each, load_merged_cells=not is_ods) for each in names]
+    sheet = sheets[0] if name else _choose_sheet(file.name, sheets, request)
+    if is_ods:
+        merged = list(merged_in_ods(file.path, sheet.name))
+    else:
+        merged = [(top, last, left) for (top, left), (last, _) in sheet.merged_cell_ranges]
+    top, left = sheet.start or (0, 0)
+    rows: list[list[Any]] = [[None] * sheet.width for _ in range(top)]
+    rows += sheet.to_python(empty_as_none=True)
+    return sheet.name, rows, [(first, last, n - left) for first, last, n in merged if n >= left]
 
 
-def _choose_sheet(name: str, book: Any, request: Request) -> tuple[str, pl.DataFrame]:
-    """Return the sheet asked for, or the first that is a table and not a cover, as strings."""
-    asked, names = request.options.sheet, book.sheet_names
-    if asked is not None:
-        numbered = {str(n): sheet for n, sheet in enumerate(names, 1)}
-        named = {fold(sheet): sheet for sheet in names} if isinstance(asked, str) else {}
-        chosen = (numbered | named).get(fold(str(asked)))
-        if chosen is None:
-            raise InputError(f"{name} has no sheet {asked!r}. {nearest(str(asked), names)}")
-        return chosen, pl.DataFrame(_load(book, chosen, dtypes="string"))
-    grids: dict[str, pl.DataFrame] = {}
-    for sheet in names:
-        try:
-            loaded = _load(book, sheet, dtypes="string")
-        except fastexcel.FastExcelError:  # A sheet that holds only a chart.
-            if sheet == names[-1] and not grids:
-                raise
-            continue
-        if loaded.visible == "visible" and loaded.width and loaded.height:
-            grids[sheet] = pl.DataFrame(loaded)
-    if not grids:
-        raise InputError(f"{name} holds no table: its sheets are empty. Check the file.")
-    wanted = set(map(fold, request.names or ()))
-    largest = max(grid.height * grid.width for grid in grids.values())
-
-    def merit(sheet: str) -> tuple[int, bool, bool]:
-        grid = grids[sheet]
-        cells = {fold(cell) for row in grid.head(10).iter_rows() for cell in row if cell}
-        return len(wanted & cells), grid.width > 1, grid.height * grid.width * 10 >= largest
-
-    chosen = max(grids, key=merit)
-    if len(grids) > 1:
-        others = ", ".join(repr(sheet) for sheet in list(grids)[:10] if sheet != chosen)
-        request.note(f"Read the sheet {chosen!r} of {name}. For another ({others}), pass --sheet.")
-    return chosen, grids[chosen]
+def _asked_sheet(file: str, names: list[str], asked: str | int | None) -> str | None:
+    if asked is None:
+        return None
+    numbered = {str(n): sheet for n, sheet in enumerate(names, 1)}
+    named = {fold(sheet): sheet for sheet in names} if isinstance(asked, str) else {}
+    chosen = (numbered | named).get(fold(str(asked)))
+    if chosen is None:
+        raise InputError(f"{file} has no sheet {asked!r}. {nearest(str(asked), names)}")
+    return chosen
 
 
-def _with_types(book: Any, sheet: str, grid: pl.DataFrame, start: int) -> list[pl.Series]:
-    """Return each column as numbers, dates or truth values if it holds no text."""
-    columns, numbers = [], None
-    for n, (text, typed) in enumerate(
-        zip(grid, pl.DataFrame(_load(book, sheet, start)), strict=True)
-    ):
-        if typed.dtype == pl.Datetime and (typed.dt.year() < 1900).all():
-            typed = typed.dt.to_string("%H:%M:%S")  # A time of day.
-        elif typed.dtype in (pl.String, pl.Null):
-            # Among text, fastexcel rounds numbers to nine places.
-            rounded = text.str.contains(r"^-?(0|\d+\.\d{6,}|0\.000\d*)$").fill_null(False)
-            typed = text
-            if rounded.any():
-                if numbers is None:
-                    numbers = pl.DataFrame(_load(book, sheet, start, "float"))
-                exact = numbers.to_series(n)
-                differs = rounded & (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-                typed = as_text(exact).zip_with(differs, text)
-        columns.append(narrowed(typed))
-    return columns
+def _visible_sheets(book: CalamineWorkbook) -> list[str]:
+    return [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ]
+
+
+def _choose_sheet(file: str, sheets: list[CalamineSheet], request: Request) -> CalamineSheet:
+    """Return the first sheet that is a table and not a cover."""
+    sheets = [sheet for sheet in sheets if sheet.width and sheet.height]
+    if not sheets:
+        raise InputError(f"{file} holds no table: its sheets are empty. Check the file.")
+    largest = max(sheet.height * sheet.width for sheet in sheets)
+
+    def merit(sheet: CalamineSheet) -> tuple[int, bool, bool]:
+        cells = {fold(text_of(cell)) for row in sheet.to_python(nrows=10) for cell in row}
+        is_large = sheet.height * sheet.width * 10 >= largest
+        return len(request.folded_names & cells), sheet.width > 1, is_large
+
+    chosen = max(sheets, key=merit)
+    if len(sheets) > 1:
+        others = ", ".join(repr(sheet.name) for sheet in sheets[:10] if sheet is not chosen)
+        request.note(
+            f"Read the sheet {chosen.name!r} of {file}. For another ({others}), pass --sheet."
+        )
+    return chosen
+
+
+def _find_header(
+    file: str, rows: list[list[Any]], merged: list[Merged], request: Request
+) -> Header:
+    """Find the header. Under a row of group names, a name may be merged down into it."""
+    n_rows = 200 + (request.options.skip_rows or 0)
+    top = [list(map(text_of, row)) for row in rows[:n_rows]]
+    header = find_header(file, top, request, whole=len(rows) <= n_rows)
+    above = [span for span in merged if span[0] < span[1] < header.start]
+    if not above:
+        return header
+    fill_down(top, above)
+    named = find_header(file, top, Request(request.options, request.names), len(rows) <= n_rows)
+    # A model may know such a column by the name that its position gave it.
+    lost = set(header.columns.values()) - set(named.columns.values())
+    return named if named.start == header.start and lost.isdisjoint(request.names or ()) else header
 
 
 def _check_size(file: File) -> None:
