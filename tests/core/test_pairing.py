@@ -49,6 +49,17 @@ def test_every_pair_of_indexes_is_checked():
         NaiveBayes().fit(twice, twice["y"][::-1])
 
 
+@pytest.mark.parametrize("key", ["group", "time"])
+def test_groups_and_times_are_checked_too(key):
+    values = {key: X["visits"].loc[MIXED.index]}
+    with pytest.raises(InputError, match=f"X and {key} have the same index"):
+        evaluate(NaiveBayes(), X, Y, **values)
+    with pytest.raises(InputError, match=f"X and {key} have the same index"):
+        FITTED.plot_roc(X, Y, **values)
+    with pytest.raises(InputError, match=f"paired with {key}"):
+        evaluate(NaiveBayes(), TABLE.lazy().unique(), "y", **values)
+
+
 def test_equal_or_different_indexes_pair_by_position():
     expected, rows = FITTED.predict_proba(X), X.loc[MIXED.index]
     close(NaiveBayes().fit(rows, MIXED).predict_proba(X), expected)

@@ -2,7 +2,7 @@ from datetime import date, datetime
 
 import pytest
 
-from priorly import load
+from priorly import NaiveBayes, load
 from priorly.base.errors import InputError
 from priorly.cli import main
 from priorly.reading.source import open_source, read_table
@@ -66,7 +66,8 @@ def test_row_weights_weigh(save, tmp_path, small_batches):
     path = save(TOP + rows, "t.arff")
     source = open_source(path)
     assert source.read()["instance_weight"].to_list() == [1] * 2000 + [2, 0.5, 7]
-    assert "sample_weight" in source.notes[0]
+    assert "instance_weight" in source.notes[0]
+    assert NaiveBayes().fit(path, "y").class_count_.tolist() == [1009, 1000.5]
     model = tmp_path / "m.priorly"
     assert not main(["fit", str(path), "--target", "y", "--model", "naive", "-o", str(model)])
     assert load(model).class_count_.tolist() == [1009, 1000.5]

@@ -21,6 +21,14 @@ def test_a_jobs_own_files_are_skipped(save, tmp_path):
         assert read_table(folder / named).height == 2
 
 
+def test_the_default_partition_is_a_blank(save, tmp_path):
+    blank = "__HIVE_DEFAULT_PARTITION__"
+    for folder in ("y=a/year=2024", f"y={blank}/year=2023", f"y=b/year={blank}"):
+        save("x,k\n1,u\n", f"out/{folder}/part-0.csv")
+    rows = read_table(tmp_path / "out").select("y", "year").rows()
+    assert rows == [(None, 2023), ("a", 2024), ("b", None)]
+
+
 def test_an_underscore_alone_hides_nothing(save, tmp_path):
     for name in ("_other/a.txt", "spam/_b.txt"):
         save("hello there", f"mail/{name}")

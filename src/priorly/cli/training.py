@@ -31,4 +31,4 @@ def training_data(
         )
     if target is None:
         raise InputError(f"Name the column of labels with --target: {listed(source.names, 30)}.")
-    return Data(source, target, weight or source.weight)
+    return Data(source, target, weight)

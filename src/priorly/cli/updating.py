@@ -96,7 +96,7 @@ def data_for(
                 f"The model's rows were weighted by column {weight!r}, which these rows lack. "
                 "Add it, or name their weights with --weight."
             )
-    return Data(source, target or schema.target, weight or source.weight)
+    return Data(source, target or schema.target, weight)
 
 
 def planned_fit(

@@ -73,6 +73,7 @@ class Data:
         n_rows = 0
         named = [given if isinstance(given, str) else None for given in (y, weight)]
         for table in tables(self.X, schema, declared, *named):
+            weight = table.weight if weight is None else weight
             if schema is None:
                 schema = self._first_schema(table, y, weight, declared, default)
                 if not table.names:

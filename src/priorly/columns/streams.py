@@ -205,7 +205,7 @@ def file_tables(
     names, wanted = tuple(source.names), None
     trained = names if schema is None else schema.names_for(names, source.has_header)
     if schema is not None:
-        extra = {fold(name) for name in (target, weight) if name is not None}
+        extra = {fold(name) for name in (target, weight, source.weight) if name is not None}
         wanted = [
             own
             for own, name in zip(names, trained, strict=True)
@@ -227,7 +227,7 @@ def file_tables(
 
         formats = {name: source.formats[own] for own, name in zip(names, trained, strict=True)}
         table = Table(trained, batch.table.height, column, named=source.has_header, loose=loose)
-        table = replace(table, formats=formats, first_row=batch.first_row)
+        table = replace(table, formats=formats, weight=source.weight, first_row=batch.first_row)
         is_all = not batch.first_row and batch.progress == 1
         yield table if is_all else _Excerpt(**vars(table), elsewhere=elsewhere), batch.raw
         if report := progress.get():

@@ -43,6 +43,8 @@ class Table:
     """Spellings that differ only in case or spacing mean the same."""
     whole: Callable[[int], bool] = _never
     """Given a column's position, whether the user's own type for it is an integer."""
+    weight: str | None = None
+    """The column of weights, where a file's format gives its rows any."""
     first_row: int = 0
     kept: Array | None = None
     _cells: dict[int, Cells] = field(default_factory=dict)

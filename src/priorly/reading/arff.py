@@ -73,8 +73,7 @@ class Arff(Delimited):
         if is_weighted:
             self.weight = names[-1]
             self.request.note(
-                f"{self.name} gives its rows weights, which are in the column {self.weight!r}. "
-                "In Python, name it as sample_weight."
+                f"{self.name} gives its rows weights, which are in the column {self.weight!r}."
             )
         self.header = Header(start, len(names), dict(enumerate(names)), names)
 

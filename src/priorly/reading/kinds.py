@@ -7,7 +7,7 @@ from pathlib import Path
 
 from priorly.base.errors import InputError
 from priorly.reading.delimited import Delimited
-from priorly.reading.files import File, copy_of, files_under, is_hidden, open_file
+from priorly.reading.files import File, copy_of, files_under, is_hidden, open_file, partition_values
 from priorly.reading.foreign import check_is_table, check_signature
 from priorly.reading.part import Part, Request
 from priorly.reading.text import Text
@@ -53,9 +53,7 @@ def _open_path(path: Path, request: Request) -> Iterator[Part]:
         return
     for file in tables:
         part = _open_table(open_file(file), request)
-        # Spark and Hive keep a column's value in the folder's name, as year=2024.
-        pairs = (folder.partition("=") for folder in file.relative_to(path).parts[:-1])
-        part.constants = {name: value for name, is_pair, value in pairs if is_pair}
+        part.constants = partition_values(file.relative_to(path))
         yield part
 
 

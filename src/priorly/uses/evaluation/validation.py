@@ -9,6 +9,7 @@ import numpy as np
 
 from priorly.base.errors import InputError
 from priorly.columns.batches import Data
+from priorly.columns.pairing import check_paired
 from priorly.models.model import Model, Recipe, report_unlabelled
 from priorly.reading.formats import fold
 from priorly.uses.decisions import Rule
@@ -50,6 +51,7 @@ def cross_validate(
         raise InputError(f"seed must be a whole number that is zero or more, not {seed!r}.")
     if group is not None and time is not None:
         raise InputError("Folds are either grouped or time-ordered. Give group or time, not both.")
+    check_paired(data.X, y=data.y, group=group, time=time)
     passes, key = Passes(recipe, data), time if group is None else group
     by = f" by {key}" if isinstance(key, str) else ""
     dealer: Folds | None = None
