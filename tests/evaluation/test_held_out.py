@@ -137,6 +137,15 @@ def test_the_interval_covers_the_accuracy_on_new_rows(repeat):
     assert hits >= 53  # At a true rate of 95%, fewer happens one time in a hundred.
 
 
+def test_an_unstable_model_gets_a_wide_interval():
+    random = np.random.default_rng(0)
+    y = random.random(4000) < 0.1
+    X = random.normal(y[:, None], size=(4000, 8))
+    steady = evaluate(NaiveBayes(), X, y, folds=5)
+    X[np.argmin(y)] = 1e4  # The folds that learn from this row take every other for the rare class.
+    assert width(evaluate(NaiveBayes(), X, y, folds=5)) > 10 * width(steady)
+
+
 @pytest.mark.parametrize("files", ["five.csv", "t.csv t.csv", "t.csv --weight w"])
 def test_fit_says_that_rows_repeat_and_finds_no_leak(files, run):
     table = numbers(1000)

@@ -1,6 +1,6 @@
 """A bounded sample of the distinct training rows, with the weight of all their copies.
 
-It is a priority sample (Duffield, Lund and Thorup, 2007). A row's priority is its weight divided by
+It is a priority sample (Duffield, Lund and Thorup). A row's priority is its weight divided by
 a hash of its features, and each class keeps its rows of highest priority. So a common row is always
 kept, a rare class is kept entire, and the samples of batches add up to a sample of the whole.
 """

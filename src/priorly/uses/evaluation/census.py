@@ -100,6 +100,14 @@ class Census:
         """About how many independent cases there are."""
         return float(self.cases.counted(self.sample)[1] @ self.sample.expansion)
 
+    def repeats_among(self, n_rows: int) -> float:
+        """Estimate the share of rows that repeat a case, among `n_rows` of which these are some.
+
+        A uniform sample of a share s of the rows shows about s times as large a share of repeats.
+        """
+        size = self.sample.n_rows
+        return max(1 - self.n_cases / size, 0) * max(n_rows / size, 1)
+
     @cached_property
     def repetition(self) -> str:
         """Say that rows repeat, if enough of them do."""

@@ -10,6 +10,10 @@ from priorly.uses.evaluation.intervals import Z, bounded, positive, wilson
 from priorly.uses.evaluation.ranking import Ranking
 from priorly.uses.evaluation.tally import LEAST, Tally
 
+_SHARED_TRAINING = 1.3
+"""The folds' models learn from each other's test rows, so their errors are correlated.
+The variance is about so many times that of a test set of the same size, by
+`benchmarks/intervals.py`."""
 TITLES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -90,6 +94,26 @@ def worth_of_weight(tally: Tally, related: bool) -> float:
     clustered = [_clustered_worth(tally, tally.clusters, few=False)]
     clustered += [_clustered_worth(tally, tally.folds, few=True)] if related else []
     return float(min(worth, max(min(clustered), 1 / total)))
+
+
+def worth_in_folds(tally: Tally) -> float:
+    """Return `worth_of_weight` for random folds, allowing for how their models vary.
+
+    Where the folds' accuracies differ far more than their rows explain, the model is unstable, and
+    one that is fitted to all the rows may differ from their mean by as much.
+    """
+    worth = worth_of_weight(tally, related=False) / _SHARED_TRAINING
+    sizes, right, _ = tally.folds[tally.folds[:, 0] > 0].T
+    total, freedom = sizes.sum(), len(sizes) - 1
+    accuracy = right.sum() / total
+    within = accuracy * (1 - accuracy)
+    if freedom < 1 or within < 1e-12:
+        return worth
+    ratio = sizes @ (right / sizes - accuracy) ** 2 / freedom * worth / within
+    # The point that chi-squared over its freedom passes once in 1,000, by Wilson and Hilferty.
+    if ratio < (1 - 2 / (9 * freedom) + 3.09 * np.sqrt(2 / (9 * freedom))) ** 3:
+        return worth
+    return float(worth / (1 + len(sizes) * (ratio - 1)))
 
 
 def _clustered_worth(tally: Tally, sums: Array, few: bool) -> float:

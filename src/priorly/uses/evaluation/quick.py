@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from textwrap import wrap
 from typing import Any
 
+import numpy as np
+
 from priorly.base.errors import InputError
 from priorly.columns.batches import Batch, Data
 from priorly.models.model import Model
@@ -20,6 +22,7 @@ from priorly.uses.evaluation.validation import COUNT, by_case, by_folds
 from priorly.uses.evaluation.wording import WIDTH
 
 _FOLDS = 5
+_FEW_COPIES = 0.02
 _MOST_COLUMNS = 200  # With more, deriving a model for every fold costs more than the fit did.
 
 
@@ -71,12 +74,13 @@ def _held_out(model: Model, sample: Batch) -> Evaluation:
         raise InputError("There is only one class.")
     census = Census.of_batch(model, sample)
     # The copies of a sampled row would stay in the model.
-    plain = not model.identifiers and (sample.labels.weights == 1).all() and census.cases.by_chance
-    if additive and plain and model.n_rows >= _FOLDS * size:
+    plain = (sample.labels.weights == 1).all() and census.repeats_among(model.n_rows) < _FEW_COPIES
+    if additive and plain and not model.identifiers and size < model.n_rows:
         with suppress(InputError):  # Subtraction is refused where it would lose digits.
-            rest = model.plus(recipe.of_batch(sample), -1).checked()
-            tally = Tally(model.classes)
-            tally.score(rest, sample, census)
+            tally, n_parts = Tally(model.classes), -(-_FOLDS * size // model.n_rows)
+            for start in range(n_parts):  # None is more than a fold of all the rows.
+                part = sample.take(np.arange(start, size, n_parts))
+                tally.score(model.plus(recipe.of_batch(part), -1).checked(), part, census)
             return tested(model, tally, f"{size:,} sampled rows, subtracted from the model")
     passes, census = by_case(recipe, Passes(recipe, Ready(lambda: [sample], None)), census)
     within = f" of {size:,} sampled rows" if size < model.n_rows else ""

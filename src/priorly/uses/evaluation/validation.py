@@ -15,7 +15,7 @@ from priorly.reading.formats import fold
 from priorly.uses.decisions import Rule
 from priorly.uses.evaluation.census import Census
 from priorly.uses.evaluation.dealing import Dealt, Passes, Ready
-from priorly.uses.evaluation.figures import worth_of_weight
+from priorly.uses.evaluation.figures import worth_in_folds, worth_of_weight
 from priorly.uses.evaluation.fitting import fold_models, surveyed
 from priorly.uses.evaluation.folds import Folds, Grouped, Stratified, Timed, key_of
 from priorly.uses.evaluation.result import Evaluation
@@ -23,10 +23,6 @@ from priorly.uses.evaluation.tally import Tally
 
 MAX_FOLDS = 1_000
 COUNT = "<count>"
-_SHARED_TRAINING = 1.3
-"""The folds' models learn from each other's test rows, so their errors are correlated (Bengio and
-Grandvalet, 2004). The variance is about so many times that of a test set of the same size, by
-`benchmarks/intervals.py`."""
 COUNTED_ONCE = "The intervals count each case once."
 
 Ruling = Callable[[Model], Rule]
@@ -106,9 +102,9 @@ def by_folds(
                 tally.score(models[f], pieces[f], census, f)
                 unlearned |= {*pieces[f].labels.classes.names} - {*models[f].classes.names}
     method = method.replace(COUNT, str(np.count_nonzero(tally.folds[:, 0])), 1)
-    worth, target = worth_of_weight(tally, folds.related), whole.schema.target
-    if len(folds.tested) > 1 and not folds.related:
-        worth /= _SHARED_TRAINING
+    at_random = len(folds.tested) > 1 and not folds.related
+    worth = worth_in_folds(tally) if at_random else worth_of_weight(tally, folds.related)
+    target = whole.schema.target
     result = Evaluation.of(tally, recipe.title, target, method, worth, positive, sorted(unlearned))
     if not census.repetition:
         return result

@@ -6,16 +6,14 @@ from priorly.models.model import Model
 from priorly.uses.evaluation.census import Census
 from priorly.uses.findings.finding import Finding
 
-_MANY = 0.15
+_MANY = 0.15  # Real tables often have a few.
 
 
 def copies(census: Census, model: Model) -> Iterator[Finding]:
     """Say so if many rows are copies of others, or further rows of the same case."""
-    # Real tables often have a few. In a sample of a large one, each case shows up about once.
-    share = census.sample.n_rows / max(model.n_rows, census.sample.n_rows)
-    many = census.n_cases < (1 - _MANY * share) * census.sample.n_rows
-    if many and census.repetition:
-        sampled = " That is in a sample, which shows only some." * (share < 1)
+    if census.repetition and census.repeats_among(model.n_rows) >= _MANY:
+        is_sample = census.sample.n_rows < model.n_rows
+        sampled = " That is in a sample, which shows only some." * is_sample
         yield Finding(
             "copies",
             census.cases.differing,
