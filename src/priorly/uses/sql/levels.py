@@ -58,18 +58,28 @@ def _name(q: Arithmetic, name: str, format: Format, truths: Sequence[str]) -> Va
     engine = q.engine
     no, yes = map(engine.string, truths) if truths else (None, None)
     text = q.make(engine.level(column(engine, name), (no, yes)), blank=True, depth=24)
-    padding = " || ".join(f"CHR({ord(space)})" for space in PADDING if space != "\0")
-    text = q.standard(f"TRIM(_0, {padding})", text, depth=18)
+    text = _trimmed(q, text)
     if format.type != "label":  # Reading the value also stops the query at an unreadable one.
         return q.standard("CASE WHEN _0 IS NOT NULL THEN _1 END", number(q, name, format), text)
-    blanks = [q.position(text, dict.fromkeys(format.blanks, 0))]
+    # With NOT IN, DuckDB runs out of memory on a query that has several such columns.
+    blanks = " ".join(f"WHEN {engine.string(blank)} THEN NULL" for blank in format.blanks)
+    text = q.make(f"CASE {X} {blanks} ELSE {X} END", text, blank=True, depth=9)
     if codes := dict.fromkeys(missing_numbers(format), 0):
-        blanks.append(_among(q, _value(q, name, text, (), written=True), codes))
-    text = q.standard("CASE WHEN _0 IS NULL THEN _1 END", q.coalesce(blanks), text, blank=True)
+        code = _among(q, _value(q, name, text, (), written=True), codes)
+        text = q.standard("CASE WHEN _0 IS NULL THEN _1 END", code, text, blank=True)
     if not format.synonyms:
         return text
     cases = (f"WHEN {engine.string(a)} THEN {engine.string(b)}" for a, b in format.synonyms.items())
     return q.make(f"CASE LOWER({X}) {' '.join(cases)} ELSE {X} END", text, depth=12)
+
+
+def _trimmed(q: Arithmetic, text: Value) -> Value:
+    """Trimming so many characters is slow, so ASCII text with no space at either end is spared."""
+    padding = " || ".join(f"CHR({ord(space)})" for space in PADDING if space != "\0")
+    trimmed = q.engine.write(f"TRIM(_0, {padding})", X)
+    is_bare = q.engine.write("_0 >= '!' AND SUBSTR(_0, LENGTH(_0)) >= '!'", X)
+    is_ascii = f"{q.engine.bytes.format(X)} = LENGTH({X})"
+    return q.make(f"CASE WHEN {is_ascii} AND {is_bare} THEN {X} ELSE {trimmed} END", text, depth=24)
 
 
 def _spellings(index: Levels) -> dict[str, int]:
