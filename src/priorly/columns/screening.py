@@ -9,6 +9,7 @@ import re
 from copy import copy
 from dataclasses import replace
 from enum import Enum, auto
+from itertools import compress
 
 import numpy as np
 
@@ -31,6 +32,7 @@ _MEASURE_NAME = re.compile(
 )
 _YEARS = (1700, 2100)
 _HEAD_ROWS = 2_000  # Order and repeats are judged on so many rows at the start of a batch.
+_WIDE = 200
 _MOST_COPIES = 10  # Values that repeat more often are levels, even if their rows are all alike.
 _RANK_SPANS = (1_000, 40_000)  # Bounds on the range of whole numbers that new rows may repeat.
 
@@ -49,8 +51,10 @@ def screened(rows: Rows, labels: Labels) -> Rows:
     schema = rows.schema
     if not schema.serials or not rows.n_rows:
         return rows
-    serials, features = {}, set()
+    serials, features = {}, _plain_measurements(rows)
     for name, serial in schema.serials.items():
+        if name in features:
+            continue
         verdict = _verdict(name, serial, rows, labels)
         if verdict is _Verdict.FEATURE:
             features.add(name)
@@ -62,6 +66,16 @@ def screened(rows: Rows, labels: Labels) -> Rows:
     result = copy(rows)  # It keeps the columns that were converted.
     result.schema = replace(schema, suspects=suspects, serials=serials)
     return result
+
+
+def _plain_measurements(rows: Rows) -> set[str]:
+    """Return the columns of a wide matrix that start with a fraction, all at once."""
+    table, kinds = rows.table, rows.schema.kind_of
+    if not isinstance(table.matrix, np.ndarray) or table.matrix.shape[1] < _WIDE:
+        return set()
+    first = table.matrix[0]
+    names = compress(table.names, (first > np.floor(first)).tolist())
+    return {name for name in names if kinds.get(name) == "gaussian"}
 
 
 def _verdict(name: str, serial: Serial, rows: Rows, labels: Labels) -> _Verdict:
@@ -79,7 +93,7 @@ def _verdict(name: str, serial: Serial, rows: Rows, labels: Labels) -> _Verdict:
     if isinstance(cells, Factor):
         return _Verdict.CANDIDATE if named else _of_codes(cells)
     if kind == "gaussian" and 0 < abs(float(cells[0])) < np.inf and float(cells[0]) % 1:
-        return _Verdict.NO_SERIAL if named else _Verdict.FEATURE  # A short cut for wide tables.
+        return _Verdict.NO_SERIAL if named else _Verdict.FEATURE  # Saves reading the column.
     known = np.flatnonzero(np.isfinite(cells[:_HEAD_ROWS]))
     x = cells[known].astype(float)
     if not len(x):

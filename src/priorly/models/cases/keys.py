@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from priorly.base.hashing import hashes, multipliers
+from priorly.base.lanes import lanes, lanewise
 from priorly.base.records import Array
 from priorly.columns.rows import Names, Rows
 from priorly.columns.schema import Schema
@@ -40,27 +41,22 @@ def row_keys(rows: Rows, only: Collection[str] | None = None, learning: bool = F
         numeric, strings = (tuple(n for n in names if n in wanted) for names in (numeric, strings))
     keys = np.zeros(rows.n_rows, np.uint64)
 
-    def bits(x: Array) -> Array:
-        x = np.add(x, 0.0, dtype=float, order="C")  # Adding zero makes -0.0 into 0.0.
-        if not max(x.max(initial=0), -x.min(initial=0)) <= LARGEST:
-            if learning and (np.abs(x) > LARGEST).any():
-                why = "The value {value} in {place} is too large. Correct it, or make it a blank."
-                rows.refuse(numeric, lambda x: np.abs(x) > LARGEST, why)
-            x[np.isnan(x)] = np.nan  # Blanks come with either sign.
-        words = x.view(np.uint64)
-        words ^= words >> np.uint64(32)
-        return words
+    def hash_into(out: Array, x: Array, factors: Array) -> None:
+        x, sizes = np.asarray(x, float), np.zeros(len(x))
+        _add_keys(x, x.view(np.uint64), factors, out, sizes)
+        if learning and sizes.max(initial=0) > LARGEST:
+            why = "The value {value} in {place} is too large. Correct it, or make it a blank."
+            rows.refuse(numeric, lambda x: np.abs(x) > LARGEST, why)
 
     if (matrix := rows.sparse(numeric)) is not None:
+        cells = np.zeros(len(matrix.data), np.uint64)
+        hash_into(cells, matrix.data[:, None], np.ones(1, np.uint64))
         keys += (
-            type(matrix)((bits(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+            type(matrix)((cells, matrix.indices, matrix.indptr), matrix.shape)
             @ factors[: len(numeric)]
         )
     elif numeric and rows.n_rows:
-        rows.each(
-            numeric,
-            lambda x, run: np.einsum("ij,j->i", bits(x), factors[: len(numeric)], out=keys[run]),
-        )
+        rows.each(numeric, lambda x, run: hash_into(keys[run], x, factors))
     for name, factor in zip(strings, factors[len(numeric) :], strict=True):
         levels = rows.factor(name)
         keys += np.append(hashes(levels.values) * factor, np.uint64(0))[levels.codes]
@@ -73,3 +69,15 @@ def value_keys(rows: Rows, name: str) -> Array:
         return rows.factor(name).codes.astype(np.uint64)
     x = np.add(rows.numbers((name,))[:, 0], 0.0, dtype=float)
     return np.where(np.isnan(x), np.nan, x).view(np.uint64)
+
+
+@lanewise(lambda x, *_: x.size)
+def _add_keys(x: Array, bits: Array, factors: Array, keys: Array, sizes: Array) -> None:
+    """Add the hash of each row's numbers to `keys`, and find the largest of them in `sizes`."""
+    for j in range(x.shape[1]):
+        for i in lanes(len(x)):
+            value = x[i, j]
+            # Zeros and blanks come with either sign, so their own bits are not used.
+            word = bits[i, j] * np.uint64(np.abs(value) > 0) + np.uint64(value != value)
+            keys[i] += (word ^ word >> np.uint64(32)) * factors[j]
+            sizes[i] = np.fmax(sizes[i], np.abs(value))

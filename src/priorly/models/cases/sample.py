@@ -109,8 +109,16 @@ class Sample:
     def collapsed(self, learning: bool = False) -> "Sample":
         """Make one row of equal ones, and keep as many as there is room for."""
         rows, labels = self.rows, self.labels
-        keys = stirred(row_keys(rows, learning=learning) + _OFFSET) + labels.codes.astype(np.uint64)
-        order = np.argsort(keys)
+        plain = stirred(row_keys(rows, learning=learning) + _OFFSET)
+        keys = plain + labels.codes.astype(np.uint64)
+        width = 1 if rows.table.is_sparse else len(rows.schema.names)
+        room = min(MAX_ROWS, MAX_CELLS // max(width, 1))
+        if len(keys) > 2 * room and np.diff(np.sort(plain)).all():
+            # No two rows are equal, so the rest need not be put in order.
+            order = prioritised(keys / labels.weights, labels.codes, room)
+            order = order[np.argsort(keys[order])]
+        else:
+            order = np.argsort(keys)
         starts = _starts(keys[order])
 
         def summed(values: Array) -> Array:
@@ -124,14 +132,12 @@ class Sample:
                 raise never_learned("a comparison with the rows in memory")
         left = np.flatnonzero(weights > 0)
         chosen = order[starts[left]]
-        width = 1 if rows.table.is_sparse else len(rows.schema.names)
-        room = min(MAX_ROWS, MAX_CELLS // max(width, 1))
         kept = prioritised(keys[chosen] / weights[left], labels.codes[chosen], room)
         drawn = np.zeros(len(chosen), bool)
         drawn[kept] = True
         if len(kept) < len(chosen):
             # Were a row kept under one label only, its features would seem to tell that label.
-            plain = keys[chosen] - labels.codes[chosen].astype(np.uint64)
+            plain = plain[chosen]
             twins = np.flatnonzero(plain[1:] == plain[:-1])
             twins = np.union1d(twins, twins + 1)
             more = twins[np.isin(plain[twins], plain[twins[drawn[twins]]]) & ~drawn[twins]]
@@ -141,7 +147,7 @@ class Sample:
             rows=stacked([rows], chosen[kept]),
             labels=Labels(labels.classes, labels.codes[chosen[kept]], weights[left[kept]]),
             counts=np.maximum(summed(self.counts)[left[kept]], 1),
-            complete=self.complete and bool(drawn.all()),
+            complete=self.complete and bool(drawn.all()) and len(order) == len(keys),
             companions=~drawn[kept],
         )
 

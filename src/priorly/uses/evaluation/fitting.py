@@ -16,7 +16,7 @@ from priorly.models.limits import check_combinations
 from priorly.models.model import Model, Recipe
 from priorly.uses.evaluation.census import Census
 from priorly.uses.evaluation.dealing import Dealt, Passes, Ready
-from priorly.uses.evaluation.hiding import hiding
+from priorly.uses.evaluation.hiding import hiding, keeping
 
 _MOST_BYTES = 60_000_000
 """Of statistics that are held at once. Adding them, and their terms, take a few times as much."""
@@ -43,7 +43,11 @@ def surveyed(
 
     def measure(batch: Batch) -> tuple[Model, Sample]:
         shown = Batch(Rows(batch.rows.table, hiding(batch.rows.schema, hidden)), batch.labels)
-        return summing.of_batch(shown), Sample.of(shown)
+        table, measured = batch.rows.table, shown
+        if table.matrix is not None and not shown.rows.schema.suspects and not table.named:
+            # A bare array has no identifiers, so only its classes are wanted.
+            measured = Batch(Rows(table, keeping(shown.rows.schema, ())), batch.labels)
+        return summing.of_batch(measured), Sample.of(shown)
 
     def add(a: tuple[Model, Sample], b: tuple[Model, Sample]) -> tuple[Model, Sample]:
         model = a[0].plus(b[0])
@@ -52,7 +56,7 @@ def surveyed(
 
     whole, sample = folded(map(measure, passes), add)
     whole = whole.checked()
-    named = (*hidden, *whole.identifiers, *whole.crowded)
+    named = (*hidden, *whole.left_out)
     census = Census.of(sample.under(hiding(sample.rows.schema, named)))
     return replace(whole, statistics={}), census, named
 
