@@ -23,7 +23,8 @@ from priorly.columns.schema import BLANK, IGNORE, UNUSED, Schema
 from priorly.columns.screening import screened
 from priorly.columns.streams import quietly, tables, widened
 from priorly.columns.table import Table, as_number
-from priorly.columns.values import number_of
+from priorly.columns.values import levels_of, number_of
+from priorly.reading.formats import Format
 
 T = TypeVar("T")
 
@@ -196,6 +197,8 @@ def _labelled(
 ) -> Batch:
     cells = y if isinstance(y, Factor) else cells_of(y)
     factor = label_factor(cells, loosely=schema.loose)
+    if (format := schema.formats.get(schema.target or "")) and (schema.loose or format.missing):
+        factor = _without_blanks(factor, format)
     weights = np.ones(table.n_rows) if weight is None else _weights(weight, table)
     unlabelled = 0
     if table.n_rows and (factor.codes.min() < 0 or (weight is not None and weights.min() == 0)):
@@ -211,6 +214,15 @@ def _labelled(
     labels = labels_of(factor, weights, dtype)
     schema = resolved(schema, widened(table, schema))
     return Batch(screened(Rows(table, schema), labels), labels, unlabelled)
+
+
+def _without_blanks(labels: Factor, format: Format) -> Factor:
+    """Blank the labels that training's file would have. An unreadable one is a class."""
+    names, unreadable = levels_of(labels.values, format)
+    kept = {i for i, name in enumerate(names) if name is not None}.union(unreadable)
+    if len(kept) == len(names):
+        return labels
+    return labels.renamed([value if i in kept else None for i, value in enumerate(labels.values)])
 
 
 def _weights(given: Any, table: Table) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 
 from priorly.base.errors import InputError, nearest
 from priorly.base.threads import in_parallel
+from priorly.columns.cells import as_factor
 from priorly.columns.factor import Factor
 from priorly.columns.level_formats import keeping_levels, with_synonyms
 from priorly.columns.schema import BLANK, DATE, IDENTIFIER, IGNORE, Schema
@@ -47,7 +48,16 @@ def first_schema(
     suspects: tuple[str, ...] = ()
     if default != BLANK and not isinstance(kinds, str) and _may_hold_identifiers(names, table):
         suspects = tuple(name for name in names if name not in (kinds or ()))
-    return Schema(names, chosen, table.names, table.named, table.loose, target).suspecting(suspects)
+    schema = Schema(names, chosen, table.names, table.named, table.loose, target)
+    return replace(schema, formats=_label_formats(table, target)).suspecting(suspects)
+
+
+def _label_formats(table: Table, target: str | None) -> dict[str, Format]:
+    """Among a file's labels, NA marks a row without one, whatever the other columns hold."""
+    format = (table.formats or {}).get(target or "")
+    if not target or not format or format.type != "label":
+        return {}
+    return {target: format.with_blank_na(as_factor(table.cells(target)).values)}
 
 
 def find_column(name: str, names: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from priorly.reading.dialect import ONE_COLUMN
 from priorly.reading.formats import AmbiguityError, Format, MisfitError, adapt_format, guess_format
 from priorly.reading.options import ReadOptions
 from priorly.reading.part import shown
-from priorly.reading.spellings import BLANK_LABELS, ORDERS
+from priorly.reading.spellings import ORDERS
 
 _CELLS = 400
 
@@ -41,8 +41,8 @@ def decide_formats(
             formats[name] = replace(format, date_format=votes.pop() if settled else "")
         else:
             settled = False
-            if writes_na and name not in known and _means_blank(format, cells.get(name, [])):
-                formats[name] = replace(format, missing=(*BLANK_LABELS, "NA"))
+            if writes_na and name not in known:
+                formats[name] = format.with_blank_na(cells.get(name, []))
         if settled and name in doubts and doubts[name].is_open:
             del doubts[name]
     return formats, doubts
@@ -150,10 +150,3 @@ def _decimal(marks: set[str], known: Format, separator: str) -> str:
     if not marks and known.decimal and (separator, known.decimal) != (";", "."):
         votes.add(known.decimal)
     return votes.pop() if len(votes) == 1 else ""
-
-
-def _means_blank(format: Format, cells: list[str]) -> bool:
-    """Say whether NA is a blank here as it is among the file's numbers, and not a code like EU."""
-    levels = set(cells) - {"NA"}
-    is_code = any(level.isupper() and level.isalpha() and len(level) > 1 for level in levels)
-    return format.type == "label" and format.missing is None and not is_code

@@ -4,7 +4,7 @@ import math
 import re
 import struct
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -133,6 +133,14 @@ class Format:
         """The other words for the levels in `truths`, in lower case, each with its level."""
         pairs = ((word, self.truths[truth]) for word, truth in TRUTH_WORDS.items() if self.truths)
         return {word: level for word, level in pairs if word != level.lower()}
+
+    def with_blank_na(self, levels: Iterable[str]) -> "Format":
+        """Return the format with NA as a blank, unless it may be a code like these others: EU."""
+        others = (level for level in levels if level != "NA" and level.lower() not in TRUTHS)
+        has_codes = any(level.isupper() and level.isalpha() and len(level) > 1 for level in others)
+        if has_codes or self.type != "label" or self.missing is not None:
+            return self
+        return replace(self, missing=(*BLANK_LABELS, "NA"))
 
     def read_column(self, series: "pl.Series") -> "pl.Series":
         """Return `read` of every cell, with null for the blank and the unreadable."""
