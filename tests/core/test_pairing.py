@@ -152,7 +152,8 @@ def test_a_duckdb_join():
     joined = rows.set_alias("a").join(rows.select("n").set_alias("b"), "n")
     with pytest.raises(InputError, match="order it by"):
         FITTED.predict(joined)
-    for query in (rows, joined.order("n")):
+    listed = rows.filter(f"n in {tuple(range(120))}").select("*, n as date_joined, n as window_n")
+    for query in (rows, joined.order("n"), listed, rows.select("*, row_number() over () as r")):
         close(FITTED.predict_proba(query), FITTED.predict_proba(X))
 
 

@@ -65,6 +65,9 @@ def test_another_programs_file(tmp_path, write, what):
         (random.Random(0).randbytes(300), "neither text"),
         ("+1 1:0.5 3:1\n-1 2:1e-3 3:2 # c\n-1\n", "LIBSVM"),
         ("1 qid:1 1:1 2:0\n0 qid:1 1:0 2:1\n", "LIBSVM"),
+        ("2 0:30 1:15 2:15\n0 4:30\n", "LIBSVM"),
+        ("0,1 1:2 2:2\n 4:2\n", "LIBSVM"),
+        ("1\t1:0.5\t2:1\n0\t1:2\t2:3\n", "LIBSVM"),
         ("1,3 10:1 12:1\n2 11:1\n", "LIBSVM"),
         ("__label__a good, very\n__label__b bad\n", "fastText"),
         ("1 | a:1 b:2\n-1 | a:3 b:1\n", "Vowpal Wabbit"),
@@ -108,3 +111,7 @@ def test_a_prior_alone_and_tiny_tables_give_models(save, model):
     assert tosses.predict_one({})["H"] > 0.5
     counted = model().fit(save("face,n\na,5\nb,1\nc,2\n"), "face", sample_weight="n")
     assert len(counted.classes_) == 3
+
+
+def test_a_column_of_scores_is_not_libsvm(save):
+    assert read_table(save("0\t2:1\n1\t0:3\n0\t1:1\n"))["column_2"][-1] == "1:1"

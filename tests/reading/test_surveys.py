@@ -62,3 +62,8 @@ def test_an_odd_first_answer_is_kept(opened, first):
 @pytest.mark.parametrize("above", [[["Survey", "spring", "draft"], []], [["When", "Answers", ""]]])
 def test_a_header_under_a_title_is_no_description(opened, above):
     assert opened([*above, NAMES, *ANSWERS]).names == NAMES
+
+
+def test_a_level_called_response_is_data(save):
+    source = open_source(save("id,kind,y\n,Response,a\n" + "u,Request,b\nv,Response,a\n" * 3))
+    assert source.read().shape == (7, 3) and source.notes == []

@@ -10,7 +10,12 @@ from priorly.base.errors import InputError
 from priorly.columns.cells import library
 
 _DASK_SHUFFLES = {"DiskShuffle", "P2PShuffle", "HashJoinP2P"}
-_DUCKDB_STEPS = re.compile(r"(order.by|top.n)|join|group.by|cross.product|window", re.IGNORECASE)
+# The titles of the steps in a plan, as DuckDB 1 and 2 draw them. The first group are the sorts.
+_DUCKDB_STEPS = re.compile(
+    r"(\bORDER_BY\b|\bTOP_N\b|─ Order By ─|─ Top N ─)"
+    r"|_JOIN\b|_GROUP_BY\b|\bCROSS_PRODUCT\b|\bWINDOW\b"
+    r"|(?:Join|Group By|─ Cross Product|─ Window) ─"
+)
 _WAYS_ROUND = {
     "polars": "pass its collect(), give maintain_order to each join, unique, group_by and sort, "
     "or sort it by a column that has no ties",
@@ -79,9 +84,16 @@ def _has_fixed_order(query: Any) -> bool:
     if package == "dask" and hasattr(query, "expr") and hasattr(query, "map_partitions"):
         return _dask_order_is_fixed(query.optimize(fuse=False).expr)
     if package == "duckdb" and hasattr(type(query), "explain"):
-        last_step = _DUCKDB_STEPS.search(query.explain())
-        return last_step is None or bool(last_step[1])
+        return _duckdb_order_is_fixed(query.explain())
     return True
+
+
+def _duckdb_order_is_fixed(plan: str) -> bool:
+    """A plan lists its last step first. A long IN list is drawn as a join, but only filters."""
+    steps = list(_DUCKDB_STEPS.finditer(plan))
+    n_lists = len(re.findall("COLUMN_DATA_SCAN|Column Data Scan", plan))
+    n_filters = min(n_lists, plan.count("Join Type: MARK"))
+    return len(steps) <= n_filters or bool(steps[0][1])
 
 
 def _dask_order_is_fixed(step: Any) -> bool:

@@ -1,7 +1,7 @@
 """A delimited file as blocks of whole rows, so that where it is cut makes no difference."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 import numpy as np
@@ -25,7 +25,7 @@ class Block:
     start: int
     is_last: bool
     n_rows: int | None
-    """The number of rows if the block is plain RFC 4180, which Polars reads as `Dialect` does."""
+    """The number of rows if the block is RFC 4180 but for escapes, so that Polars can read it."""
 
 
 def blocks(
@@ -59,8 +59,10 @@ def _run_on(
     """Return the lines that a block must take in, and the lines after those, if the file goes on.
 
     Titles, totals and footnotes are known by the rows around them, so a cut is made only among
-    ordinary rows.
+    ordinary rows. A width of 0 says that any cut will do.
     """
+    if not width:
+        return b"", text.block(stream, 0)
     lines, n_ordinary = [data[data.rfind(b"\n", 0, -1) + 1 :]], 0
     while len(lines) < _MOST_LINES:
         line = lines[-1][:2000].decode(errors="replace").rstrip("\r\n")
@@ -78,8 +80,9 @@ def plain_rows(data: bytes, dialect: Dialect) -> tuple[int, int] | None:
     """Return where the last whole row ends and the number of rows, if all is plain RFC 4180."""
     if not dialect.separator or dialect.separator in SPACED:
         return None
-    if dialect.escapes != "nowhere" and b"\\" in data:
-        return None
+    if has_escapes(data, dialect):
+        hidden = hide_escapes(data, dialect)
+        return None if hidden is None else plain_rows(hidden, replace(dialect, escapes="nowhere"))
     has_quotes = bool(dialect.quote) and dialect.quote.encode() in data
     if not has_quotes and b"\r" not in data:
         return len(data), count(data, "\n") + (not data.endswith(b"\n"))
@@ -102,6 +105,34 @@ def plain_rows(data: bytes, dialect: Dialect) -> tuple[int, int] | None:
     if len(quotes) % 2:
         return int(ends[-1]) + 1 if len(ends) else 0, len(ends)
     return len(data), len(ends) + (not data.endswith(b"\n"))
+
+
+def has_escapes(data: bytes, dialect: Dialect) -> bool:
+    """Say whether a backslash in some text may be an escape."""
+    return dialect.escapes != "nowhere" and b"\\" in data
+
+
+def stand_ins(dialect: Dialect) -> dict[str, str]:
+    """Return the characters that can be escaped, each with two control codes to stand for it."""
+    pairs = {"\\": "\1\2", dialect.quote: "\1\3", dialect.separator: "\1\4"}
+    return {dialect.quote: "\1\3"} if dialect.escapes == "before a quote" else pairs
+
+
+def hide_escapes(data: bytes, dialect: Dialect) -> bytes | None:
+    """Return text of the same length with `stand_ins` for its escapes, which Polars cannot read.
+
+    Return None if that would change the rows or the cells.
+    """
+    if b"\1" in data or dialect.separator <= "\4":
+        return None
+    for character, stand_in in stand_ins(dialect).items():
+        data = data.replace(f"\\{character}".encode(), stand_in.encode())
+    if b"\\\n" in data or b"\\\r" in data or data.endswith(b"\\"):
+        return None
+    if dialect.escapes == "everywhere":
+        return data
+    n_quotes_before = np.searchsorted(_positions(data, dialect.quote), _positions(data, "\1"))
+    return data if (n_quotes_before & 1).all() else None
 
 
 def count(data: bytes, character: str) -> int:

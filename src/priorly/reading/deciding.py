@@ -10,7 +10,7 @@ from priorly.reading.dialect import ONE_COLUMN
 from priorly.reading.formats import AmbiguityError, Format, MisfitError, adapt_format, guess_format
 from priorly.reading.options import ReadOptions
 from priorly.reading.part import shown
-from priorly.reading.spellings import ORDERS
+from priorly.reading.spellings import EXACT_DIGITS, ORDERS
 
 _CELLS = 400
 
@@ -93,6 +93,12 @@ def telling_cells(format: Format, cells: pl.Series) -> pl.Series | None:
     return cells.filter(telling) if telling.any() else None
 
 
+def _long_codes(cells: pl.Series) -> list[str]:
+    """Return a few of the whole numbers that are too long for a float to hold."""
+    long = cells.filter(cells.str.len_bytes() > EXACT_DIGITS)
+    return long.filter(long.str.contains(r"^\s*[0-9]+\s*$")).head(5).to_list()
+
+
 def _decide(
     series: pl.Series, known: Format | None, options: ReadOptions, seen: dict[str, list[str]]
 ) -> Format:
@@ -131,6 +137,8 @@ def _decide(
 
 def _rare_cells(series: pl.Series, spread: list[str]) -> list[str]:
     """Return cells that would show these numbers to be codes, or levels beside one such as 3+."""
+    if "." not in "".join(spread) and (codes := _long_codes(series)):
+        return codes
     if len(spread[0]) > 3 and spread[0].isdigit():
         return series.filter(series.str.contains(r"^0\d{3,}$")).head(5).to_list()
     if len(set(spread)) > 12:

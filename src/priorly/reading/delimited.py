@@ -17,7 +17,15 @@ from typing import IO, Self
 import polars as pl
 
 from priorly.base.errors import InputError
-from priorly.reading.blocks import Block, blocks, count, plain_rows
+from priorly.reading.blocks import (
+    Block,
+    blocks,
+    count,
+    has_escapes,
+    hide_escapes,
+    plain_rows,
+    stand_ins,
+)
 from priorly.reading.dialect import SPACED, Dialect
 from priorly.reading.header import Header, Row, find_header
 from priorly.reading.part import (
@@ -34,6 +42,7 @@ from priorly.reading.sniffing import (
     find_dialect,
     is_all_in_single_quotes,
     is_in_doubt,
+    needs_single_quotes,
     quotes_in_earnest,
     settle_quoting,
     top_rows,
@@ -121,10 +130,7 @@ class Delimited(Part):
         if not self.is_settled and is_in_doubt(data, separator):
             quotes: Sequence[str] = [self.dialect.quote]
             if given is None and not is_all_in_single_quotes(self.text.head, separator):
-                ends = re.escape(separator.encode()) + rb"\r\n"
-                enclosed = rb"'(?<![^%s]')[^\r\n]*'(?![^%s])" % (ends, ends)
-                is_single = not self.text.has(b'"') and self.text.has(enclosed)
-                quotes = "'\"" if is_single else "\"'"
+                quotes = "'\"" if needs_single_quotes(self.text, separator) else "\"'"
             self.dialect = settle_quoting(self.dialect, self.header.width, self._texts, quotes)
             self.is_settled = True
         return self.dialect
@@ -176,10 +182,12 @@ class Delimited(Part):
         data, separator, quote = block.data, self.dialect.separator, self.dialect.quote
         if block.n_rows is None:
             return None
+        hidden = hide_escapes(data, self.dialect) if has_escapes(data, self.dialect) else None
+        data = hidden or data
         has_quotes = bool(quote) and quote.encode() in data
         try:
             grid = pl.read_csv(
-                data if data.isascii() else self.text.decode(data).encode(),
+                self.text.in_utf8(data),
                 has_header=False,
                 separator=separator,
                 quote_char=quote if has_quotes else None,
@@ -190,12 +198,6 @@ class Delimited(Part):
             return None
         if grid.height != block.n_rows:  # Polars takes text that starts x^ for packed data.
             return None
-        if (
-            has_quotes
-            and count(data, "\n") > grid.height - (data[-1:] != b"\n")
-            and self._may_hide_rows(grid)
-        ):
-            return None
         if grid.to_series(grid.width - 1).null_count():  # Polars pads a short row in silence.
             counts = pl.col(pl.String).str.count_matches(separator, literal=True).sum()
             inside = sum(cells.item() for cells in grid.select(counts)) if has_quotes else 0
@@ -203,7 +205,11 @@ class Delimited(Part):
             full = [n * (grid.width - 1) for n in (grid.height, grid.height - n_empty)]
             if count(data, separator) - inside not in full:
                 return None
-        return grid
+        if hidden:
+            escaped = {stand_in: mark for mark, stand_in in stand_ins(self.dialect).items()}
+            grid = grid.with_columns(pl.col(pl.String).str.replace_many(escaped))
+        spans_lines = has_quotes and count(data, "\n") > grid.height - (data[-1:] != b"\n")
+        return None if spans_lines and self._may_hide_rows(grid) else grid
 
     def _may_hide_rows(self, grid: pl.DataFrame) -> bool:
         if grid.width == 1:

@@ -85,24 +85,24 @@ class File:
         with self.open() as (stream, _):
             return copy_of(self.name, stream)
 
-    def recoded(self, encoding: str) -> "File":
-        """Return a copy in UTF-8 whose lines end in a line feed."""
+    def recoded(self, encoding: str, to: str = "utf-8") -> "File":
+        """Return a copy in another encoding, whose lines end in a line feed."""
         with self.open() as (stream, _):
             try:
-                return copy_of(self.name, io.TextIOWrapper(stream, encoding))
+                return copy_of(self.name, io.TextIOWrapper(stream, encoding), to)
             except UnicodeError:
                 raise InputError(
                     f"{self.name} is not {encoding} text. Name its encoding with --encoding."
                 ) from None
 
 
-def copy_of(name: str, stream: IO[Any]) -> File:
+def copy_of(name: str, stream: IO[Any], encoding: str = "utf-8") -> File:
     """Save a stream, in a folder that only this user can read."""
     path = Path(tempfile.mkdtemp(prefix="priorly-"), "table")
     owner = File(name, path)
     weakref.finalize(owner, shutil.rmtree, path.parent, ignore_errors=True)
     is_text = isinstance(stream, io.TextIOBase)
-    with path.open("w", encoding="utf-8", newline="") if is_text else path.open("wb") as copy:
+    with path.open("w", encoding=encoding, newline="") if is_text else path.open("wb") as copy:
         shutil.copyfileobj(stream, copy, 1 << 20)
     return replace(owner, owner=owner)
 

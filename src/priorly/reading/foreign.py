@@ -94,6 +94,9 @@ def _is_libsvm(head: str) -> bool:
     """Say whether each line is a label and then pairs such as 3:0.5, which are not times of day."""
     lines = [line.partition("#")[0].strip() for line in head.splitlines()[:50]]
     lines = [line for line in lines if line]
-    text, row = "\n".join(lines), rf"[-+]?[\d.,eE+]+(?:{_PAIR})*"
-    has_pair = re.search(r"[ \t](?!\d\d?:[0-5]\d(?:\s|$))\d+:", text)
-    return bool(has_pair) and all(re.fullmatch(row, line) for line in lines)
+    row = rf"(?: [-+]?[\d.,eE+]+)?(?:{_PAIR})*"  # With several labels allowed, a row may have none.
+    if not all(re.fullmatch(row, f" {line}") for line in lines):
+        return False
+    is_ragged = len({line.count(":") for line in lines} - {0}) > 1
+    has_pair = re.search(r"(?: |:\S+\t)(?!\d\d?:[0-5]\d(?:\s|$))\d+:", "\n".join(lines))
+    return bool(has_pair) or (is_ragged and "\t" not in head)

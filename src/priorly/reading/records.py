@@ -1,9 +1,11 @@
 """JSON Lines, which is streamed, and JSON, which is read whole."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from priorly.base.errors import InputError
@@ -81,25 +83,31 @@ class JsonLines(Part):
     def _complete(self, frame: pl.DataFrame) -> pl.DataFrame:
         blank = pl.repeat(None, frame.height, eager=True)
         return pl.DataFrame(
-            cast_to(frame.get_column(key, default=blank), self.key_types[key]).alias(name)
+            _cast(frame.get_column(key, default=blank), self.key_types[key]).alias(name)
             for key, name in self.names.items()
         )
 
     def _frames(self) -> Chunks:
         n_lines = 0
         for block, progress in self.text.blocks(BATCH_BYTES):
-            try:
-                if self.text.whole or _has_many_keys(block):
-                    frame = self._parse(block, n_lines)
-                else:
-                    schema = self.schemas.get(n_lines)
-                    frame = pl.read_ndjson(block.encode(), schema=schema, infer_schema_length=None)
-                    self.schemas[n_lines] = frame.schema
-                    frame = unnest(frame.lazy()).collect()
-            except pl.exceptions.PolarsError:  # NaN, comments, or values of mixed types.
-                frame = self._parse(block, n_lines)
+            frame = self._parse_plain(block, n_lines)
+            yield self._parse(block, n_lines) if frame is None else frame, progress
             n_lines += block.count("\n")
-            yield frame, progress
+
+    def _parse_plain(self, block: str, n_lines: int) -> pl.DataFrame | None:
+        """Return a block as Polars reads it, if that gives the cells which `_parse` would."""
+        if self.text.whole or _has_many_keys(block):
+            return None
+        schema = self.schemas.get(n_lines)
+        try:
+            nested = pl.read_ndjson(block.encode(), schema=schema, infer_schema_length=None)
+            frame = unnest(nested.lazy()).collect()
+        except pl.exceptions.PolarsError:  # NaN, comments, or values of mixed types.
+            return None
+        if schema is None and not all(_is_as_written(cells, block) for cells in frame):
+            return None
+        self.schemas[n_lines] = nested.schema
+        return frame
 
     def _parse(self, block: str, n_lines: int) -> pl.DataFrame:
         rows = []
@@ -114,6 +122,24 @@ class JsonLines(Part):
         return _from_objects(self.text.name, rows)
 
 
+def _cast(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Return a block's column in the file's dtype, spelled as if the file were one block."""
+    if dtype == pl.String and cells.dtype.is_float():
+        return pl.Series(map(_text, cells.to_list()), dtype=pl.String)
+    return cast_to(cells, dtype)
+
+
+def _is_as_written(cells: pl.Series, block: str) -> bool:
+    """Say whether Polars can have kept every value: it forces a column's into one type."""
+    if cells.dtype.is_numeric():
+        return not (cells.cast(pl.Float64).abs() >= 2.0**63).any()
+    if cells.dtype != pl.String:
+        return not cells.dtype.is_nested() or cells.dtype in (pl.List(pl.String), pl.List(pl.Int64))
+    # Among strings, a list or an object becomes its JSON.
+    is_json = cells.str.contains(r"(?s)^(\[.*\]|\{.*\})$").any()
+    return not (is_json and re.search(r'"\s*:\s*[\[{]', block))
+
+
 def _has_many_keys(block: str) -> bool:
     """Say whether lines keep bringing new keys, which Polars would make into endless columns."""
     lines = block[: 1 << 16].split("\n")[:-1]
@@ -121,9 +147,18 @@ def _has_many_keys(block: str) -> bool:
     return len(keys) > 10 * max((line.count('":') for line in lines), default=0)
 
 
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Of a key that comes twice, keep the first value, as Polars does."""
+    found = dict(pairs)
+    return found if len(found) == len(pairs) else found | dict(reversed(pairs))
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
+
+
 def _load(name: str, text: str, n_lines: int) -> Any:
     try:
-        return json.loads(text, strict=False)
+        return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         where = f"Line {n_lines + error.lineno:,} of {name}"
         near = shown([text[max(error.pos - 25, 0) : error.pos + 25]])
@@ -212,5 +247,11 @@ def _column(values: list[Any]) -> pl.Series:
         return pl.Series("", values, pl.Float64)
     if kinds <= {int} or kinds in ({float}, {bool}):
         return pl.Series("", values)
-    texts = [None if value is None else well_formed(spell(value)) for value in values]
-    return pl.Series("", texts, pl.String)
+    return pl.Series("", map(_text, values), pl.String)
+
+
+def _text(value: Any) -> str | None:
+    """Spell a value in a column of mixed types. JSON does not tell 1.0 from 1."""
+    if isinstance(value, float):
+        return np.format_float_positional(value, trim="-")
+    return None if value is None else well_formed(spell(value))

@@ -54,11 +54,11 @@ def column_of(cells: Sequence[Any]) -> pl.Series:
         cells = [None if cell == "" else cell for cell in cells]
         types = set(map(type, cells))
     types.discard(type(None))
-    if types <= {str} or types in ({bool}, {timedelta}):
+    if types <= {str} or types in ({bool}, {timedelta}, {date}, {datetime}):
         return pl.Series(cells, dtype=None if types else pl.String)
     if types <= {float, int, bool}:
         return pl.Series(cells, dtype=pl.Float64)
-    if types <= {date, datetime}:
+    if types == {date, datetime}:
         return pl.Series([cell and _moment(cell) for cell in cells], dtype=pl.Datetime("us"))
     return pl.Series([text_of(cell) or None for cell in cells], dtype=pl.String)
 

@@ -10,6 +10,7 @@ from priorly.reading.dialect import ESCAPES, ONE_COLUMN, Dialect
 from priorly.reading.header import Row, is_filler, usual
 from priorly.reading.part import Request
 from priorly.reading.spellings import as_number, fold, is_value
+from priorly.reading.text import Text
 
 _LOOK = 100
 _MOST_FAULTS = 1000  # A dialect with so many is judged by how far into the file it came.
@@ -109,6 +110,22 @@ def is_all_in_single_quotes(text: str, separator: str) -> bool:
     start, end = f"(?:^|{re.escape(separator)}) ?", f"(?={re.escape(separator)}|$)"
     enclosed = sum(bool(re.search(f"{start}'[^']*'{end}", line)) for line in lines)
     return enclosed * 2 > len(lines) and not re.search(f'{start}"', "\n".join(lines), re.M)
+
+
+def needs_single_quotes(text: Text, separator: str) -> bool:
+    """Say whether a file has no double quotes, and single ones where a writer would put them.
+
+    That is around a name in the header, around a doubled quote or, as Weka does, around every cell
+    that has a space. Otherwise a cell such as 'quoted' is most likely written as it is meant.
+    """
+    if text.has(b'"'):
+        return False
+    ends = re.escape(separator.encode()) + rb"\r\n"
+    enclosing = rb"'(?<![^%s]')[^'\r\n]*?(?:%s)[^\r\n]*'(?![^%s])"
+    if re.match(r"'[^\n]*'", text.head) or text.has(enclosing % (ends, rb"''|\\'", ends)):
+        return True
+    bare_with_space = rb"(?<![^%s]) *+[^'%s ][^%s ]*+ +[^%s ]" % (ends, ends, ends, ends)
+    return text.has(enclosing % (ends, b" ", ends)) and not text.has(bare_with_space)
 
 
 def _rivals(dialect: Dialect, quotes: Iterable[str]) -> list[Dialect]:

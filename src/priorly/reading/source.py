@@ -11,14 +11,14 @@ from typing import Any
 import polars as pl
 
 from priorly.base.errors import DataWarning, InputError, nearest
-from priorly.reading.convert import cast_to, common_dtype
+from priorly.reading.convert import as_text, cast_to, common_dtype
 from priorly.reading.deciding import decide_formats, find_misfits
 from priorly.reading.files import Paths, find_paths
 from priorly.reading.formats import GUESS, AmbiguityError, Format
 from priorly.reading.kinds import open_parts
 from priorly.reading.options import ReadOptions
 from priorly.reading.part import Part, Request, thinned
-from priorly.reading.spellings import fold
+from priorly.reading.spellings import EXACT_DIGITS, fold
 from priorly.reading.tidying import merged, narrowed
 from priorly.reading.typed import TypedPart, renamed
 
@@ -166,13 +166,26 @@ class Source:
         )
         is_loose = self._first.is_loose or len(self._files) > 1
         columns = []
-        for values in table:
+        for values in map(self._unrounded, table):
             if values.dtype == pl.String:
                 values = merged(values, self._request)
             elif is_loose or self._dtypes[values.name] == pl.String:
                 values = narrowed(values)
             columns.append(values)
         return pl.DataFrame(columns)
+
+    def _unrounded(self, values: pl.Series) -> pl.Series:
+        """Decide a column again from all its cells, if the sample may have missed a long code."""
+        name, is_sampled = values.name, len(values) > len(self.sample)
+        if not (is_sampled and values.dtype == pl.Float64 and self._dtypes[name] == pl.String):
+            return values
+        if not (values >= 10.0**EXACT_DIGITS).any():
+            return values
+        cells = pl.concat(
+            as_text(raw[name]) for file in self._files for _, raw, _ in file.tables([], raw=True)
+        )
+        format = decide_formats(cells.to_frame(), {}, self.options, "")[0][name]
+        return format.read_column(cells) if format.type == "label" else values
 
     def _decide(
         self, part: Part, sample: pl.DataFrame, known: Mapping[str, Format]

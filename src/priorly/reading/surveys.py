@@ -18,7 +18,8 @@ def count_descriptions(top: list[str], body: Rows) -> int:
     for n, row in enumerate(body[:_MOST_ROWS], 1):
         if all(cell.startswith(_QUALTRICS) for cell in row if cell):
             return n
-    if body and _is_sub_header(top, body[0]):
+    is_data = any(cell in _SURVEY_MONKEY for row in body[1:] for cell in row)
+    if body and _is_sub_header(top, body[0]) and not is_data:
         return 1
     for n in range(_MOST_ROWS, 0, -1):
         if body[n + 1 :] and all(_describes(top, row, body[n:]) for row in body[:n]):

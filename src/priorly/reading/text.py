@@ -1,9 +1,13 @@
 """A text file as blocks of whole lines in UTF-8."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO
+
+import polars as pl
 
 from priorly.base.errors import InputError
 from priorly.reading.files import File, to_text
@@ -11,6 +15,8 @@ from priorly.reading.foreign import check_is_text
 from priorly.reading.part import BATCH_BYTES, MAX_LINE, Request
 
 HEAD_BYTES = 1 << 16
+# Windows-1252 as Windows and browsers read it. Python's codec refuses the five unassigned bytes.
+_WINDOWS = "".join(bytes([n]).decode("cp1252", "ignore") or chr(n) for n in range(256))
 
 
 class Text:
@@ -26,7 +32,7 @@ class Text:
         if wide or request.options.encoding:
             self.file = file.recoded(self.layout["encoding"])
         elif b"\r" in start and b"\n" not in start:
-            self.file = file.recoded(to_text(start.rpartition(b"\r")[0])[1])
+            self.file = file.recoded("latin-1", "latin-1")  # Only the line ends change.
         if file.compression:
             self.layout["compression"] = file.compression
         with self.file.open() as (stream, _):
@@ -86,12 +92,31 @@ class Text:
 
     def decode(self, data: bytes) -> str:
         """Return whole lines as text."""
-        text, encoding = to_text(data)
-        if encoding != "utf-8":
-            self.layout["encoding"] = encoding
-            self.request.note(
-                f"{self.name} is not UTF-8, and was read as {encoding}. "
-                "If its letters look wrong, name its --encoding.",
-                about=(self.name, "encoding"),
-            )
-        return text
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
+        return self.in_utf8(data).decode("utf-8-sig")
+
+    def in_utf8(self, data: bytes) -> bytes:
+        """Return whole lines in UTF-8. Each is judged alone, whatever block it is read in."""
+        if _is_utf8(data):
+            return data
+        self.layout["encoding"] = "windows-1252"
+        self.request.note(
+            f"{self.name} has lines that are not UTF-8, which were read as windows-1252. "
+            "If its letters look wrong, name its --encoding.",
+            about=(self.name, "encoding"),
+        )
+        has_utf8 = not data.decode(errors="ignore").isascii()
+        return b"".join(
+            line if _is_utf8(line) else codecs.charmap_decode(line, "strict", _WINDOWS)[0].encode()
+            for line in (data.splitlines(keepends=True) if has_utf8 else [data])
+        )
+
+
+def _is_utf8(data: bytes) -> bool:
+    # On a block, Polars is ten times as quick as Python, but a call to it costs more.
+    with suppress(UnicodeDecodeError, pl.exceptions.ComputeError):
+        if not data.isascii():
+            pl.Series([data]).cast(pl.String) if len(data) > HEAD_BYTES else data.decode()
+        return True
+    return False
