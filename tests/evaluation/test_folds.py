@@ -103,7 +103,7 @@ def test_the_column_of_groups_is_a_feature_only_if_declared():
 def test_groups_stop_a_model_from_recognising_rows_and_widen_intervals():
     table = noise(60).with_row_index("person")[np.arange(60).repeat(20)]
     table = table.with_columns(pl.col("x").round(1), pl.col("z").round(1))
-    assert evaluate(JointBayes(), table, "y").accuracy > 0.9
+    assert evaluate(JointBayes(), table, "y", group="person").accuracy < 0.6
     grouped = evaluate(NaiveBayes(), table, "y", group="person").figures["accuracy"]
     assert grouped.high - grouped.low > 3 * 2 * 1.96 * np.sqrt(0.25 / 1200)
 

@@ -205,3 +205,57 @@ def test_a_small_test_set_is_too_few_to_tell():
     verdict = evaluate(model, test=({"x": [0, 1, 2, 1, 0, 9, 2]}, list("aaaaabb"))).verdict
     assert re.match(r"The rows are too few to tell .* 85\.7% .* 71\.4%", verdict)
     assert "no better" not in verdict
+
+
+def test_weights_beside_a_column_of_many_levels_are_not_counts():
+    random = np.random.default_rng(0)
+    table = categories(1000)
+    table = table.with_columns(town=pl.Series([f"t{t}" for t in random.integers(3000, size=1000)]))
+    result = evaluate(BayesClassifier(), table, "y", random.integers(50, 500, 1000), folds=3)
+    assert result.accuracy < 0.82
+    assert width(result) > 0.05
+
+
+def test_a_table_of_counts_without_one_of_its_columns_is_still_one():
+    rows = categories(20_000, n_columns=4)
+    counts = rows.group_by(rows.columns, maintain_order=True).len().drop("column_3")
+    plain = evaluate(NaiveBayes(), rows.drop("column_3"), "y")
+    counted = evaluate(NaiveBayes(), counts, "y", "len")
+    close([counted.auc, width(counted)], [plain.auc, width(plain)], 0.003)
+
+
+def test_the_orders_of_a_product_are_separate_cases():
+    random = np.random.default_rng(0)
+    product, prices = random.integers(300, size=3000), random.random((300, 2))
+    y = random.logistic(size=3000) < random.normal(0, 2, 300)[product]
+    table = pl.DataFrame(prices[product]).with_columns(product=pl.Series(product).cast(str) + "p")
+    result = evaluate(BayesClassifier(), table, y, folds=5)
+    assert (result.accuracy > 0.72, result.repetition) == (True, "")
+
+
+@pytest.mark.parametrize("n_columns", [4, 16, 80])
+def test_numbered_visits_are_noticed_in_a_table_of_categories(n_columns):
+    cases = categories(400, n_columns=n_columns).with_columns(pl.col("y").shuffle(0))
+    rows = pl.concat([cases] * 3).with_columns(visit=np.arange(1200) // 400)
+    result = evaluate(BayesClassifier(), rows, "y", folds=3)
+    assert result.auc < 0.58
+    assert "but for 'visit'" in result.repetition
+
+
+def test_a_sample_of_a_large_table_shows_that_its_cases_recur(monkeypatch):
+    monkeypatch.setattr("priorly.uses.evaluation.sample.MOST_ROWS", 1000)
+    rows = REPEATS["three visits"](numbers(15_000))[0]
+    estimate = quick_estimate(NaiveBayes().fit(rows, "y").model_, Data(rows, "y")).evaluation
+    assert "subtracted" not in estimate.method
+
+
+def test_a_weighted_model_scores_as_many_new_rows(run):
+    NaiveBayes().fit(numbers(500), "y", np.arange(500) % 3 + 0.5).save("m.priorly")
+    numbers(500, seed=1).write_csv("new.csv")
+    assert "held-out test rows" in run("evaluate m.priorly new.csv")
+
+
+def test_a_training_file_that_is_named_twice_is_recognised(run):
+    numbers(500).write_csv("t.csv")
+    run("fit t.csv -t y")
+    assert "3-fold cross-validation" in run("evaluate t.priorly t.csv t.csv --folds 3")

@@ -58,6 +58,7 @@ def command(
     from priorly.uses import storage
     from priorly.uses.evaluation import LabelledRows, cross_validate
     from priorly.uses.evaluation.labelled import LabelledApart
+    from priorly.uses.evaluation.testing import ASSUMED_NEW
 
     given = {"folds": folds, "group": group, "time": time, "seed": seed}
     folding: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
@@ -70,7 +71,7 @@ def command(
             "A saved model is scored as it is, on test rows: priorly evaluate MODEL DATA. "
             "To cross-validate or to change settings, give the training data without the model."
         )
-    if test and folding:
+    if declared_new and folding:
         raise InputError(f"--{min(folding)} is for cross-validation, not for test rows.")
     if labels and not test:
         raise InputError("--labels is for test rows. Give those with --test, or after a model.")
@@ -89,9 +90,17 @@ def command(
         else:
             data = Data(source, name, weight)
         rows = LabelledRows(model, data)
-        if declared_new or not rows.are_training:
+        if declared_new:
             return rows.scored(positive, deciding.rule, training)
-        result = rows.cross_validated(positive=positive, rule=lambda _: deciding.rule(model))
+        if not rows.are_training:
+            if folding:
+                raise InputError(f"--{min(folding)} is for cross-validation, not for test rows.")
+            result = rows.scored(positive, deciding.rule)
+            # A test set is seldom nearly as large as training's, but an edited copy of that is.
+            large = rows.sample.n_rows > 0.75 * model.n_rows
+            return replace(result, doubt=result.doubt or ASSUMED_NEW * large)
+        rule = deciding.rule(model)
+        result = rows.cross_validated(positive=positive, rule=lambda _: rule, **folding)
         return replace(result, doubt=_TRAINING_ROWS)
 
     opened: list[Data] = []

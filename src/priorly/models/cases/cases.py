@@ -17,13 +17,11 @@ from priorly.base.hashing import stirred
 from priorly.base.records import Array
 from priorly.columns.labels import Labels
 from priorly.columns.rows import Names, Rows
-from priorly.models.cases.chance import Repeats
+from priorly.models.cases.chance import FEW_ROWS, Repeats
 from priorly.models.cases.keys import numeric_features, row_keys, string_features
-from priorly.models.cases.linking import differing_columns
+from priorly.models.cases.linking import ENOUGH_FOR_DIVISOR, differing_columns
 from priorly.models.cases.sample import Sample, stacked
 
-_ENOUGH_FOR_DIVISOR = 20
-"""So many counts are all even by chance about once in a million."""
 _COMMON = 20
 """A common row has so many times the copies that nine in ten of its class's rows stay within."""
 _MOST_EXAMINED = 8_000
@@ -46,11 +44,11 @@ class Cases:
     """By class, how many times over the data holds every case, if that is more than once."""
 
     @classmethod
-    def of(cls, sample: Sample) -> Self:
-        """Decide from a sample of the distinct rows."""
+    def of(cls, sample: Sample, share: float = 1.0) -> Self:
+        """Decide from a sample of the distinct rows, among a uniform `share` of all the rows."""
         if not sample.rows.n_rows:
             return cls()
-        if differing := differing_columns(sample):
+        if differing := differing_columns(sample, share):
             linked = cls(differing=differing)._judged(sample)
             if not linked.by_chance:
                 return linked
@@ -107,13 +105,13 @@ class Cases:
             tuple(name for name in features if name not in self.differing),
             len(examined) / sample.expansion[first].sum(),
             float(np.average(sizes > 1, weights=sample.expansion[first])),
-            float(np.mean(np.bincount(group) > 1)),
+            float(np.sum(np.bincount(group) > 1) / np.maximum(np.sum(sizes > 1), 1)),
             float(sizes.mean()),
-            uniform,
+            uniform or bool(np.ptp(sizes) == 0),
         )
-        # The rows of several cases that share a key cannot be told apart, so while that is rare
-        # they stay together.
-        linked = self.differing and multiples.max() > 1 and repeats.repeated < 0.5
+        # The rows of several cases that share a key cannot be told apart, so they stay together
+        # unless the keys are too few to be dealt.
+        linked = self.differing and multiples.max() > 1 and len(keys) > FEW_ROWS
         by_chance = not linked and repeats.are_by_chance()
         if uniform and by_chance:
             return self
@@ -131,8 +129,8 @@ def _multiples(counts: Array, classes: Array, n_classes: int) -> Array:
     """Return each class's greatest common divisor of counts, where that cannot be luck."""
     divisors = np.zeros(n_classes, np.int64)
     np.gcd.at(divisors, classes, np.minimum(counts, 2**62).astype(np.int64))
-    overall = np.gcd.reduce(divisors) if len(counts) >= _ENOUGH_FOR_DIVISOR else 1
-    enough = np.bincount(classes, minlength=n_classes) >= _ENOUGH_FOR_DIVISOR
+    overall = np.gcd.reduce(divisors) if len(counts) >= ENOUGH_FOR_DIVISOR else 1
+    enough = np.bincount(classes, minlength=n_classes) >= ENOUGH_FOR_DIVISOR
     return np.where(enough, divisors, overall)
 
 

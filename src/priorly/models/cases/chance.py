@@ -10,12 +10,14 @@ from priorly.base.records import Array
 from priorly.columns.rows import Names, Rows
 from priorly.models.cases.keys import numeric_features, row_keys, value_keys
 
-_FEW_ROWS = 30
+FEW_ROWS = 30
 """So few distinct rows are the cells of a small table."""
 _FEW_VALUES = 128
-"""A lone column with more values than this, and fractions among them, is a measurement."""
+"""A lone column with more values than this, and fractions or wide gaps, is a measurement."""
 _LARGE_CELL = 8
 """A case is seldom observed so often on average, while the cells of a table of counts are."""
+_MIXED = 0.2
+"""Copies agree on their label, so they differ less often than this even with a few mistakes."""
 _MOST_COLUMNS = 64  # Of those that are looked at one by one.
 
 
@@ -30,7 +32,7 @@ class Repeats:
     repeated: float
     """The share of the distinct rows that occur more than once."""
     mixed: float
-    """The share of them that occur under several labels."""
+    """The share of those that occur under several labels."""
     mean_count: float
     uniform: bool
     """Whether they all occur equally often."""
@@ -40,7 +42,7 @@ class Repeats:
         rows, n_rows = self.rows, self.rows.n_rows
         numeric, texts = set(numeric_features(rows.schema)), rows.schema.features.get("text", ())
         large = self.mean_count >= _LARGE_CELL
-        if large and self.mixed >= 0.5 and not texts:
+        if large and self.mixed * self.repeated >= 0.5 and not texts:
             return True  # A table of counts. Copies would agree on their label.
         # These columns have a value for nearly every distinct row.
         telling = {
@@ -48,17 +50,23 @@ class Repeats:
             for name in self.columns[:_MOST_COLUMNS]
             if len(np.unique(value_keys(rows, name))) >= max(0.8 * n_rows, 6)
         }
+        levels = telling - numeric - {*texts}
+        if levels and self.mixed >= _MIXED and not self.uniform:
+            return True  # Separate events for each of some things, such as the orders of products.
         if len(telling & numeric) >= 2:
             return False  # Separate cases do not agree on several measurements.
-        if n_rows <= _FEW_ROWS:
+        if n_rows <= FEW_ROWS:
             return True
         if telling.intersection(texts):
             return False
         if len(self.columns) == 1 and telling <= numeric:
             x = rows.number(self.columns[0])
-            return n_rows <= _FEW_VALUES or not (self.uniform or (x > np.floor(x)).any())
-        if telling - numeric:  # The rows are the levels of a column, such as towns beside regions.
-            return large or not (self.uniform or telling & numeric)
+            codes = not (x > np.floor(x)).any() and np.nanmax(x) - np.nanmin(x) < 10 * n_rows
+            return n_rows <= _FEW_VALUES or bool(codes and not self.uniform)
+        if levels:
+            # The rows are one column's levels if the others say little, as regions beside towns do.
+            others = row_keys(rows, {*self.columns} - levels)
+            return len(np.unique(others)) <= n_rows / 4 and (large or not self.uniform)
         columns = _without_redundant(rows, self.columns) if large else self.columns
         keys = row_keys(rows, columns)
         halves = (row_keys(rows, half) for half in _halves(columns))

@@ -36,6 +36,8 @@ class Sample:
     labels: Labels
     counts: Array
     """How many copies each row stands for, by `copies_of`."""
+    listings: Array
+    """How many rows of the data it stands for, whatever their weights."""
     totals: Array
     """The weight of each class among all the rows that were seen."""
     n_rows: int
@@ -50,7 +52,10 @@ class Sample:
         """Sample one batch. The result shares no memory with it."""
         rows, labels = batch.rows, batch.labels
         counts = copies_of(labels.weights)
-        whole = cls(rows, labels, counts, labels.totals, rows.n_rows, True, batch.unlabelled)
+        listings = np.ones(rows.n_rows)
+        whole = cls(
+            rows, labels, counts, listings, labels.totals, rows.n_rows, True, batch.unlabelled
+        )
         return whole.collapsed(learning)
 
     @property
@@ -91,6 +96,7 @@ class Sample:
             stacked([Rows(sample.rows.table, schema) for sample in (self, other)]),
             Labels(classes, np.concatenate(codes), weights),
             np.concatenate([self.counts, sign * other.counts]),
+            np.concatenate([self.listings, sign * other.listings]),
             totals,
             self.n_rows + sign * other.n_rows,
             self.complete and other.complete,
@@ -147,6 +153,7 @@ class Sample:
             rows=stacked([rows], chosen[kept]),
             labels=Labels(labels.classes, labels.codes[chosen[kept]], weights[left[kept]]),
             counts=np.maximum(summed(self.counts)[left[kept]], 1),
+            listings=np.maximum(summed(self.listings)[left[kept]], 1),
             complete=self.complete and bool(drawn.all()) and len(order) == len(keys),
             companions=~drawn[kept],
         )

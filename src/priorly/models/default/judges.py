@@ -16,6 +16,7 @@ from priorly.terms.learned.parts import Judges
 MAX_JUDGES = 20_000
 _MAX_EVIDENCE = 24_000_000  # Judges, times classes, times candidates.
 _FOLDS = 5
+_NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
@@ -96,11 +97,14 @@ def judges_of(view: View, rows: Weighted, random: np.random.Generator) -> tuple[
 
 
 def _folds(rows: Weighted, judges: Judges, kept: Array) -> list[Fold]:
-    """Deal the cases of several rows into as few folds as leave out a fifth of the cases each."""
+    """Deal the cases of several rows into as few folds as leave out a fifth of the weight each."""
     several = np.bincount(rows.case)[rows.case] > 1
     if not several.any():
         return []
-    count = int(np.ceil(_FOLDS * rows.n_cases[several].sum() / rows.n_cases.sum() - 1e-9))
+    share = rows.labels.weights[several].sum() / rows.labels.weights.sum()
+    # With one fold, those of some similar placeholders that happen to have one label would be
+    # left to speak for all the rest.
+    count = max(int(np.ceil(_FOLDS * share - 1e-9)), 1 + (share > _NEGLIGIBLE))
     _, first, case = np.unique(rows.case[several], return_index=True, return_inverse=True)
     fold = np.zeros(len(several), np.intp)
     fold[several] = np.argsort(np.argsort(first))[case] % count

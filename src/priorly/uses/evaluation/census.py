@@ -15,13 +15,12 @@ from priorly.columns.labels import Labels
 from priorly.columns.rows import Rows
 from priorly.columns.table import Table
 from priorly.models.cases.cases import Cases
+from priorly.models.cases.keys import row_keys
 from priorly.models.cases.sample import Sample, copies_of, takeable
 from priorly.models.model import Model
 from priorly.uses.describing.layout import listed
 from priorly.uses.evaluation.hiding import hiding
 
-_SMALL_TABLE = 100
-"""With fewer rows, whole weights are counts even if some rows are equal."""
 _WORTH_SAYING = 0.05
 """The share of the rows that must be further copies of a case before a result mentions them."""
 
@@ -36,8 +35,9 @@ class Census:
     """Whether the rows are dealt in the form of `as_counts`."""
 
     @classmethod
-    def of(cls, sample: Sample) -> Self:
-        cases = Cases.of(sample)
+    def of(cls, sample: Sample, share: float = 1.0) -> Self:
+        """Take the census of some rows, which may be a uniform `share` of all."""
+        cases = Cases.of(sample, share)
         census = cls(sample, cases)
         if census.is_multiplied and not sample.complete:  # It cannot be recast as counts.
             return cls(sample, replace(cases, by_chance=False))
@@ -47,18 +47,23 @@ class Census:
     def of_batch(cls, model: Model, batch: Batch) -> Self:
         """Take the census of some of a model's training rows, without their identifiers."""
         rows = Rows(batch.rows.table, hiding(model.schema, model.identifiers))
-        return cls.of(sampled([Batch(rows, batch.labels)]))
+        return cls.of(
+            sampled([Batch(rows, batch.labels)]), min(rows.n_rows / max(model.n_rows, 1), 1)
+        )
 
     @cached_property
     def has_counts(self) -> bool:
         """Whether a whole weight is a number of separate cases, and not how much one matters.
 
-        That is so in a table of counts, which lists each combination once.
+        That is so in a table of counts, which lists each combination once. If it had a further
+        column, it lists them several times, but only the weights say which labels are common.
         """
         sample = self.sample
-        listed_once = sample.n_rows < max(_SMALL_TABLE, 1.5 * sample.expansion.sum())
-        whole = np.array_equal(sample.counts, sample.labels.weights)
-        return self.recast or bool(self.cases.by_chance and listed_once and whole)
+        if self.recast or not self.cases.by_chance:
+            return self.recast
+        if not np.array_equal(sample.counts, sample.labels.weights):
+            return False
+        return bool(sample.listings.mean() < 1.05) or _weights_tell_labels(sample)
 
     @property
     def is_multiplied(self) -> bool:
@@ -123,6 +128,18 @@ class Census:
         if differing:
             return f"Cases recur: {counts}, whose rows repeat but for {listed(differing, 5)}."
         return f"Rows repeat: {counts}, and the rest are copies."
+
+
+def _weights_tell_labels(sample: Sample) -> bool:
+    """Say whether the weights, more than the numbers of rows, vary the classes' shares by cell."""
+    codes, listings = sample.labels.codes, sample.listings
+    _, cell = np.unique(row_keys(sample.rows), return_inverse=True)
+    sizes = np.bincount(codes, listings)
+    weights = sample.counts * sizes[codes] / sample.labels.totals[codes]  # As if no class had more.
+    n_listed = np.bincount(cell, listings)[cell]
+    by_weight = weights / np.bincount(cell, weights)[cell]
+    unexplained = n_listed @ (by_weight - listings / n_listed) ** 2
+    return bool(unexplained > 0.5 * n_listed @ (by_weight - sizes[codes] / sizes.sum()) ** 2 + 1e-9)
 
 
 def sampled(batches: Iterable[Batch]) -> Sample:

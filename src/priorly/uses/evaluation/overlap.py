@@ -1,6 +1,7 @@
 """Noticing that test rows are not new to the model."""
 
 import warnings
+from functools import reduce
 
 import numpy as np
 
@@ -12,15 +13,17 @@ from priorly.models.cases.cases import Cases
 from priorly.models.cases.sample import Sample
 from priorly.models.model import Model
 
-
-def has_training_counts(model: Model, n_rows: int, totals: Array, weighted: bool) -> bool:
-    """Say whether rows are as many as training's, and have its `totals` in the model's classes."""
-    weighted_once = (model.class_counts.sum() == model.n_rows) == weighted
-    return model.n_rows == n_rows and (weighted_once or np.allclose(totals, model.class_counts))
+_MOST_TIMES = 10
 
 
-def are_training_rows(model: Model, data: Data, some: Rows) -> bool:
-    """Say whether data that `has_training_counts` also gives the model's statistics.
+def times_training(model: Model, totals: Array) -> int:
+    """Return how many times over some class weights are the model's own, or else zero."""
+    times = round(totals.sum() / model.class_counts.sum())
+    return times if times <= _MOST_TIMES and np.allclose(totals, times * model.class_counts) else 0
+
+
+def give_same_model(model: Model, data: Data, some: Rows, times: int) -> bool:
+    """Say whether data gives the statistics of a model's training rows, so many `times` over.
 
     A model of other rows would score `some` of them differently, by about one over the root of the
     number of rows. Where the two cannot be compared, the safe answer is yes.
@@ -28,14 +31,13 @@ def are_training_rows(model: Model, data: Data, some: Rows) -> bool:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         try:
-            twin = model.recipe.counted_like(model, data)
+            twin, own = model.recipe.counted_like(model, data), reduce(Model.plus, [model] * times)
         except InputError:
             return True
-    same_classes = twin.classes.names == model.classes.names
-    if not same_classes or not np.allclose(twin.class_counts, model.class_counts):
-        return True  # Only one of the two had weights.
-    mine, theirs = (np.maximum(m.probabilities(some, logs=True), -30) for m in (model, twin))
-    return bool(np.abs(mine - theirs).mean() < 0.02 / np.sqrt(model.n_rows))
+    if len(twin.classes) != len(own.classes):
+        return False
+    mine, theirs = (np.maximum(m.probabilities(some, logs=True), -30) for m in (own, twin))
+    return bool(np.abs(mine - theirs).mean() < 0.02 / np.sqrt(max(model.n_rows, 1)))
 
 
 def share_seen(training: Sample, test: Sample) -> float:

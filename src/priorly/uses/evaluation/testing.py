@@ -18,11 +18,15 @@ from priorly.uses.evaluation.census import Census, sampled
 from priorly.uses.evaluation.dealing import Passes
 from priorly.uses.evaluation.figures import worth_of_weight
 from priorly.uses.evaluation.hiding import keeping
-from priorly.uses.evaluation.overlap import are_training_rows, has_training_counts, share_seen
+from priorly.uses.evaluation.overlap import give_same_model, share_seen, times_training
 from priorly.uses.evaluation.result import Evaluation
 from priorly.uses.evaluation.tally import Tally
 from priorly.uses.evaluation.validation import COUNTED_ONCE, Ruling, cross_validate
 
+ASSUMED_NEW = (
+    "These are not the training rows as a whole, so they are scored as a test set. If the model "
+    "learned from some of them, the figures are too good."
+)
 _MUCH_OVERLAP = 0.2
 _NOTHING_TO_SCORE = "No test row has a label and a weight, so there is nothing to score."
 
@@ -47,16 +51,32 @@ class LabelledRows:
         return np.bincount(found + 1, self.sample.totals, len(classes) + 1)[1:]
 
     @cached_property
-    def like_training(self) -> bool:
-        """Whether each class has as many rows as it had in training."""
-        weighted = self.data.sample_weight is not None
-        return has_training_counts(self.model, self.sample.n_rows, self.totals, weighted)
+    def as_trained(self) -> "LabelledRows":
+        """The rows, weighted by the column that training's were if they have it and no others."""
+        schema = self.model.schema
+        weights = {*schema.layout} - {*schema.names, schema.target}
+        if weights and self.data.sample_weight is None:
+            for name in weights.intersection(next(iter(self._passes)).rows.table.names):
+                return LabelledRows(self.model, replace(self.data, sample_weight=name))
+        return self
 
     @cached_property
     def are_training(self) -> bool:
-        """Whether they are the rows that the model learned from, in any order."""
-        some = Rows(self.sample.rows.table, self.model.schema)
-        return self.like_training and are_training_rows(self.model, self.data, some)
+        """Whether they are the rows that the model learned from, in any order, once or more."""
+        model = self.model
+        if not self.sample.n_rows or not model.class_counts.any():
+            return False
+        rows = self.as_trained if self.sample.n_rows % max(model.n_rows, 1) == 0 else self
+        times = times_training(model, rows.totals)
+        some = Rows(rows.sample.rows.table, model.schema)
+        return times > 0 and give_same_model(model, rows.data, some, times)
+
+    @cached_property
+    def may_be_training(self) -> bool:
+        """Whether they are as many as training's, but only one of the two has weights."""
+        weighted = bool(self.model.class_counts.sum() != self.model.n_rows)
+        same_number = self.sample.n_rows == self.model.n_rows
+        return same_number and weighted == (self.as_trained.data.sample_weight is None)
 
     def scored(
         self, positive: Any = None, rule: Ruling | None = None, training: Data | None = None
@@ -78,12 +98,7 @@ class LabelledRows:
 
     def cross_validated(self, **options: Any) -> Evaluation:
         """Cross-validate the model's settings, weighted by the same column as in training."""
-        data, schema = self.data, self.model.schema
-        weights = {*schema.layout} - {*schema.names, schema.target}
-        if weights and data.sample_weight is None:
-            present = next(iter(self._passes)).rows.table.names
-            data = replace(data, sample_weight=next(iter(weights.intersection(present)), None))
-        return cross_validate(self.model.recipe, data, **options)
+        return cross_validate(self.model.recipe, self.as_trained.data, **options)
 
     def _doubt(self, training: Data | None) -> str:
         if self.are_training:
@@ -100,9 +115,9 @@ class LabelledRows:
                 "good for new cases. Keep each case on one side."
             ) * (share >= _MUCH_OVERLAP)
         return (
-            "These test rows have exactly as many rows of each class as training had. If many are "
-            "training rows, the figures are too good."
-        ) * self.like_training
+            "These test rows are exactly as many as training's. If many of them are training rows, "
+            "the figures are too good."
+        ) * (self.may_be_training or times_training(self.model, self.totals) == 1)
 
 
 def accuracy(model: Model, data: Data) -> float:

@@ -17,14 +17,10 @@ from priorly.models.model import Model
 from priorly.uses.describing.picking import rarer
 from priorly.uses.evaluation import Evaluation, LabelledRows, sample_of, sampling
 from priorly.uses.evaluation.hiding import keeping
-from priorly.uses.evaluation.testing import with_labels
+from priorly.uses.evaluation.testing import ASSUMED_NEW, with_labels
 from priorly.uses.explaining.importance import importance
 from priorly.uses.plots.style import class_names
 
-_ASSUMED = (
-    "These are not the training rows as a whole, so they are scored as a test set. If the model "
-    "learned from some of them, the figures are too good."
-)
 _MANY_ROWS = 50_000
 
 
@@ -94,12 +90,12 @@ class Study:
         """Whether the rows are scored as new ones. In doubt they are not, which is safe."""
         if self.test is not None or self._has_folds:
             return bool(self.test)
-        return not self._rows.are_training
+        return not (self._rows.are_training or self._rows.may_be_training)
 
     @property
     def doubt(self) -> str:
         """Says so if the rows are only assumed to be new to the model."""
-        return _ASSUMED if self.is_test and self.test is None else ""
+        return ASSUMED_NEW if self.is_test and self.test is None else ""
 
     @cached_property
     def evaluation(self) -> Evaluation:
