@@ -18,7 +18,7 @@ blank from an unseen level. The rule itself is in `priorly.reading.levels`.
 import csv
 import warnings
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, time
 from itertools import combinations
 
 import numpy as np
@@ -44,6 +44,8 @@ class Case:
     columns: object = None
     """The estimator's `columns`."""
     sql_stops: tuple = ()
+    whole_columns: dict = field(default_factory=dict)
+    """Cells that Python reads only where most of a column is so written, and a query never."""
 
     def rows(self):
         """Return `x` and `y`. Each training cell, and the blank, has its own mix of classes."""
@@ -208,9 +210,14 @@ CASES = [
         [(True, 1), (np.nan, BLANK), (np.inf, UNREADABLE), (date(2024, 1, 31), UNREADABLE)],
         file={},
         sql_stops=NUMBERS_SQL_STOPS,
+        whole_columns={"40 kg": 40},
     ),
     Case(
-        "numbers from a frame", [1.0, 2.5, 40.0, 1200.0, -4.0], NUMBERS, sql_stops=NUMBERS_SQL_STOPS
+        "numbers from a frame",
+        [1.0, 2.5, 40.0, 1200.0, -4.0],
+        NUMBERS,
+        sql_stops=NUMBERS_SQL_STOPS,
+        whole_columns={"40 kg": 40, "2.5kg": 2.5},
     ),
     Case(
         "a decimal comma",
@@ -236,6 +243,34 @@ CASES = [
         file={},
         sql_stops=("12 kg", "12kg"),
     ),
+    *(
+        Case(
+            f"percentages {how}",
+            ["0%", "12%", "3.5%", "40%"],
+            {"12%": 12, "3.5 %": 3.5, "12": 12, "0": 0, "0.12": UNREADABLE, "-0.4": UNREADABLE},
+            [(12, 12), (0.0, 0), (0.12, UNREADABLE)],
+            **settings,
+        )
+        for how, settings in {
+            "from a file": {"file": {}},
+            "from a frame": {},
+            "as levels": {"file": {}, "columns": "categorical"},
+        }.items()
+    ),
+    Case(
+        "percentages below one",
+        ["0.5%", "12%", "3.5%", "40%"],
+        {"0.5%": 0.5, "12": 12},
+        file={},
+    ),
+    Case(
+        "times of day as text",
+        ["09:00", "9:30", "17:45:10"],
+        {"9:00": "09:00", "09:00:00": "09:00", "09:30": "9:30", "17:45": UNSEEN},
+        [(time(9), "09:00"), (time(9, 30), "9:30"), (time(17, 45, 10), "17:45:10")],
+        file={},
+    ),
+    Case("times of day from a frame", [time(9), time(17, 45)], {"9:00": time(9), "9": UNSEEN}),
     Case(
         "truth values",
         ["true", "false"],

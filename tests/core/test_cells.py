@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from cell_cases import BLANK, CASES, UNREADABLE, UNSEEN, near_ties, write
+from cell_cases import BLANK, CASES, CODES, UNREADABLE, UNSEEN, near_ties, write
 from scipy import sparse
 from support import close, every_model
 
@@ -73,7 +73,7 @@ def is_number(cell):
 @pytest.mark.parametrize("estimator", [NaiveBayes, BayesClassifier])
 def test_every_way_in(case, estimator, fitted, tmp_path):
     model, wrong = fitted(case, estimator), []
-    for cell, meaning in [*case.cells.items(), *case.objects]:
+    for cell, meaning in [*case.cells.items(), *case.objects, *case.whole_columns.items()]:
         expected = case.expected(model, meaning)
         for way, score in ways_in(model, case, cell, tmp_path).items():
             with warnings.catch_warnings(record=True) as said:
@@ -110,13 +110,14 @@ def test_a_cell_means_the_same_beside_any_other(case, estimator, fitted):
 
 
 @every_case
-def test_updates_read_cells_as_predictions_do(case, fitted):
-    model = fitted(case, NaiveBayes)
-    schema = model.model_.schema
+@pytest.mark.parametrize("estimator", [NaiveBayes, JointBayes])
+def test_updates_read_cells_as_predictions_do(case, estimator, fitted):
+    model = fitted(case, estimator)
+    is_frame_of_text = case.file is None and model.model_.schema.formats["x"].type == "label"
     for cell, meaning in [*case.cells.items(), *case.objects]:
-        # What the first batch would have kept as a level of its own is a new level here too.
-        is_strict = not schema.loose and schema.formats["x"].type == "label"
-        if meaning in (UNSEEN, UNREADABLE) or is_strict or cell in ("2.50", "012"):
+        # A frame's "?" is a level in whichever batch it comes, as is "12%" in a joint table.
+        is_level = is_frame_of_text and (meaning not in case.training)
+        if meaning in (UNSEEN, UNREADABLE) or is_level:
             continue
         frame, clean = pd.DataFrame({"x": [cell]}), {"x": [None if meaning == BLANK else meaning]}
         updated, twin = (deepcopy(model).partial_fit(X, ["a"]) for X in (frame, clean))
@@ -183,3 +184,50 @@ def test_a_frame_keeps_its_levels_in_whichever_batch_they_come(cells):
     for model in (first.merge(JointBayes().fit(*rest)), first.partial_fit(*rest)):
         close(model.predict_proba(new), whole.predict_proba(new))
         assert model.predict_one({"x": cells[3]}) == {0: 1, 1: 0}
+
+
+@pytest.mark.parametrize("estimator", [NaiveBayes, JointBayes, BayesClassifier])
+@pytest.mark.parametrize("case", [c for c in CASES if c.file == CODES], ids=lambda case: case.name)
+def test_a_column_that_was_blank_in_training_keeps_its_missing_codes(case, estimator, tmp_path):
+    x, y = case.rows()
+    first = write(tmp_path / "first.csv", {"x": ["-9", ""] * 4, "y": [*"aabb"] * 2})
+    source = open_for(first, None, case.columns, ReadOptions(**case.file))
+    frame = pd.DataFrame({"x": x})
+    numbers, file = frame.astype(float), write(tmp_path / "new.csv", {"x": x, "y": y})
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        blank = estimator(columns=case.columns).fit(source, "y")
+        close(blank.predict_proba(numbers), 0.5)
+        blank.partial_fit({"x": [-9, -8]}, ["a", "b"])
+        expected = deepcopy(blank).partial_fit(numbers.where(numbers > 0), y).predict_proba(numbers)
+        for X, labels in ((file, "y"), (numbers, y), (numbers.to_numpy(), y), (frame, y)):
+            updated = deepcopy(blank).partial_fit(X, labels)
+            close(updated.predict_proba(numbers), expected)
+            assert updated.predict_one({"x": -8}) == updated.predict_one({"x": None})
+
+
+@pytest.mark.parametrize("estimator", [NaiveBayes, JointBayes])
+def test_an_update_that_has_both_spellings_keeps_them_apart(estimator):
+    x, y = ["ab", "cd", "ab", "AB", "AB"], [0, 1, 0, 1, 1]
+    updated = estimator().fit({"x": x[:2]}, y[:2]).partial_fit({"x": x[2:]}, y[2:])
+    close(updated.predict_proba({"x": x}), estimator().fit({"x": x}, y).predict_proba({"x": x}))
+
+
+@every_model()
+def test_a_column_of_fractions_is_refused_where_training_had_percentages(model, tmp_path):
+    x = np.arange(1, 401) / 4
+    file = write(tmp_path / "rates.csv", {"x": [f"{v}%" for v in x], "y": x > 30})
+    fitted = model().fit(file, "y")
+    for X in (pd.DataFrame({"x": x / 100}), x[:, None] / 100, [{"x": v / 100} for v in x[:9]]):
+        with pytest.raises(priorly.InputError, match="'x' held percentages"):
+            fitted.predict(X)
+    close(fitted.predict_proba(priorly.read_table(file)), fitted.predict_proba(file))
+    assert fitted.predict_one({"x": 0.5}) == fitted.predict_one({"x": "0.5%"})
+
+
+def test_a_stray_unit_is_unreadable_in_a_frame_as_in_a_file(fitted, tmp_path):
+    model = fitted(next(c for c in CASES if c.name == "numbers from a frame"), NaiveBayes)
+    new = {"x": ["4 kg", "40 kg", "9 lb"]}
+    for X in (new, write(tmp_path / "new.csv", new)):
+        with pytest.warns(DataWarning, match="9 lb"):
+            close(model.predict_proba(X), model.predict_proba({"x": [4, 40, None]}))

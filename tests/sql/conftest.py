@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing
-from datetime import date
+from datetime import date, time
 from pathlib import Path
 
 import duckdb
@@ -56,7 +56,9 @@ class Database:
                 for row in frame.iter_rows():
                     copy.write_row(row)
         else:
-            rows = ([str(c) if isinstance(c, date) else c for c in row] for row in frame.rows())
+            rows = (
+                [str(c) if isinstance(c, date | time) else c for c in row] for row in frame.rows()
+            )
             marks = ", ".join("?" * frame.width)
             self.connection.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
 

@@ -17,7 +17,7 @@ def models(tmp_path_factory):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_every_cell(database, models, case):
-    by_type, stops = {}, []
+    by_type, stops = {}, [*case.whole_columns]
     for cell, meaning in [*case.cells.items(), *case.objects]:
         if (meaning == UNREADABLE and cell != np.inf) or cell in case.sql_stops:
             stops.append(cell)

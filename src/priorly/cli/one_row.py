@@ -65,9 +65,13 @@ def split_at_column(item: str, names: tuple[str, ...]) -> tuple[str, str | None]
 
 def _checked(place: str, text: str, format: "Format | None") -> str:
     """Return a cell, unless it is unreadable. In the only row, that must not pass for a blank."""
+    from priorly.columns.factor import factor_of_objects
+    from priorly.columns.units import with_own_unit
     from priorly.columns.values import number_of
 
-    if (format and format.type in ("label", "blank")) or number_of(text, format) is not None:
+    if format and format.type in ("label", "blank"):
+        return text
+    if number_of(text, with_own_unit(format, factor_of_objects([text]))) is not None:
         return text
     holds = "numbers" if format is None else format.describe()  # Training had an array.
     raise InputError(f"{place} holds {holds}, and {text!r} is unreadable. Correct it or empty it.")

@@ -11,13 +11,14 @@ import numpy as np
 
 from priorly.base.errors import InputError, nearest
 from priorly.base.threads import in_parallel
-from priorly.columns.cells import as_factor
+from priorly.columns.cells import Cells, as_factor
 from priorly.columns.factor import Factor
 from priorly.columns.level_formats import keeping_levels, with_synonyms
 from priorly.columns.schema import BLANK, DATE, IDENTIFIER, IGNORE, Schema
 from priorly.columns.table import Table
 from priorly.columns.tokens import UNSPACED_SCRIPTS
-from priorly.columns.values import number_of
+from priorly.columns.units import with_share_below_one
+from priorly.columns.values import levels_of, missing_numbers, number_of
 from priorly.reading.formats import Format, fold, guess_format
 from priorly.reading.spellings import BLANK_LABELS
 
@@ -72,14 +73,13 @@ def find_column(name: str, names: Sequence[str]) -> str:
 
 def resolved(schema: Schema, table: Table) -> Schema:
     """Choose a kind and a format for each column that has none yet and has values here."""
-    if table.matrix is not None:
+    if table.matrix is not None and all(f.type != "blank" for f in schema.formats.values()):
         return _resolved_matrix(schema, table)
-    formats = dict(schema.formats)
-    formats |= {
-        name: format
-        for name, format in (table.formats or {}).items()
-        if name not in formats and format.type != "blank"
-    }
+    settled = {name: f for name, f in schema.formats.items() if f.type != "blank"}
+    found = schema.formats | dict(table.formats or {}) | settled
+    formats = {name: f for name, f in found.items() if f.type != "blank"}
+    # A column that has been blank so far has no format yet, but may have its missing codes.
+    waiting = {name: f for name, f in found.items() if f.type == "blank" and f.missing is not None}
     undecided = [
         name
         for name, kind in schema.kind_of.items()
@@ -89,6 +89,8 @@ def resolved(schema: Schema, table: Table) -> Schema:
     kinds, suspects = dict(schema.kind_of), []
     for name in undecided:
         cells = table.cells(name)
+        if name in waiting:
+            cells = _without_codes(cells, waiting[name])
         if isinstance(cells, Factor):
             values = [cells.values[i] for i in np.flatnonzero(cells.sizes()).tolist()]
             format = formats.get(name) or _format_of_values(name, values, cells, kinds[name])
@@ -96,7 +98,9 @@ def resolved(schema: Schema, table: Table) -> Schema:
             format = Format(_type_of_array(cells))
         if format.type == "blank" or (isinstance(cells, Factor) and not values):
             continue
-        if format.type == "label" and name not in formats:
+        if name in waiting:
+            format = replace(format, missing=waiting[name].missing)
+        elif format.type == "label" and name not in formats:
             format = replace(format, missing=BLANK_LABELS)
         formats.setdefault(name, format)
         if kinds[name] != BLANK:
@@ -107,17 +111,19 @@ def resolved(schema: Schema, table: Table) -> Schema:
             kinds[name] = _KINDS[format.type]
         if _may_hold_identifiers(schema.names, table) or format.type == "label":
             suspects.append(name)
-    for name in formats.keys() - schema.formats.keys():
+    for name in formats.keys() - settled.keys():
         plain = formats[name].type == "number" and not formats[name].unit
         if plain and kinds.get(name, IGNORE) != IGNORE and _are_fractions(table.cells(name)):
             formats[name] = replace(formats[name], fractions=True)
+        if formats[name].unit == "%":
+            formats[name] = with_share_below_one(formats[name], table.cells(name))
     for name, kind in kinds.items():
         if kind in ("categorical", "text") and name in formats:
             if table.formats is None and not schema.loose:
                 formats[name] = keeping_levels(formats[name], table.cells(name))
-            if kind == "categorical" and name not in schema.formats:
+            if kind == "categorical" and name not in settled:
                 formats[name] = with_synonyms(formats[name], table.cells(name))
-    schema = replace(schema, kinds=tuple(kinds.values()), formats=formats)
+    schema = replace(schema, kinds=tuple(kinds.values()), formats=waiting | formats)
     if _may_hold_identifiers(schema.names, table):
         return schema.suspecting(suspects)
     return replace(schema, suspects=(*schema.suspects, *suspects))  # Only counts can judge these.
@@ -139,6 +145,16 @@ def _resolved_matrix(schema: Schema, table: Table) -> Schema:
         kinds = tuple((schema.kind_of | dict.fromkeys(chosen, found)).values())
     suspects = chosen if _may_hold_identifiers(schema.names, table) else ()
     return replace(schema, kinds=kinds).suspecting(suspects)
+
+
+def _without_codes(cells: Cells, format: Format) -> Cells:
+    """Blank the cells that a format calls missing."""
+    if not isinstance(cells, Factor):
+        is_code = cells.dtype.kind in "iuf" and np.isin(cells, missing_numbers(format))
+        return np.where(is_code, np.nan, cells) if np.any(is_code) else cells
+    pairs = zip(cells.values, levels_of(cells.values, format)[0], strict=True)
+    kept = cells.renamed([None if name is None else value for value, name in pairs])
+    return replace(kept, categorical=cells.categorical)
 
 
 def _may_hold_identifiers(names: Sequence[str], table: Table) -> bool:

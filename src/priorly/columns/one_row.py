@@ -44,7 +44,7 @@ class OneRow(Rows):
         values, schema = list(map(self.row.get, names)), self.schema
         if not set(map(type, values)) <= _PLAIN or not schema.recoded.isdisjoint(names):
             values = list(map(number_of, values, map(schema.formats.get, names)))
-            if None in values:
+            if None in values or (schema.percentages and self._may_hold_fractions()):
                 return super().numbers(names)
         if schema.loose and not INFINITIES.isdisjoint(values):
             return super().numbers(names)
@@ -57,7 +57,7 @@ class OneRow(Rows):
         return None
 
     def codes(self, names: Names) -> Codes:
-        if self.schema.parts:
+        if self.schema.parts or (self.schema.percentages and self._may_hold_fractions()):
             return super().codes(names)
         readers = map(self.schema.level_readers.get, names, repeat(_WITHOUT_FORMAT))
         try:
@@ -66,3 +66,9 @@ class OneRow(Rows):
             return super().codes(names)
         codes = [[0 if level else -1 for level in levels]]
         return Codes(np.array(codes, np.int32), [(level or "",) for level in levels])
+
+    def _may_hold_fractions(self) -> bool:
+        """Say whether a percentage is below 1, so that `check_percentages` should see it."""
+        formats = self.schema.formats
+        numbers = (number_of(self.row.get(n), formats[n]) for n in self.schema.percentages)
+        return any(x and abs(x) < 1 for x in numbers)

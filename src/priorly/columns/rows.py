@@ -11,11 +11,12 @@ import numpy as np
 from priorly.base.errors import DataWarning, InputError
 from priorly.base.records import Array
 from priorly.base.threads import in_parallel, spans
-from priorly.columns.cells import as_factor
+from priorly.columns.cells import Cells, as_factor
 from priorly.columns.factor import Factor, code_range
 from priorly.columns.schema import Schema
 from priorly.columns.table import Table
 from priorly.columns.tokens import Tokens, tokenise
+from priorly.columns.units import check_percentages, with_own_unit
 from priorly.columns.values import (
     AS_WRITTEN,
     date_part,
@@ -101,7 +102,7 @@ class Rows:
     def number(self, name: str) -> Array:
         """Return one feature as numbers. A date is days since 1970."""
         if name not in self._numbers:
-            cells, format = self.table.cells(name), self._format(name)
+            cells, format = self._cells(name), self._format(name)
             if (
                 isinstance(cells, Factor)
                 or not _is_of_type(cells, format)
@@ -122,7 +123,7 @@ class Rows:
                 column, part = self.schema.parts[name]
                 factor = date_part(self.number(column), part)
             else:
-                factor = self._named(name, as_factor(self.table.cells(name)))
+                factor = self._named(name, as_factor(self._cells(name)))
                 if self.schema.loose and self.schema.kind_of[name] != "text":
                     factor = factor.unified()
             self._factors[name] = factor
@@ -198,6 +199,18 @@ class Rows:
             return np.column_stack([self.number(name)[span] for name in names])
         return block
 
+    @property
+    def _is_whole(self) -> bool:
+        """Rows that were picked from the data say nothing about most of its cells."""
+        return self.table.kept is None and not self.table.first_row
+
+    def _cells(self, name: str) -> Cells:
+        """Return a column, unless it plainly holds fractions in place of percentages."""
+        cells = self.table.cells(name)
+        if name in self.schema.percentages and self.table.formats is None and self._is_whole:
+            check_percentages(name, cells, self.schema.formats[name])
+        return cells
+
     def _format(self, name: str) -> Format | None:
         """Return the format under which a column's cells are still to be read."""
         format = self.schema.formats.get(name)
@@ -212,11 +225,15 @@ class Rows:
         if format is AS_WRITTEN and set(map(type, cells.values)) == {str}:
             return cells
         names, unreadable = levels_of(cells.values, format)
+        if unreadable and (own := with_own_unit(format, cells)) != format:
+            names, unreadable = levels_of(cells.values, own)
         self._report(name, cells, unreadable)
         return cells if names == cells.values else cells.renamed(names)
 
     def _parsed(self, name: str, cells: Factor, format: Format | None) -> Array:
         parsed = [number_of(value, format) for value in cells.values]
+        if None in parsed and (own := with_own_unit(format, cells)) != format:
+            parsed = [number_of(value, own) for value in cells.values]
         if self.schema.loose:
             parsed = [None if x in INFINITIES else x for x in parsed]
         self._report(name, cells, [i for i, x in enumerate(parsed) if x is None])
@@ -234,8 +251,7 @@ class Rows:
                 f"{place} holds {value!r}, but the column is modelled as numbers. "
                 "Correct the value, or model the column as 'categorical'."
             )
-        # Rows that were picked from the data say nothing about most of its cells.
-        if self.table.kept is None and not self.table.first_row:
+        if self._is_whole:
             sizes = len(rows), int(np.count_nonzero(cells.codes >= 0)) - len(rows)
             if misfit := MisfitError.of(name, format or Format("number"), repr(value), *sizes):
                 raise misfit
@@ -246,6 +262,6 @@ class Rows:
 
 def _is_of_type(cells: Array, format: Format | None) -> bool:
     """Say whether an array can hold only values of a format's type."""
-    if format is None or format.type == "label":
+    if format is None or format.type in ("label", "blank"):
         return True
     return cells.dtype.kind in {"number": "biuf", "boolean": "b", "date": "M"}[format.type]

@@ -86,11 +86,19 @@ class Schema:
     @cached_property
     def recoded(self) -> frozenset[str]:
         """The columns in which a number may stand for something else, so arrays need reading."""
-        return frozenset(
-            name
-            for name, f in self.formats.items()
-            if f.type in ("date", "boolean") or f.missing_codes or f.digits or f.truths
+        return (
+            frozenset(
+                name
+                for name, f in self.formats.items()
+                if f.type in ("date", "boolean") or f.missing_codes or f.digits or f.truths
+            )
+            | self.percentages
         )
+
+    @cached_property
+    def percentages(self) -> frozenset[str]:
+        """The columns of percentages in which fractions, given by mistake, may be noticed."""
+        return frozenset(name for name, format in self.formats.items() if format.below_one < 1)
 
     @property
     def confirmed_serials(self) -> tuple[str, ...]:
@@ -179,6 +187,7 @@ class Schema:
             kinds = tuple(_agreed(n, k, other.kind_of.get(n, k)) for n, k in self.kind_of.items())
         suspects, serials = _jointly_suspected(self, other)
         formats = other.formats | self.formats
+        formats |= {n: f for n, f in other.formats.items() if formats[n].type == "blank"}
         for name, theirs in () if self.loose else other.formats.items():
             if theirs is not formats[name] and self.kind_of.get(name) in ("categorical", "text"):
                 formats[name] = joined(formats[name], theirs)

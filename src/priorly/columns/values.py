@@ -55,7 +55,7 @@ def number_of(cell: Any, format: Format | None) -> float | None:
     A date is days since 1970. The format is None where training had a bare array.
     """
     try:
-        if format is not None and format.type != "label":
+        if format is not None and format.type not in ("label", "blank"):
             if _OWN_TYPES.get(type(cell)) == format.type:  # A short cut for `predict_one`.
                 return np.nan if cell in format.missing_codes else float(cell)
             return _as_float(value_of(cell, format))

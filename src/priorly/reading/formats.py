@@ -61,6 +61,9 @@ class Format:
         That of the file in which `decimal` was decided: another kind of file may differ.
     fractions
         Training's numbers were like 0.12. A cell such as 12% is then unreadable, and not 12.
+    below_one
+        In a column of percentages, the share of training's values other than zero that were
+        smaller than 1%. It says whether a bare 0.12 can be believed to mean 0.12%.
     truths
         The levels that mean false and true, such as "No" and "Yes", if the column has such a pair.
         The cells false, no and 0 are read as the first, and true, yes and 1 as the second.
@@ -80,6 +83,7 @@ class Format:
     separator: str = ""
     fractions: bool = False
     truths: tuple[str, ...] = ()
+    below_one: float = 1.0
 
     @cached_property
     def blanks(self) -> tuple[str, ...]:
@@ -273,10 +277,10 @@ def adapt_format(name: str, cells: Sequence[str], known: Format, options: ReadOp
 
     What they do not show is left open, and is an `AmbiguityError` if it changes a value.
     """
-    if known.type == "blank":
-        return guess_format(name, cells, options)
     if options.missing is not None:
         known = replace(known, missing=tuple(options.missing))
+    if known.type == "blank":
+        return guess_format(name, cells, replace(options, missing=known.missing))
     if known.type in ("label", "boolean"):
         return known
     blanks = known.blanks

@@ -9,7 +9,8 @@ A cell gets its meaning in two steps, whichever way it comes in:
 
    a. the same name;
    b. the same `fold`, which ignores letter case, spacing and Unicode form;
-   c. the same `level_number`, so that 2139 is "02139", "2.50" is 2.5, and 1 is "true".
+   c. the same `level_number`, so that 2139 is "02139", "2.50" is 2.5, and 1 is "true"; or the
+      same `level_time`, so that 09:00:00 is "9:00".
 
    Otherwise the level is unseen.
 
@@ -18,6 +19,7 @@ are given the tables of `Levels` and repeat the steps. `tests/cell_cases.py` hol
 same answers.
 """
 
+import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -26,7 +28,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from priorly.base.errors import InputError
-from priorly.reading.spellings import TRUTHS, fold, naive, plain_number
+from priorly.reading.spellings import TIME_OF_DAY, TRUTHS, fold, naive, plain_number
 
 K = TypeVar("K", bound=Hashable)
 
@@ -54,6 +56,12 @@ class Levels:
         return unshared((fold(name), i) for i, name in enumerate(self.names))
 
     @cached_property
+    def by_time(self) -> dict[str, int]:
+        """The position of the only level that has each `level_time`."""
+        times = (level_time(fold(name)) for name in self.names)
+        return unshared((time, i) for i, time in enumerate(times) if time)
+
+    @cached_property
     def by_number(self) -> dict[float, int]:
         """The position of the only level that has each `level_number`."""
         numbers = (level_number(fold(name)) for name in self.names)
@@ -68,6 +76,8 @@ class Levels:
         folded = fold(name)
         if folded in self.by_spelling:
             return self.by_spelling[folded]
+        if time := level_time(folded):
+            return self.by_time.get(time, -1)
         number = level_number(folded)
         return -1 if number is None else self.by_number.get(number, -1)
 
@@ -99,6 +109,12 @@ def level_name(value: Any) -> str | None:
 def level_number(folded: str) -> float | None:
     """Return the number that a folded name stands for, if any. True is 1 and false is 0."""
     return float(folded == "true") if folded in ("true", "false") else plain_number(folded)
+
+
+def level_time(folded: str) -> str | None:
+    """Return the time of day that a folded name stands for, if any, written as 09:00:00."""
+    match = ":" in folded and re.fullmatch(TIME_OF_DAY, folded)
+    return f"{match[1]:0>2}{match[2]}{match[3] or ':00'}" if match else None
 
 
 def level_key(name: str) -> str:

@@ -21,24 +21,25 @@ TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromk
 # In a column of levels, a single letter such as F or N may well mean something else.
 TRUTH_WORDS = {word: truth for word, truth in TRUTHS.items() if word not in ("y", "n", "t", "f")}
 PLAIN_NUMBER = "^[-+]?([0-9]{1,99}([.][0-9]{0,99})?|[.][0-9]{1,99})([eE][-+]?[0-9]{1,2})?$"
+TIME_OF_DAY = "([01]?[0-9]|2[0-3])(:[0-5][0-9])(:[0-5][0-9])?"
 EXACT_DIGITS = 15  # A float would round a longer whole number, which is a code anyway.
 ORDERS = ("day-first", "month-first")
 SIGNS = "$€£¥₹₩₽₺%"  # These leave no doubt that the cell is a number.
 PADDING = " \t\r\n\0\x1a\x0b\x0c\u00a0\u2007\u2009\u202f\u200b\u3000\ufeff"
 
 _is_plain = re.compile(PLAIN_NUMBER).fullmatch
-_PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---", "\0\u200b\ufeff")
+PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---", "\0\u200b\ufeff")
 _MONEY = r"(?:US|[RACS])?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|MXN"
 _UNITS = r" ?(?:%|kr|zł|[kmµμ]g|[kcm]m|ms|min|ml|[kM]?Hz|hz|kWh|kwh|[kKMGT]B|[mg]b|lbs?|°[CF]?)"
-_AFFIXES = (
+NUMBER_PATTERN = (
     rf"([-+]?)(?:({_MONEY}) ?)?([-+]?)([0-9.,](?:[0-9.,' ]*[0-9.])?(?:[eE][-+]?[0-9]+)?)"
     rf"( ?(?:{_MONEY})|{_UNITS}| [gmshlLvVwW])?(-?)"
 )
-_CLOCK = (
+CLOCK_PATTERN = (
     r"(?:(?:T|,? +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([AP]M)?"
     r" ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
 )
-_DAYS = (
+DAY_PATTERNS = (
     r"(?P<y>\d{4})[-/.年] ?(?P<m>\d\d?|[A-Z]{3})[-/.月] ?(?P<d>\d\d?)日?",
     r"(?P<a>\d\d?)(?:/|-)(?P<b>\d\d?)[-/](?P<y>\d{4}|\d\d)",
     r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",  # No country puts the month first with dots.
@@ -48,7 +49,9 @@ _DAYS = (
     r"(?:[A-Z]{3,9},? )?(?P<m>[A-Z]{3,9})\.?[- ](?P<d>\d\d?)(?:ST|ND|RD|TH)?,?[- ](?P<y>\d{4})",
 )
 _MONTHS = "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER"
-_MONTH = {name[:size]: month for month, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)}
+MONTH_NUMBERS = {
+    name[:size]: month for month, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)
+}
 
 
 def fold(text: str) -> str:
@@ -81,7 +84,7 @@ def plain(text: str) -> str:
     """Replace full-width, typographic and decomposed characters with the ordinary ones."""
     if text.isascii():
         return text.replace("\0", "")
-    return unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
+    return unicodedata.normalize("NFKC", text).translate(PUNCTUATION)
 
 
 def plain_number(text: str) -> float | None:
@@ -102,7 +105,7 @@ def digits_pattern(decimal: str) -> str:
 
 @cache
 def _number_patterns() -> tuple[re.Pattern[str], dict[str, re.Pattern[str]]]:
-    return re.compile(_AFFIXES), {mark: re.compile(digits_pattern(mark)) for mark in ".,"}
+    return re.compile(NUMBER_PATTERN), {mark: re.compile(digits_pattern(mark)) for mark in ".,"}
 
 
 def as_number(cell: str) -> tuple[dict[str, float], str]:
@@ -133,7 +136,7 @@ def as_number(cell: str) -> tuple[dict[str, float], str]:
 
 @cache
 def _date_patterns() -> list[re.Pattern[str]]:
-    return [re.compile(day + _CLOCK, re.ASCII) for day in _DAYS]
+    return [re.compile(day + CLOCK_PATTERN, re.ASCII) for day in DAY_PATTERNS]
 
 
 def as_date(cell: str) -> dict[str, datetime]:
@@ -161,7 +164,7 @@ def as_date(cell: str) -> dict[str, datetime]:
     for order, (d, m) in zip(ORDERS, (("a", "b"), ("b", "a")), strict=True):
         day, month = part.get("d") or part[d], part.get("m") or part[m]
         try:
-            stamp = f"{year:04}-{_MONTH.get(month, month):0>2}-{day:0>2}T{clock}"
+            stamp = f"{year:04}-{MONTH_NUMBERS.get(month, month):0>2}-{day:0>2}T{clock}"
             moments[order] = naive(datetime.fromisoformat(stamp)) + leap
         except (ValueError, OverflowError):
             continue

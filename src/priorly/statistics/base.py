@@ -35,6 +35,13 @@ class Statistic(ABC):
     def for_classes(self, index: Array) -> Self:
         """Return the classes at these positions; -1 gives a class with no rows."""
 
+    def spelt_as(self, other: Self, keep_apart: bool = False) -> Self:
+        """Name each level as the one that a prediction from `other` would take it for.
+
+        With `keep_apart`, two spellings that both occur here stay two levels.
+        """
+        return self
+
 
 def never_learned(what: str) -> InputError:
     """Return the error for subtracting rows that are not there."""

@@ -45,6 +45,7 @@ class Combinations(Statistic):
         return cls._tidy(margins, recoded(Codes(codes.matrix[first], codes.levels), margins), table)
 
     def plus(self, other: Self, sign: int = 1) -> Self:
+        other = other.spelt_as(self) if sign < 0 else other
         both = self.margins.plus(other.margins)
         cells = np.concatenate([self._in(both), other._in(both)])
         _, first, ids = np.unique(row_keys(cells), return_index=True, return_inverse=True)
@@ -59,6 +60,11 @@ class Combinations(Statistic):
             return result
         left, kept = self.margins.plus(other.margins, sign), table.any(axis=1)
         return self._tidy(left, result._in(left)[kept], table[kept])
+
+    def spelt_as(self, other: Self, keep_apart: bool = False) -> Self:
+        """Cells that become equal are left for `plus` to add up."""
+        margins = self.margins.spelt_as(other.margins, keep_apart)
+        return type(self)(margins, self._in(margins), self.table)
 
     def for_classes(self, index: Array) -> Self:
         margins = self.margins.for_classes(index)

@@ -90,6 +90,21 @@ class Counts:
         table = added(mine, theirs, sign, f"column {column!r}", prior=1)
         return type(self)(keys, table, loose, most, self.lost)._where(table.sum(axis=1) > 0)
 
+    def spelt_as(self, other: Self, keep_apart: bool) -> Self:
+        """Rename the keys as `Statistic.spelt_as` says. Words have only one spelling."""
+        if other.most or self.keys == other.keys:
+            return self
+        found = zip(self.keys, other.find(self.keys), strict=True)
+        names = [key if at < 0 else other.keys[at] for key, at in found]
+        if keep_apart:
+            names = [k if n in self.index else n for k, n in zip(self.keys, names, strict=True)]
+        if tuple(names) == self.keys:
+            return self
+        positions = {name: i for i, name in enumerate(sorted(set(names)))}
+        table = np.zeros((len(positions), self.table.shape[1]))
+        np.add.at(table, [positions[name] for name in names], self.table)
+        return replace(self, keys=tuple(positions), table=table)
+
     def bounded(self, most: int) -> Self:
         """Keep at most so many keys, now and in any sum: the heaviest, less ties at the cut."""
         if not most or len(self.keys) <= most:
@@ -146,12 +161,19 @@ class Tallies(Statistic):
 
     def plus(self, other: Self, sign: int = 1) -> Self:
         mine = dict(zip(self.columns, self.counts, strict=True))
+        other = other.spelt_as(self) if sign < 0 else other
         for column, counts in zip(other.columns, other.counts, strict=True):
             held = mine.get(column) or Counts((), counts.table[:0])
             mine[column] = held.plus(counts, sign, column)
         return replace(
             self, columns=union(self.columns, other.columns), counts=tuple(mine.values())
         )
+
+    def spelt_as(self, other: Self, keep_apart: bool = False) -> Self:
+        held = dict(zip(other.columns, other.counts, strict=True))
+        pairs = zip(self.columns, self.counts, strict=True)
+        counts = (c.spelt_as(held.get(column, c), keep_apart) for column, c in pairs)
+        return replace(self, counts=tuple(counts))
 
     def only(self, columns: Names) -> Self:
         """Return the counts of some of the columns."""

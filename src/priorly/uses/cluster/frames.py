@@ -161,7 +161,7 @@ def _settled(frame: Any, schema: Schema) -> Schema:
         for label, name, dtype in zip(frame.columns, names, frame.dtypes, strict=True)
         if dtype.kind in "OU"
         and dtype.name != "category"
-        and name not in schema.formats
+        and (name not in schema.formats or schema.formats[name].type == "blank")
         and schema.kind_of.get(name, IGNORE) not in (IGNORE, IDENTIFIER)
         and is_numeric(schema, name)
     }

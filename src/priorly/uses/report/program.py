@@ -94,7 +94,7 @@ class _Writer:
             self._spend(0, 20 * len(node.levels))
             levels = Levels(node.levels)
             by_number = {str(level_name(x)): i for x, i in levels.by_number.items()}
-            tables = (levels.by_name, levels.by_spelling, by_number)
+            tables = (levels.by_name, levels.by_spelling, by_number | levels.by_time)
             parts["levels"] = tuple(_hashes_by_position(table) for table in tables)
         if "vocabulary" in parts:
             self._spend(0, 10 * (parts["table"].size + len(parts["vocabulary"])))

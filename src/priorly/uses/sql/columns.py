@@ -33,7 +33,17 @@ def number(q: Arithmetic, name: str, format: Format) -> Value:
         value = _read(q, name, format, _numbers(q.engine, name, format), wanted)
     for sentinel in missing_numbers(format):
         value = q.standard("NULLIF(_0, _1)", value, q.number(sentinel))
-    return value
+    return value if format.below_one else _percentage(q, name, value)
+
+
+def _percentage(q: Arithmetic, name: str, value: Value) -> Value:
+    """Stop the query at a bare fraction, where training had no percentage so small."""
+    engine, text = q.engine, _trimmed(q.engine, name)
+    stop = refusal(engine, name, "a percentage, such as 12 for 12% or the text 0.5%", text)
+    stop = engine.write("CAST(_0 AS DOUBLE)", stop)
+    is_fraction = engine.write("ABS(_0) < 1 AND _0 <> 0 AND STRPOS(_1, '%') = 0", X, text)
+    sql = f"CASE WHEN {is_fraction} THEN {stop} ELSE {X} END"
+    return q.make(sql, value, depth=engine.most_depth, named=True)
 
 
 def count(q: Arithmetic, name: str, value: Value) -> Value:
@@ -103,9 +113,9 @@ def _numbers(engine: Engine, name: str, format: Format) -> Cases:
         is_number = f"CASE WHEN {is_number} THEN COALESCE({value}, 0) IN (0, 1) END"
     cases = [(is_number, value)]
     if format.type != "boolean":
-        digits = text
+        digits = engine.write("RTRIM(_0, ' %')", text) if format.unit == "%" else text
         if format.decimal == ",":  # Then 1.234 may be more than a thousand.
-            digits = engine.write("REPLACE(REPLACE(_0, '.', '?'), ',', '.')", text)
+            digits = engine.write("REPLACE(REPLACE(_0, '.', '?'), ',', '.')", digits)
         cases.append((engine.is_number(digits), engine.write("CAST(_0 AS DOUBLE)", digits)))
         cases.append(engine.typed_seconds(cell))
     if format.type != "number":

@@ -36,7 +36,7 @@ def level(q: Arithmetic, name: str, levels: Sequence[str], format: Format) -> Va
     numbers, clocks, found = _numbers(index, format), unshared(_clocks(levels)), []
     if numbers:
         found.append(_among(q, _value(q, name, other, numbers, written=True), numbers))
-        if format.decimal == "," or format.type == "boolean":
+        if format.decimal == "," or format.unit == "%" or format.type == "boolean":
             found.append(_among(q, number(q, name, format), numbers))
     if clocks:
         found.append(_among(q, _value(q, name, other, clocks, written=False), clocks))
@@ -85,6 +85,7 @@ def _trimmed(q: Arithmetic, text: Value) -> Value:
 def _spellings(index: Levels) -> dict[str, int]:
     """Return the level that each folded text stands for."""
     names = [str(level_name(x)) for x in index.by_number] + ["true", "false"]
+    names += [time[start:end] for time in index.by_time for start in (0, 1) for end in (5, 8)]
     found = dict(zip(names, index.find(names), strict=True))
     return {fold(name): i for name, i in found.items() if i >= 0} | index.by_spelling
 

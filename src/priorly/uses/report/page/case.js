@@ -15,6 +15,7 @@ start("form", (data, cells, { saved, save }) => {
   // Returns a field's value, which is null for a blank and undefined if it is unreadable.
   function valueOf({ control }, i) {
     const value = cells.read(formatOf(i), inputs[i].value);
+    if (cells.isBareFraction(formatOf(i), inputs[i].value)) return undefined;
     return control === "number" && value !== null && Number.isNaN(cells.numberOf(value)) ? undefined : value;
   }
 
@@ -31,6 +32,7 @@ start("form", (data, cells, { saved, save }) => {
   }
 
   function whyUnreadable(format, text) {
+    if (cells.isBareFraction(format, text)) return "This column holds percentages. Write the % sign, as in 12%.";
     if (format?.fractions && cells.read({ ...format, fractions: false }, text) !== undefined) {
       return "This column holds fractions. Write 12% as 0.12.";
     }

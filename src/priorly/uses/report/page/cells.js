@@ -105,9 +105,18 @@ function cellRules(tables) {
     return fraction ? `${name}.${String(fraction).padStart(6, "0")}` : name.replace(" 00:00:00", "");
   }
 
+  // columns/units.py: check_percentages, for one cell
+  function isBareFraction(format, cell) {
+    const size = format?.below_one === 0 && !cell.includes("%") ? Math.abs(numberOf(read(format, cell))) : 0;
+    return size > 0 && size < 1;
+  }
+
   // Writes a number so that a format reads it back.
-  const spelt = (format, number) => String(number).replace(".", format?.decimal || ".");
+  function spelt(format, number) {
+    const text = String(number).replace(".", format?.decimal || ".");
+    return isBareFraction(format, text) ? `${text}%` : text;
+  }
 
   const words = (value) => spelling.words(levelName(value));
-  return { ...spelling, read, numberOf, levelName, spelt, words };
+  return { ...spelling, read, numberOf, levelName, isBareFraction, spelt, words };
 }

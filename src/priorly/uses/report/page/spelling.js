@@ -3,6 +3,7 @@
 function spellingRules({ unspaced: unspacedScripts, punctuation, ...tables }) {
   const encoder = new TextEncoder();
   const plainPattern = new RegExp(tables.plainNumber);
+  const timePattern = new RegExp(`^${tables.timeOfDay}$`);
   const alone = `[\\p{So}\\p{Sc}]|(?=[\\p{L}\\p{N}\\p{M}])[${unspacedScripts}]`;
   const word = new RegExp(`${alone}|(?:(?![${unspacedScripts}])[\\p{L}\\p{N}\\p{M}])+`, "gu");
 
@@ -21,9 +22,11 @@ function spellingRules({ unspaced: unspacedScripts, punctuation, ...tables }) {
   // reading/spellings.py: plain_number, with NaN for what is not one
   const plainNumber = (text) => (text.length <= tables.exactDigits && plainPattern.test(text) ? Number(text) : NaN);
 
-  // reading/levels.py: the keys that Levels.find tries in turn, by name, by spelling and by number
+  // reading/levels.py: the keys that Levels.find tries in turn, by name, by spelling and by number or time
   function levelKeys(name) {
     const folded = fold(name);
+    const [, hour, minute, second = ":00"] = timePattern.exec(folded) ?? [];
+    if (hour) return [name, folded, hour.padStart(2, "0") + minute + second];
     const number = folded === "true" ? 1 : folded === "false" ? 0 : plainNumber(folded);
     return Number.isNaN(number) ? [name, folded] : [name, folded, floatName(number)];
   }
