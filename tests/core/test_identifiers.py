@@ -177,3 +177,12 @@ def test_the_command_says_it_once(tmp_path, capsys):
     with_ids("gaps")[1].write_csv(tmp_path / "t.csv")
     assert main(["fit", str(tmp_path / "t.csv"), "--target", "y", "-o", str(tmp_path / "m")]) == 0
     assert "".join(capsys.readouterr()).count("thing") == 1
+
+
+@pytest.mark.parametrize("model", [NaiveBayes, priorly.BayesClassifier])
+def test_the_name_tells_shuffled_row_numbers_from_a_sorted_measure(model):
+    ids = ["level_0", "Unnamed: 0.1", "CUSTID", "invoice_no", "patient_nbr"]
+    measures = {"SalesRank": np.arange(N), "timestamp": 1_700_000_000 + 60 * np.arange(N)}
+    measures["education_num"] = SHUFFLED % 16
+    kinds = model().fit(TABLE.with_columns(**dict.fromkeys(ids, SHUFFLED), **measures), "y").kinds_
+    assert [name for name, kind in kinds.items() if kind == "identifier"] == ids

@@ -168,6 +168,10 @@ def test_a_pandas_row_is_one_row(model):
     assert str(fitted.explain(row)) == str(fitted.explain(X[1:2]))
     assert fitted.what_if(row).equals(fitted.what_if(dict(row)))
     assert fitted.reasons(row).equals(fitted.reasons(X[1:2]))
+    for values in (X.to_numpy()[1], row.tolist(), tuple(row)):
+        assert str(fitted.explain(values)) == str(fitted.explain(row))
+        assert fitted.what_if(values).equals(fitted.what_if(row))
+        assert fitted.reasons(values).equals(fitted.reasons(row))
     close(fitted.predict_proba(row[:2])[0], list(fitted.predict_one(row[:2]).values()))
 
 

@@ -27,8 +27,13 @@ ID_NAME = re.compile(
     r"|.*[a-z]I[dD]"
 )
 _KEY_NAME = re.compile(r"(?i)(.*[\W_])?(key|pk|ref|serial|[gu]?uid)")
+# Such a name is too weak a sign by itself, but with it a shuffled 1 to n is taken for row numbers.
+_NUMBER_NAME = re.compile(
+    r"(?i).*(id|key|index|idx|code|n[or]|nbr|num|number|#)_*\.?|row.*|level_0|unnamed: .*"
+)
 _MEASURE_NAME = re.compile(
-    r"(?i)(?<![a-z])(year|yr|month|week|day|hour|age|rank|ranking|score|price|amount)s?(?![a-z])"
+    r"(?i)(?<![a-z])(year|yr|month|week|day|hour|age|rank|ranking|score|price|amount"
+    r"|date|time|datetime|timestamp|epoch|ts)s?(?![a-z])"
 )
 _YEARS = (1700, 2100)
 _HEAD_ROWS = 2_000  # Order and repeats are judged on so many rows at the start of a batch.
@@ -105,9 +110,12 @@ def _verdict(name: str, serial: Serial, rows: Rows, labels: Labels) -> _Verdict:
             return _Verdict.CANDIDATE
     elif named:
         return _Verdict.CANDIDATE if whole else _Verdict.NO_SERIAL
-    if not whole or _MEASURE_NAME.search(name) or _YEARS[0] <= x.min() <= x.max() <= _YEARS[1]:
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)  # As in SalesRank.
+    if not whole or _MEASURE_NAME.search(words) or _YEARS[0] <= x.min() <= x.max() <= _YEARS[1]:
         return _Verdict.FEATURE
-    return _of_order(x, known, rows, labels)
+    verdict = _of_order(x, known, rows, labels)
+    is_doubtful = verdict is _Verdict.FEATURE and _NUMBER_NAME.fullmatch(name.strip())
+    return _Verdict.NO_SERIAL if is_doubtful else verdict
 
 
 def _of_codes(cells: Factor) -> _Verdict:

@@ -1,6 +1,8 @@
 """What every fitted model offers beyond predictions."""
 
+from collections.abc import Sized
 from dataclasses import replace
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -91,7 +93,7 @@ class Classifier(Showing):
     def explain(self, X: Any) -> Explanation:
         """Split each row's score into the prior and named evidence; print it, or `to_frame()`."""
         model = self._model
-        return explain(model, self._rows(X))
+        return explain(model, self._rows(self._as_table(X)))
 
     def reasons(self, X: Any, n: int = 3) -> "pl.DataFrame":
         """Return the n strongest reasons for each row's decision, as reason_1, reason_2, ...
@@ -101,7 +103,7 @@ class Classifier(Showing):
         """
         import polars as pl
 
-        model, batches = self._model, list(self._rows(X))
+        model, batches = self._model, list(self._rows(self._as_table(X)))
         p = np.concatenate([model.probabilities(rows) for rows in batches])
         ends = np.cumsum([rows.n_rows for rows in batches])
         parts = np.split(p, ends), np.split(self.rule_.apply(p, model.classes), ends)
@@ -115,7 +117,7 @@ class Classifier(Showing):
         Parameters
         ----------
         row
-            A dict, a pandas row, or a table of one row.
+            A dict, a pandas row, a value for each column, or a table of one row.
         columns : names, or {name: values to try}
             Those that may change; by default, all. Free text changes only to given values.
         to
@@ -129,7 +131,7 @@ class Classifier(Showing):
         import polars as pl
 
         model = self._model
-        changes = what_if(model, next(model.rows(row)), self.rule_, columns, to)
+        changes = what_if(model, next(model.rows(self._as_table(row))), self.rule_, columns, to)
         texts = dict.fromkeys(("column", "value", "new_value"), pl.String)
         unsure = self.rule_.can_be_unsure(model.classes)
         labels = pl.String if unsure else pl.Series(model.classes.labels).dtype
@@ -188,3 +190,16 @@ class Classifier(Showing):
         from priorly.uses.sql import to_sql
 
         return to_sql(self._model, table, dialect)
+
+    def _as_table(self, X: Any) -> Any:
+        """Take a value for each column, as `X[1]` of an array is, for a table of that one row."""
+        schema = self._model.schema
+        is_array = isinstance(X, np.ndarray) and X.ndim == 1 and not X.dtype.names
+        if not (is_array or type(X) in (list, tuple)) or len(schema.names) < 2:
+            return X
+        fits = len(X) in (len(schema.names), len(schema.layout))
+        return [list(X)] if fits and all(map(_is_value, X)) else X
+
+
+def _is_value(cell: Any) -> bool:
+    return isinstance(cell, str) or not isinstance(cell, Sized | PathLike)
