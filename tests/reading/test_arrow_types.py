@@ -71,3 +71,11 @@ def test_duckdb_intervals_are_durations(options, tmp_path, small_batches):
     expected = NaiveBayes().fit(frame, "y").predict_proba(frame)
     for rows in (path, database.sql(query), database.sql(query).to_arrow_table()):
         close(NaiveBayes().fit(rows, "y").predict_proba(rows), expected)
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+def test_an_infinite_date_is_a_blank(tmp_path, kind):
+    values = "('2020-01-01'), ('infinity'), ('-infinity'), (null)"
+    query = duckdb.sql(f"select d::{kind} as until from (values {values}) t(d)")
+    query.write_parquet(str(path := tmp_path / "t.parquet"))
+    assert read_table(path)["until"].is_null().to_list() == [False, True, True, True]

@@ -45,6 +45,15 @@ def test_an_error_is_a_blank_in_its_own_sheet(with_errors, error):
     assert read_table(with_errors).rows() == [(1.5, "u"), (None, "v"), (3.5, None)]
 
 
+@pytest.mark.parametrize("error", ERRORS[:-1])
+def test_an_error_that_is_stored_as_text_is_a_blank(tmp_path, error):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["x", 1.5, error, 3.5])
+        sheet.write_column("B1", ["k", "u", "#1!", error])
+    assert read_table(tmp_path / "t.xlsx").rows() == [(1.5, "u"), (None, "#1!"), (3.5, None)]
+
+
 def test_a_damaged_sheet_is_not_passed_over(with_errors):
     rewrite(with_errors, b'<c r="A2">', b'<c r="A2" t="nonsense">')
     with pytest.raises(InputError, match="cannot be read as a workbook"):

@@ -56,7 +56,8 @@ def column_from_arrow(column: Any) -> pl.Series:
 
 def plain_frame(frame: pl.DataFrame) -> pl.DataFrame:
     """Return a frame with `plain_column` in place of each column."""
-    if not any(isinstance(dtype, pl.BaseExtension) or is_refused(dtype) for dtype in frame.dtypes):
+    odd = pl.BaseExtension | pl.Date | pl.Datetime
+    if not any(isinstance(dtype, odd) or is_refused(dtype) for dtype in frame.dtypes):
         return frame
     return pl.DataFrame([plain_column(column) for column in frame])
 
@@ -67,7 +68,9 @@ def plain_column(column: pl.Series) -> pl.Series:
     if dtype == _INTERVAL:
         return with_durations(column.to_frame().lazy()).collect().to_series()
     if isinstance(dtype, pl.Datetime) and is_refused(dtype):
-        return column.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
+        return _finite(column.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC")))
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return _finite(column)
     if not isinstance(dtype, pl.BaseExtension):
         return column
     stored = column.ext.storage()
@@ -93,6 +96,13 @@ def duration(months: pl.Expr, days: pl.Expr, microseconds: pl.Expr) -> pl.Expr:
     """Add up the parts of an interval."""
     days = months.cast(pl.Int64) * _DAYS_IN_MONTH + days
     return (days * 86_400_000_000 + microseconds).cast(pl.Duration("us"))
+
+
+def _finite(moments: pl.Series) -> pl.Series:
+    """Blank the dates 'infinity' and '-infinity', which databases store as the extreme integers."""
+    ticks, end = moments.to_physical(), 2**31 - 1 if moments.dtype == pl.Date else 2**63 - 1
+    is_finite = ticks.is_between(-end, end, "none")
+    return moments if is_finite.all() else moments.set(~is_finite.fill_null(True), None)
 
 
 def _periods(ordinals: pl.Series, frequency: str) -> pl.Series:

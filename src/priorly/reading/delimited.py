@@ -283,7 +283,8 @@ class Delimited(Part):
             raise InputError(
                 f"Line {line():,} of {self.name} has {len(row)} cells, "
                 f"but the table has {width} columns: {shown([self.separator.join(row)])}. Put "
-                "quotes around a cell that holds the separator, or set --separator or --skip-rows."
+                "quotes around a cell that holds the separator, or set --separator, --quote or "
+                "--skip-rows."
             )
         if len(filled) > 1 and len(row) <= max(self.header.columns):
             self.request.note(

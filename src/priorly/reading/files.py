@@ -87,9 +87,9 @@ class File:
 
     def recoded(self, encoding: str, to: str = "utf-8") -> "File":
         """Return a copy in another encoding, whose lines end in a line feed."""
-        with self.open() as (stream, _):
+        with self.open() as (stream, _), io.TextIOWrapper(stream, encoding) as text:
             try:
-                return copy_of(self.name, io.TextIOWrapper(stream, encoding), to)
+                return copy_of(self.name, text, to)
             except UnicodeError:
                 raise InputError(
                     f"{self.name} is not {encoding} text. Name its encoding with --encoding."

@@ -13,6 +13,9 @@ Merged: TypeAlias = tuple[int, int, int]
 """The first row, the last row and the first column of a range of merged cells, from 0."""
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+# Calamine gives "" for an error. Some writers store one as text, above all Excel's newer ones.
+_NO_VALUES = {"", "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!"}
+_NO_VALUES |= {"#CALC!", "#FIELD!", "#BLOCKED!", "#BUSY!", "#CONNECT!", "#GETTING_DATA"}
 
 
 def merged_in_ods(path: Path, sheet: str) -> Iterator[Merged]:
@@ -50,8 +53,8 @@ def fill_down(rows: list[list[Any]], ranges: Iterable[Merged]) -> None:
 def column_of(cells: Sequence[Any]) -> pl.Series:
     """Return cells as numbers, truth values, dates or durations if they all are; else as text."""
     types = set(map(type, cells))
-    if str in types and "" in cells:  # An error such as #NAME?, or a formula that gives nothing.
-        cells = [None if cell == "" else cell for cell in cells]
+    if str in types and not _NO_VALUES.isdisjoint(cells):
+        cells = [None if cell in _NO_VALUES else cell for cell in cells]
         types = set(map(type, cells))
     types.discard(type(None))
     if types <= {str} or types in ({bool}, {timedelta}, {date}, {datetime}):
