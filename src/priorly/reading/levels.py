@@ -72,6 +72,15 @@ class Levels:
         exact = self.by_name
         return [exact[name] if name in exact else self._respelt(name) for name in names]
 
+    def spell(self, names: Sequence[str], keep_apart: bool = False) -> list[str]:
+        """Replace each name with that of its level, if it has one.
+
+        With `keep_apart`, a name stays if its level's own spelling is also among the names.
+        """
+        taken = set(names if keep_apart else ())
+        found = zip(names, self.find(names), strict=True)
+        return [name if i < 0 or self.names[i] in taken else self.names[i] for name, i in found]
+
     def _respelt(self, name: str) -> int:
         folded = fold(name)
         if folded in self.by_spelling:

@@ -94,10 +94,7 @@ class Counts:
         """Rename the keys as `Statistic.spelt_as` says. Words have only one spelling."""
         if other.most or self.keys == other.keys:
             return self
-        found = zip(self.keys, other.find(self.keys), strict=True)
-        names = [key if at < 0 else other.keys[at] for key, at in found]
-        if keep_apart:
-            names = [k if n in self.index else n for k, n in zip(self.keys, names, strict=True)]
+        names = other.levels.spell(self.keys, keep_apart)
         if tuple(names) == self.keys:
             return self
         positions = {name: i for i, name in enumerate(sorted(set(names)))}
