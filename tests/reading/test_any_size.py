@@ -80,6 +80,11 @@ def test_single_quotes_that_a_writer_needed(save, n_rows):
     assert read_table(save(f"town,y\n{rows}'St''Ives',q\n"))["town"][-1] == "St'Ives"
 
 
+def test_single_quotes_between_tabs_are_text(save, n_rows):
+    path = save("town\ty\n" + "Paris\tp\n" * n_rows + "'a, b'\tq\n")
+    assert read_table(path)["town"][-1] == "'a, b'"
+
+
 def test_escapes_do_not_take_the_slow_way(save, monkeypatch):
     rows = [[str(n), ['12" pipe', "C:\\dir, too"][n % 2]] for n in range(50)]
     writer = csv.writer(written := io.StringIO(), doublequote=False, escapechar="\\")

@@ -125,7 +125,8 @@ def needs_single_quotes(text: Text, separator: str) -> bool:
     if re.match(r"'[^\n]*'", text.head) or text.has(enclosing % (ends, rb"''|\\'", ends)):
         return True
     bare_with_space = rb"(?<![^%s]) *+[^'%s ][^%s ]*+ +[^%s ]" % (ends, ends, ends, ends)
-    return text.has(enclosing % (ends, b" ", ends)) and not text.has(bare_with_space)
+    is_weka = separator == "," and text.has(enclosing % (ends, b" ", ends))
+    return is_weka and not text.has(bare_with_space)
 
 
 def _rivals(dialect: Dialect, quotes: Iterable[str]) -> list[Dialect]:
