@@ -1,5 +1,9 @@
 """Bayesian classifiers for tables and text.
 
+Start with `BayesClassifier`. `NaiveBayes`, `JointBayes`, `LinearDiscriminant` and
+`QuadraticDiscriminant` are the classical models, and have the same methods. `read_table` reads a
+file, `evaluate` scores a model on held-out rows, and `load` reads a saved model.
+
 Each name is imported when it is first used, so that the command starts without scikit-learn.
 """
 
@@ -9,26 +13,28 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from priorly.base.errors import DataWarning as DataWarning
     from priorly.base.errors import InputError as InputError
-    from priorly.estimators.classical import JointBayes as JointBayes
-    from priorly.estimators.classical import LinearDiscriminant as LinearDiscriminant
-    from priorly.estimators.classical import NaiveBayes as NaiveBayes
-    from priorly.estimators.classical import QuadraticDiscriminant as QuadraticDiscriminant
-    from priorly.estimators.default import BayesClassifier as BayesClassifier
+    from priorly.estimators.bayes_classifier import BayesClassifier as BayesClassifier
+    from priorly.estimators.discriminant_analysis import LinearDiscriminant as LinearDiscriminant
+    from priorly.estimators.discriminant_analysis import (
+        QuadraticDiscriminant as QuadraticDiscriminant,
+    )
     from priorly.estimators.evaluation import evaluate as evaluate
+    from priorly.estimators.joint_bayes import JointBayes as JointBayes
     from priorly.estimators.loading import load as load
+    from priorly.estimators.naive_bayes import NaiveBayes as NaiveBayes
     from priorly.reading.source import read_table as read_table
     from priorly.uses.simulation import monte_carlo as monte_carlo
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "BayesClassifier": "estimators.default",
+    "BayesClassifier": "estimators.bayes_classifier",
     "DataWarning": "base.errors",
     "InputError": "base.errors",
-    "JointBayes": "estimators.classical",
-    "LinearDiscriminant": "estimators.classical",
-    "NaiveBayes": "estimators.classical",
-    "QuadraticDiscriminant": "estimators.classical",
+    "JointBayes": "estimators.joint_bayes",
+    "LinearDiscriminant": "estimators.discriminant_analysis",
+    "NaiveBayes": "estimators.naive_bayes",
+    "QuadraticDiscriminant": "estimators.discriminant_analysis",
     "evaluate": "estimators.evaluation",
     "load": "estimators.loading",
     "monte_carlo": "uses.simulation",

@@ -1,156 +1,942 @@
-"""Learning, predicting and saving, for every model."""
+"""What the five estimators share. Each method documents, checks and delegates."""
 
-import os
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from copy import deepcopy
-from typing import Any, ClassVar, Self
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from numpy.random import Generator, RandomState
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
+from priorly.base.aliases import (
+    ColumnLike,
+    Costs,
+    FilePath,
+    Label,
+    LabelsLike,
+    Priors,
+    RowLike,
+    TableLike,
+    Threshold,
+    Top,
+    WeightsLike,
+)
 from priorly.base.errors import InputError
 from priorly.base.records import Array
-from priorly.columns.batches import Data
 from priorly.columns.cells import library
-from priorly.columns.labels import sorted_classes
 from priorly.columns.pairing import check_results_pair
 from priorly.columns.rows import Rows
+from priorly.estimators.docstrings import with_shared_docs
+from priorly.estimators.validation import (
+    as_classes,
+    as_table,
+    check_class_names,
+    labelled_data,
+    opened_data,
+    with_integer_seed,
+)
 from priorly.models.model import Model, Recipe
 from priorly.models.probabilities import most_probable
-from priorly.uses import storage
-from priorly.uses.cluster.frames import FrameData, mapped
+from priorly.uses import decisions, findings, storage
+from priorly.uses.cluster.frames import mapped
+from priorly.uses.decisions import Rule
 from priorly.uses.evaluation.testing import accuracy
+from priorly.uses.explaining import intervals
+from priorly.uses.explaining.dataframes import importance_frame, reasons_frame, what_if_frame
+from priorly.uses.explaining.explanation import Explanation, explain
+from priorly.uses.explaining.importance import importance
+from priorly.uses.report import write_report
+from priorly.uses.simulation import sample_batches
 from priorly.uses.updating import forgotten, merged
 
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.figure import Figure
 
-class Learner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A Bayesian classifier. A call that fails leaves it as it was.
+    from priorly.uses.plots.study import Study
 
-    `X` is a Polars, pandas or Arrow table, a NumPy array, a SciPy sparse matrix, a list of dicts,
-    rows or texts, or a path. Columns match by name where there are names. A blank or an unseen
-    level is no evidence. `y` and `sample_weight` are a value per row, or the name of a column.
-    Files and LazyFrames are read in batches. A Dask DataFrame is worked on where its partitions
-    are, and its predictions are a lazy Dask array.
+
+@with_shared_docs
+class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The base of the five estimators, each of which adds its parameters and names its recipe.
+
+    $inputs
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels.
-    class_prior_, class_count_ : arrays of shape (classes,)
-        The probability of each class before any evidence, and the weight of its training rows.
-    kinds_ : dict
-        How each column is modelled.
+    $attributes
     """
 
     recipe: ClassVar[type[Recipe]]
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from rows, in place of anything learned before."""
-        self.model_ = self._recipe_for(y).learn(_data(X, y, sample_weight))
+    # Learning
+
+    def fit(
+        self, X: TableLike, y: LabelsLike | None = None, sample_weight: WeightsLike | None = None
+    ) -> Self:
+        """Learn from rows, in place of anything learned before.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $sample_weight
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> days = {"tie": ["red", "red", "blue"], "mood": ["bad", "bad", "good"]}
+        >>> NaiveBayes().fit(days, "mood").kinds_
+        {'tie': 'categorical'}
+        """
+        recipe = self._recipe()
+        check_class_names(recipe, y)
+        self.model_ = recipe.learn(labelled_data(X, y, sample_weight))
         return self
 
     def partial_fit(
-        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+        self,
+        X: TableLike,
+        y: LabelsLike | None = None,
+        classes: Iterable[Label] | None = None,
+        sample_weight: WeightsLike | None = None,
     ) -> Self:
-        """Learn from more rows. New classes and levels may appear; `classes` names some early."""
-        model = self._recipe().learn(_data(X, y, sample_weight), getattr(self, "model_", None))
+        """Learn from more rows, which may bring new classes and levels.
+
+        Parameters
+        ----------
+        $X
+        $y
+        classes : list of labels, optional
+            Classes to include before any row has them.
+        $sample_weight
+
+        Returns
+        -------
+        self
+            The estimator, with the rows added.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> model = NaiveBayes().fit({"tie": ["red", "blue"]}, ["bad", "good"])
+        >>> model.partial_fit({"tie": ["green"]}, ["calm"]).classes_.tolist()
+        ['bad', 'calm', 'good']
+        """
+        start = getattr(self, "model_", None)
+        model = self._recipe().learn(labelled_data(X, y, sample_weight), start)
         if classes is not None:
-            if isinstance(classes, str) or not isinstance(classes, Iterable):
-                raise InputError(f"classes must be a list of labels, not {classes!r}.")
-            model = model.for_classes(
-                model.classes.joined(sorted_classes(list(set(classes))))
-            ).checked()
+            model = model.for_classes(model.classes.joined(as_classes(classes))).checked()
         self.model_ = model
         return self
 
-    def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Take out rows that were learned. It is refused where the result would not be exact."""
-        self.model_ = forgotten(self._model, _data(X, y, sample_weight))
+    def forget(
+        self, X: TableLike, y: LabelsLike | None = None, sample_weight: WeightsLike | None = None
+    ) -> Self:
+        """Take out rows that were learned. It is refused where the result would not be exact.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $sample_weight
+
+        Returns
+        -------
+        self
+            The estimator, without those rows.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> model = NaiveBayes().fit({"tie": ["red", "red", "blue"]}, ["bad", "bad", "good"])
+        >>> model.forget({"tie": ["red"]}, ["bad"]).class_count_.tolist()
+        [1.0, 1.0]
+        """
+        self.model_ = forgotten(self._model, labelled_data(X, y, sample_weight))
         return self
 
-    def merge(self, other: "Learner") -> Self:
-        """Return a new model of both models' rows, with the settings of this one."""
-        if not isinstance(other, Learner):
+    def merge(self, other: BaseClassifier) -> Self:
+        """Combine two fitted models, changing neither.
+
+        Parameters
+        ----------
+        other : estimator
+            A fitted model of the same class. One that `fit_alike` made can always be merged.
+
+        Returns
+        -------
+        estimator
+            A new model of both models' rows, with the settings of this one.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> may = NaiveBayes().fit({"tie": ["red", "blue"]}, ["bad", "good"])
+        >>> june = may.fit_alike({"tie": ["red", "red"]}, ["bad", "bad"])
+        >>> may.merge(june).class_count_.tolist()
+        [3.0, 1.0]
+        """
+        if not isinstance(other, BaseClassifier):
             raise InputError(
                 f"Only another priorly model can be merged, not {type(other).__name__}."
             )
         return self._with(merged(self._model, other._model))
 
-    def fit_alike(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Return a new model of these rows alone, with this one's settings, kinds and plan.
+    def fit_alike(
+        self, X: TableLike, y: LabelsLike | None = None, sample_weight: WeightsLike | None = None
+    ) -> Self:
+        """Fit other rows with this model's settings, kinds and plan, so that the two can merge.
 
-        Models that were fitted alike can always be merged.
+        Parameters
+        ----------
+        $X
+        $y
+        $sample_weight
+
+        Returns
+        -------
+        estimator
+            A new model of these rows alone.
         """
         model = self._model
-        return self._with(model.recipe.counted_like(model, _data(X, y, sample_weight)))
+        return self._with(model.recipe.counted_like(model, labelled_data(X, y, sample_weight)))
 
-    def predict(self, X: Any) -> Array:
-        """Return the most probable class of each row."""
+    # Predicting
+
+    def predict(self, X: TableLike) -> Array:
+        """Return the most probable class of each row. `decide` follows a rule instead.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            A label for each row.
+        """
         model = self._model
         labels = model.classes.array
         return self._over(X, lambda rows: labels[most_probable(model.probabilities(rows))])
 
-    def predict_proba(self, X: Any) -> Array:
-        """Return P(class | row), with shape (rows, classes)."""
+    def predict_proba(self, X: TableLike) -> Array:
+        """Return the probability of each class for each row.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            P(class | row), in the order of `classes_`.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> model = NaiveBayes().fit({"tie": ["red", "red", "blue"]}, ["bad", "bad", "good"])
+        >>> model.predict_proba({"tie": ["red", None]}).round(2).tolist()
+        [[0.82, 0.18], [0.67, 0.33]]
+        """
         return self._over(X, self._model.probabilities)
 
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return log P(class | row), which keeps its precision where the probability underflows."""
+    def predict_log_proba(self, X: TableLike) -> Array:
+        """Return log probabilities, which keep their precision where a probability underflows.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            log P(class | row), in the order of `classes_`.
+        """
         model = self._model
         return self._over(X, lambda rows: model.probabilities(rows, logs=True))
 
-    def predict_joint_log_proba(self, X: Any) -> Array:
-        """Return the log prior plus all the evidence: log P(class, row) in a classical model."""
+    def predict_joint_log_proba(self, X: TableLike) -> Array:
+        """Return the log prior plus all the evidence, before it is normalised.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In a classical model, log P(class, row).
+        """
         return self._over(X, self._model.joint_logs)
 
-    def predict_one(self, row: Mapping[str, Any]) -> dict[Any, float]:
-        """Return {class: probability} for one dict; an absent key is a missing value."""
+    def predict_one(self, row: Mapping[str, object]) -> dict[Label, float]:
+        """Return the probabilities for one row, without the cost of making a table.
+
+        Parameters
+        ----------
+        row : {column: value}
+            An absent key is a blank.
+
+        Returns
+        -------
+        dict
+            The probability of each class.
+        """
         if not isinstance(row, dict) and not hasattr(row, "keys"):
             raise InputError(f"predict_one takes {{column: value}}, not {type(row).__name__}.")
         return self._model.predict_one(row if isinstance(row, dict) else dict(row))
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return the accuracy on labelled rows. Without `y`, they must hold the target column."""
-        return accuracy(self._model, _data(X, y, sample_weight))
+    def predict_interval(
+        self, X: TableLike, credibility: float = 0.95, seed: int | None = 0
+    ) -> tuple[Array, Array]:
+        """Return a credible interval on each of `predict_proba`'s numbers.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as data, for `priorly.load` or the command."""
+        It comes from 1,000 models drawn from the posterior, so it needs a classical model whose
+        columns are all categorical, bernoulli or text.
+
+        Parameters
+        ----------
+        $X
+        $credibility
+        seed : int or None, default=0
+            Decides the draws. None gives different ones each time.
+
+        Returns
+        -------
+        low, high : ndarray of shape (n_rows, n_classes)
+            The ends of the intervals.
+        """
+        model = self._model
+        parts = [intervals.prediction_interval(model, r, credibility, seed) for r in self._rows(X)]
+        low, high = np.concatenate(parts, axis=1)
+        return low, high
+
+    def score(
+        self, X: TableLike, y: LabelsLike | None = None, sample_weight: WeightsLike | None = None
+    ) -> float:
+        """Return the accuracy on labelled rows. `priorly.evaluate` gives other figures.
+
+        Parameters
+        ----------
+        $X
+        $y_or_target
+        $sample_weight
+
+        Returns
+        -------
+        float
+            The weighted share of the rows whose most probable class is their label.
+        """
+        return accuracy(self._model, labelled_data(X, y, sample_weight))
+
+    # Deciding
+
+    def decide(
+        self,
+        X: TableLike,
+        threshold: Threshold | None = None,
+        costs: Costs | None = None,
+        min_confidence: float | None = None,
+        top: Top | None = None,
+    ) -> Array:
+        """Choose a class for each row by a rule: the one given, or else the model's own.
+
+        `help(model.rule_)` says how every tie is settled.
+
+        Parameters
+        ----------
+        $X
+        $threshold_and_costs
+        $confidence_and_top
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            A label for each row, or "unsure".
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> model = NaiveBayes().fit({"tie": ["red", "red", "blue"]}, ["bad", "bad", "good"])
+        >>> model.decide({"tie": ["red", "blue"]}, min_confidence=0.8).tolist()
+        ['bad', 'unsure']
+        """
+        model = self._model
+        rule = Rule.of(model, threshold, costs, min_confidence, top)
+
+        def decided(probabilities: Array) -> Array:
+            return rule.labels(rule.apply(probabilities, model.classes), model.classes)
+
+        if rule.top:  # Only this rule compares rows with each other.
+            return decided(np.asarray(self.predict_proba(X)))
+        return self._over(X, lambda rows: decided(model.probabilities(rows)))
+
+    def with_rule(
+        self,
+        threshold: Threshold | None = None,
+        costs: Costs | None = None,
+        min_confidence: float | None = None,
+        top: Top | None = None,
+    ) -> Self:
+        """Return a copy that keeps a decision rule; with no arguments, a copy that has none.
+
+        The rule is saved and survives updates, but not `fit`. It governs `decide`, explanations
+        and the command's `prediction`; `predict` stays the most probable class.
+
+        Parameters
+        ----------
+        $threshold_and_costs
+        $confidence_and_top
+
+        Returns
+        -------
+        estimator
+            The copy, which has the rule in `rule_`.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> model = NaiveBayes().fit({"tie": ["red", "red", "blue"]}, ["bad", "bad", "good"])
+        >>> model.with_rule(threshold={"good": 0.1}).rule_.describe()
+        'good when P(good) >= 0.1'
+        """
+        model, given = replace(self._model, rule=None), (threshold, costs, min_confidence, top)
+        if any(value is not None for value in given):
+            model = replace(model, rule=Rule.of(model, *given))
+        return self._with(model)
+
+    def with_priors(self, priors: Priors | None) -> Self:
+        """Return a copy with other class priors.
+
+        Nothing is refitted. The evidence stays as it is, so this is right where the classes have
+        become more or less common but each still looks the same.
+
+        Parameters
+        ----------
+        priors : "uniform", {class: probability}, list in class order, or None
+            The new priors. None gives the class frequencies.
+
+        Returns
+        -------
+        estimator
+            The copy.
+        """
+        model = decisions.with_priors(self._model, priors)
+        return self._with(model).set_params(priors=priors)
+
+    # Inspecting
+
+    def explain(self, X: TableLike) -> Explanation:
+        """Split each row's score into the prior and named evidence.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        Explanation
+            It prints the first rows in words, and its `to_frame()` has every number.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> model = NaiveBayes().fit({"tie": ["red", "red", "blue"]}, ["bad", "bad", "good"])
+        >>> model.explain([{"tie": "red"}]).to_frame().columns
+        ['row', 'term', 'value', 'class', 'evidence']
+        """
+        model = self._model
+        return explain(model, self._rows(as_table(model.schema, X)))
+
+    def reasons(self, X: TableLike, n: int = 3) -> pl.DataFrame:
+        """Return the strongest reasons for each row's decision.
+
+        "tie = red (x2.5)" multiplies the odds of the chosen class against its likeliest rival by
+        2.5.
+
+        Parameters
+        ----------
+        $X
+        n : int, default=3
+            The number of reasons for each row.
+
+        Returns
+        -------
+        polars.DataFrame
+            Columns reason_1 to reason_n. Where fewer than n things speak for the class, the
+            remaining cells are null.
+        """
+        model = self._model
+        return reasons_frame(model, self._rows(as_table(model.schema, X)), n)
+
+    def what_if(
+        self,
+        row: RowLike,
+        columns: Iterable[str] | Mapping[str, Iterable[object]] | None = None,
+        to: Label | None = None,
+    ) -> pl.DataFrame:
+        """Return the single changes to one row that would flip its decision, or most move it.
+
+        Parameters
+        ----------
+        $row
+        columns : list of str or {column: values to try}, optional
+            Those that may change; by default, all. Free text changes only to given values.
+        to : label, optional
+            The class to move toward. By default the move is away from the present decision.
+
+        Returns
+        -------
+        polars.DataFrame
+            At most one line per column, the flips first: column, value, new_value, probability
+            and its change (of `to`, or else of the present decision), prediction and flips.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> model = NaiveBayes().fit({"tie": ["red", "blue"]}, ["bad", "good"])
+        >>> model.what_if({"tie": "red"}).select("column", "new_value", "prediction").rows()
+        [('tie', 'blue', 'good')]
+        """
+        model = self._model
+        return what_if_frame(model, next(model.rows(as_table(model.schema, row))), columns, to)
+
+    def importance(self, X: TableLike | None = None) -> pl.DataFrame:
+        """Rank the columns by how far each one's evidence moves the prior.
+
+        Parameters
+        ----------
+        X : table, array, sparse matrix, list or path, optional
+            The rows to average over, of which a sample is taken. By default, the training rows.
+
+        Returns
+        -------
+        polars.DataFrame
+            The column and its bits, for each column in use, the largest first.
+        """
+        model = self._model
+        return importance_frame(model, None if X is None else model.rows(X))
+
+    def tables(self, credibility: float = 0.95) -> dict[str, pl.DataFrame]:
+        """Return the model's estimates, with credible intervals.
+
+        With no smoothing, the intervals assume a uniform prior.
+
+        Parameters
+        ----------
+        $credibility
+
+        Returns
+        -------
+        dict of polars.DataFrame
+            A frame for the prior and for each feature, with the columns value, class, count,
+            estimate, low and high. A Gaussian's values are its mean and sd.
+        """
+        return intervals.tables(self._model, credibility)
+
+    def check(
+        self, X: TableLike, y: LabelsLike | None = None, sample_weight: WeightsLike | None = None
+    ) -> list[findings.Finding]:
+        """Look in the data for reasons not to trust the model.
+
+        Parameters
+        ----------
+        $X
+        y : str or array-like of shape (n_rows,), optional
+            With labels, the rows are checked for leaks, repeats and Simpson's paradox. Without,
+            for drift from training and for rows that are unlikely under every class.
+        $sample_weight
+
+        Returns
+        -------
+        list of Finding
+            Each prints as a warning in plain words.
+        """
+        return findings.check(self._model, X, y, sample_weight)
+
+    def sample(self, n_rows: int, seed: int | None = None) -> pl.DataFrame:
+        """Draw labelled rows from a classical model.
+
+        Parameters
+        ----------
+        n_rows : int
+            The number of rows.
+        seed : int, optional
+            Decides the draws. By default they differ each time.
+
+        Returns
+        -------
+        polars.DataFrame
+            Rows with training's columns, types and target name.
+        """
+        import polars as pl
+
+        return pl.concat(sample_batches(self._model, n_rows, seed))
+
+    # Saving and exporting
+
+    def save(self, path: FilePath) -> None:
+        """Write the model as data, for `priorly.load` or the command.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         storage.save(self._model, path)
+
+    def to_sql(self, table: str, dialect: str = "duckdb") -> str:
+        """Write the model as a query that predicts inside a database.
+
+        Parameters
+        ----------
+        table : str
+            The name of a table or view, such as "loans" or "risk.loans". It is quoted, so it is
+            never read as SQL.
+        dialect : {"duckdb", "postgres", "sqlite"}, default="duckdb"
+            The database.
+
+        Returns
+        -------
+        str
+            A SELECT of the table's columns, `prediction`, and `p_<class>` for each class.
+
+        Raises
+        ------
+        InputError
+            If the query could not give what the model gives: for free text, a `top` rule, or a
+            model past a limit.
+        """
+        from priorly.uses.sql import to_sql
+
+        return to_sql(self._model, table, dialect)
+
+    # The report and the plots
+
+    def report(
+        self,
+        X: TableLike,
+        y: LabelsLike | None = None,
+        path: FilePath = "report.html",
+        sample_weight: WeightsLike | None = None,
+        *,
+        test: bool | None = None,
+        folds: int | None = None,
+        group: ColumnLike | None = None,
+        time: ColumnLike | None = None,
+        positive: Label | None = None,
+        title: str | None = None,
+        form: bool | None = None,
+    ) -> None:
+        """Write one HTML file that opens offline, for a reader who must judge and use the model.
+
+        Parameters
+        ----------
+        $X
+        $y_or_target
+        path : str or path, default="report.html"
+            The file to write.
+        $sample_weight
+        $test_and_folds
+        $group_and_time
+        $positive
+        title : str, optional
+            The heading. By default it names the target.
+        form : bool, optional
+            Whether the page holds the model, so that a reader can try a case. By default it does,
+            unless the model is a table of single training rows.
+        """
+        model = self._model
+        data = opened_data(model.schema, X, y, sample_weight)
+        write_report(
+            model,
+            data,
+            path,
+            test=test,
+            folds=folds,
+            group=group,
+            time=time,
+            positive=positive,
+            title=title,
+            form=form,
+        )
+
+    def plot_distributions(
+        self,
+        X: TableLike,
+        y: LabelsLike | None = None,
+        columns: Sequence[str] | None = None,
+        sample_weight: WeightsLike | None = None,
+    ) -> Figure:
+        """Draw each class's rows over some columns.
+
+        Parameters
+        ----------
+        $X
+        $y_or_target
+        columns : list of str, optional
+            The columns to draw. By default, the six most important.
+        $sample_weight
+
+        Returns
+        -------
+        $figure
+        """
+        from priorly.uses.plots.distributions import distributions
+
+        return distributions(self._study(X, y, sample_weight), columns)
+
+    def plot_evidence(self, row: RowLike) -> Figure:
+        """Draw the factors behind the prediction for one row.
+
+        Parameters
+        ----------
+        $row
+
+        Returns
+        -------
+        $figure
+        """
+        from priorly.uses.plots.evidence import evidence
+
+        model = self._model
+        explanation = explain(model, model.rows(as_table(model.schema, row)))
+        if len(explanation) != 1:
+            raise InputError(f"plot_evidence draws one row, not {len(explanation):,}. Pick one.")
+        return evidence(explanation[0])
+
+    def plot_boundary(
+        self,
+        X: TableLike,
+        y: LabelsLike | None = None,
+        columns: Sequence[str] | None = None,
+        sample_weight: WeightsLike | None = None,
+        *,
+        positive: Label | None = None,
+        threshold: Threshold | None = None,
+        costs: Costs | None = None,
+    ) -> Figure:
+        """Draw the decision over two numeric columns, and which rows it gets right and wrong.
+
+        With two classes or a `positive` one, the rows are true and false positives and negatives.
+
+        Parameters
+        ----------
+        $X
+        $y_or_target
+        columns : list of two str, optional
+            The axes. By default, the two most important numeric columns.
+        $sample_weight
+        $positive
+        $threshold_and_costs
+
+        Returns
+        -------
+        $figure
+        """
+        from priorly.uses.plots.boundary import boundary
+
+        study = self._study(X, y, sample_weight, positive=positive)
+        return boundary(study, columns, Rule.of(self._model, threshold, costs))
+
+    def plot_calibration(
+        self,
+        X: TableLike,
+        y: LabelsLike | None = None,
+        *,
+        sample_weight: WeightsLike | None = None,
+        test: bool | None = None,
+        folds: int | None = None,
+        group: ColumnLike | None = None,
+        time: ColumnLike | None = None,
+        positive: Label | None = None,
+    ) -> Figure:
+        """Draw how often a class occurs against its probability, on held-out rows.
+
+        Parameters
+        ----------
+        $X
+        $y_or_target
+        $sample_weight
+        $test_and_folds
+        $group_and_time
+        $positive
+
+        Returns
+        -------
+        $figure
+        """
+        scoring = {"test": test, "folds": folds, "group": group, "time": time, "positive": positive}
+        return self._plot_quality("calibration", X, y, sample_weight, scoring)
+
+    def plot_gains(
+        self,
+        X: TableLike,
+        y: LabelsLike | None = None,
+        *,
+        sample_weight: WeightsLike | None = None,
+        test: bool | None = None,
+        folds: int | None = None,
+        group: ColumnLike | None = None,
+        time: ColumnLike | None = None,
+        positive: Label | None = None,
+    ) -> Figure:
+        """Draw how much of a class the likeliest held-out rows hold.
+
+        Parameters
+        ----------
+        $X
+        $y_or_target
+        $sample_weight
+        $test_and_folds
+        $group_and_time
+        $positive
+
+        Returns
+        -------
+        $figure
+        """
+        scoring = {"test": test, "folds": folds, "group": group, "time": time, "positive": positive}
+        return self._plot_quality("gains", X, y, sample_weight, scoring)
+
+    def plot_roc(
+        self,
+        X: TableLike,
+        y: LabelsLike | None = None,
+        *,
+        sample_weight: WeightsLike | None = None,
+        test: bool | None = None,
+        folds: int | None = None,
+        group: ColumnLike | None = None,
+        time: ColumnLike | None = None,
+        positive: Label | None = None,
+    ) -> Figure:
+        """Draw the true against the false positive rate, on held-out rows.
+
+        Parameters
+        ----------
+        $X
+        $y_or_target
+        $sample_weight
+        $test_and_folds
+        $group_and_time
+        $positive
+
+        Returns
+        -------
+        $figure
+        """
+        scoring = {"test": test, "folds": folds, "group": group, "time": time, "positive": positive}
+        return self._plot_quality("roc", X, y, sample_weight, scoring)
+
+    def plot_confusion(
+        self,
+        X: TableLike,
+        y: LabelsLike | None = None,
+        *,
+        sample_weight: WeightsLike | None = None,
+        test: bool | None = None,
+        folds: int | None = None,
+        group: ColumnLike | None = None,
+        time: ColumnLike | None = None,
+        positive: Label | None = None,
+    ) -> Figure:
+        """Draw the held-out rows by true and most probable class.
+
+        Parameters
+        ----------
+        $X
+        $y_or_target
+        $sample_weight
+        $test_and_folds
+        $group_and_time
+        $positive
+
+        Returns
+        -------
+        $figure
+        """
+        scoring = {"test": test, "folds": folds, "group": group, "time": time, "positive": positive}
+        return self._plot_quality("confusion", X, y, sample_weight, scoring)
+
+    # Fitted attributes
 
     @property
     def classes_(self) -> Array:
+        """The sorted labels."""
         return self._model.classes.array.copy()
 
     @property
     def class_prior_(self) -> Array:
+        """The probability of each class before any evidence."""
         return self._model.class_prior.copy()
 
     @property
     def class_count_(self) -> Array:
+        """The weight of each class's training rows."""
         return self._model.class_counts.copy()
 
     @property
     def kinds_(self) -> dict[str, str]:
+        """How each column is modelled, or why it is left out."""
         return self._model.kinds
 
     @property
+    def rule_(self) -> Rule:
+        """The rule that `decide` follows when it is given none."""
+        return Rule.of(self._model)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each input column's share of the bits in `importance()`, in the order of the input.
+
+        A column that is left out has 0. The shares sum to 1, unless no column says anything about
+        the class: then they are all 0, as in scikit-learn's trees.
+        """
+        model = self._model
+        by_name = importance(model)
+        bits = np.array([by_name.get(name, 0.0) for name in model.schema.names], float)
+        bits[bits < 1e-12] = 0  # Dividing would blow rounding errors up into shares.
+        return bits / (bits.sum() or 1)
+
+    @property
     def n_features_in_(self) -> int:
+        """The number of input columns, without those of the labels and weights."""
         return len(self._model.schema.names)
 
     @property
     def feature_names_in_(self) -> Array:
+        """The names of the input columns, if they had names."""
         if not self._model.schema.named:
             raise AttributeError("The training columns had no names.")
         return np.array(self._model.schema.names, object)
 
-    def __sklearn_tags__(self) -> Any:
+    # Hooks for scikit-learn and notebooks, and private helpers
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         inputs = tags.input_tags
         inputs.allow_nan = inputs.sparse = inputs.string = True
         return tags
+
+    def _repr_html_(self) -> str | None:
+        from priorly.uses.report.card import card
+
+        usable = hasattr(self, "model_") and self.model_.class_counts.any()
+        return card(self.model_) if usable else None
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        html = self._repr_html_()
+        return super()._repr_mimebundle_(**options) | ({"text/html": html} if html else {})
 
     @property
     def _model(self) -> Model:
@@ -162,53 +948,36 @@ class Learner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             ) from None
 
     def _recipe(self) -> Recipe:
-        parameters = self.get_params(deep=False)
-        if isinstance(seed := parameters.get("random_state"), RandomState | Generator):
-            # Drawn from a copy, so that an update has the seed of the fit before it.
-            parameters["random_state"] = int.from_bytes(deepcopy(seed).bytes(4), "little")
-        return self.recipe.of(**parameters)
-
-    def _recipe_for(self, y: Any) -> Recipe:
-        """Return the recipe, unless it names classes that scikit-learn has since numbered."""
-        recipe = self._recipe()
-        if not isinstance(y, np.ndarray) or y.dtype.kind != "i":
-            return recipe
-        for setting, given in (("priors", recipe.priors), ("prior_alpha", recipe.prior_alpha)):
-            if not isinstance(given, dict) or y.min(initial=1) != 0:
-                continue
-            classes = list(map(str, np.unique(y).tolist()))
-            lacking = [name for name in classes if name not in given]
-            as_list = ", or give a list in that order" if setting == "priors" else ""
-            if lacking and given.keys() - set(classes):
-                raise InputError(
-                    f"{setting} has no number for class {lacking[0]!r}; it names "
-                    f"{', '.join(map(repr, list(given)[:5]))}. scikit-learn's cross_val_predict "
-                    "and its ensembles number the sorted labels from 0 before they fit. For "
-                    f"those, key {setting} by these numbers{as_list}."
-                )
-        return recipe
+        return self.recipe.of(**with_integer_seed(self.get_params(deep=False)))
 
     def _with(self, model: Model) -> Self:
         twin = type(self)(**self.get_params(deep=False))
         twin.model_ = model
         return twin
 
-    def _rows(self, X: Any) -> Iterator[Rows]:
+    def _rows(self, X: TableLike) -> Iterator[Rows]:
         """Read rows that are each to have a result, which the user matches to them by position."""
         model = self._model
         check_results_pair(X)
         return model.rows(X)
 
-    def _over(self, X: Any, compute: Callable[[Rows], Array]) -> Array:
+    def _over(self, X: TableLike, compute: Callable[[Rows], Array]) -> Array:
+        """Compute a result for each batch of rows, and join them."""
         if library(X) == "dask":
             check_results_pair(X)
             return mapped(self._model, X, compute)
         parts = [compute(rows) for rows in self._rows(X)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
+    def _study(self, X: TableLike, y: Any, sample_weight: Any, **scoring: Any) -> Study:
+        from priorly.uses.plots.study import Study
 
-def _data(X: Any, y: Any, sample_weight: Any) -> Data:
-    if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
-        message = "A column-vector y was passed when a 1d array was expected; using its one column."
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
-    return (FrameData if library(X) == "dask" else Data)(X, y, sample_weight)
+        model = self._model
+        return Study(model, opened_data(model.schema, X, y, sample_weight), **scoring)
+
+    def _plot_quality(
+        self, name: str, X: TableLike, y: Any, sample_weight: Any, scoring: dict[str, Any]
+    ) -> Figure:
+        from priorly.uses.plots.quality import PLOTS
+
+        return PLOTS[name](self._study(X, y, sample_weight, **scoring).evaluation)

@@ -1,30 +1,44 @@
 """`evaluate`: how good a model is on rows that it has not learned from."""
 
-from functools import partial
-from typing import Any
+from __future__ import annotations
 
+from functools import partial
+
+from priorly.base.aliases import (
+    ColumnLike,
+    Costs,
+    HeldOut,
+    Label,
+    LabelsLike,
+    TableLike,
+    Threshold,
+    Top,
+    WeightsLike,
+)
 from priorly.base.errors import InputError
 from priorly.columns.batches import Data
-from priorly.estimators.base import Learner
+from priorly.estimators.base import BaseClassifier
+from priorly.estimators.docstrings import with_shared_docs
 from priorly.uses.decisions import Rule
 from priorly.uses.evaluation import Evaluation, LabelledRows, cross_validate
 
 
+@with_shared_docs
 def evaluate(
-    model: Learner,
-    X: Any = None,
-    y: Any = None,
-    sample_weight: Any = None,
+    model: BaseClassifier,
+    X: TableLike | None = None,
+    y: LabelsLike | None = None,
+    sample_weight: WeightsLike | None = None,
     *,
     folds: int = 10,
-    group: Any = None,
-    time: Any = None,
-    test: Any = None,
-    positive: Any = None,
-    threshold: Any = None,
-    costs: Any = None,
+    group: ColumnLike | None = None,
+    time: ColumnLike | None = None,
+    test: HeldOut | None = None,
+    positive: Label | None = None,
+    threshold: Threshold | None = None,
+    costs: Costs | None = None,
     min_confidence: float | None = None,
-    top: Any = None,
+    top: Top | None = None,
     seed: int = 0,
 ) -> Evaluation:
     """Score a model on held-out rows, beside the baseline of guessing the commonest class.
@@ -37,29 +51,29 @@ def evaluate(
     ----------
     model : estimator
         Any of the five models.
-    X, y, sample_weight
-        As for `fit`. Files and LazyFrames are read in batches. The copies of a row, and
-        the rows of a case that recurs, are held out together. In a table of counts, the cases that
-        a weight stands for go to different folds.
-    folds : int
+    X : table, array, sparse matrix, list or path, optional
+        The rows, as for `fit`. The copies of a row, and the rows of a case that recurs, are held
+        out together. In a table of counts, the cases that a weight stands for go to different
+        folds.
+    $y
+    $sample_weight
+    folds : int, default=10
         The number of folds. They are stratified unless `group` or `time` is given.
-    group : column name or one value per row
-        Keep each group's rows in one fold.
-    time : column name or one value per row
-        Predict each period from the earlier ones. Like `group`, the column is a feature only if
-        the model's `columns` names it.
-    test : table, path, or tuple
+    $group_and_time
+    test : table, path or tuple, optional
         Rows that hold the target; or (rows, labels), or (rows, labels, weights).
-    positive : label
+    positive : label, optional
         The class that AUC, average precision and gains are about. Of two, it is the rarer.
-    threshold, costs, min_confidence, top
-        A rule to try, as for `decide`. Costs also give a recommendation, and what it saves.
-    seed : int
+    $threshold_and_costs
+    $confidence_and_top
+    seed : int, default=0
         Decides which rows share a fold.
 
     Returns
     -------
     Evaluation
+        The figures with their intervals and baselines, and what the rule would do. Costs also give
+        a recommendation, and what it saves.
 
     Examples
     --------
@@ -68,7 +82,7 @@ def evaluate(
     >>> result.accuracy, result.figures["accuracy"].baseline
     (1.0, 0.5)
     """
-    if not isinstance(model, Learner):
+    if not isinstance(model, BaseClassifier):
         raise InputError(f"evaluate takes a priorly model, such as NaiveBayes(), not {model!r}.")
     rule = partial(
         Rule.of, threshold=threshold, costs=costs, min_confidence=min_confidence, top=top

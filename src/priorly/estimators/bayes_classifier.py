@@ -1,17 +1,28 @@
 """The default model."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import Self
 
 from numpy.random import Generator, RandomState
 
-from priorly.estimators.classical import Columns, PriorAlpha, Priors
-from priorly.estimators.classifier import Classifier
+from priorly.base.aliases import (
+    ColumnKinds,
+    LabelsLike,
+    PriorAlpha,
+    Priors,
+    TableLike,
+    WeightsLike,
+)
+from priorly.estimators.base import BaseClassifier
+from priorly.estimators.docstrings import with_shared_docs
 from priorly.models.default.recipe import Default, plan_in
 from priorly.models.model import Model
 from priorly.terms.learned.plan import Plan
 
 
-class BayesClassifier(Classifier):
+@with_shared_docs
+class BayesClassifier(BaseClassifier):
     """Calibrated probabilities for any table, as a sum of named evidence.
 
     The evidence comes from class counts and moments: of each column, of pairs of columns, of
@@ -23,22 +34,26 @@ class BayesClassifier(Classifier):
     that, and after loading or unpickling, they change the counts exactly and keep the plan, in
     which a level, word pair or class that no row has is only a hash.
 
+    $inputs
+
     Parameters
     ----------
-    columns, priors, prior_alpha
-        As for `NaiveBayes`. Every kind but categorical, text and ignore is read as a number.
-    interactions : bool
+    $columns
+        Here, every kind but "categorical", "text" and "ignore" is read as a number.
+    interactions : bool, default=True
         False gives an additive model: each column's evidence depends on that column alone.
-    plan : the `plan_` of a fitted model, or None
+    $priors
+    plan : the `plan_` of a fitted model, optional
         Count the rows under this plan instead of learning one. Models with one plan can be merged.
         `forget` replaces it with an equal one that does not name what only the forgotten rows had.
-    random_state : int, RandomState or Generator
+    random_state : int, RandomState or Generator, default=0
         Seeds the choice of rules and of cluster centres.
 
     Attributes
     ----------
     plan_ : Plan
         The cuts, structure and weights.
+    $attributes
 
     Examples
     --------
@@ -52,10 +67,10 @@ class BayesClassifier(Classifier):
 
     def __init__(
         self,
-        columns: Columns = None,
+        columns: ColumnKinds | None = None,
         *,
         interactions: bool = True,
-        priors: Priors = None,
+        priors: Priors | None = None,
         prior_alpha: PriorAlpha = 0.0,
         plan: Plan | None = None,
         random_state: int | RandomState | Generator | None = 0,
@@ -69,10 +84,26 @@ class BayesClassifier(Classifier):
 
     @property
     def plan_(self) -> Plan:
+        """The cuts, structure and weights, which another model can take as its `plan`."""
         return plan_in(self._model)
 
-    def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Take out rows that were learned. It is refused where the result would not be exact."""
+    def forget(
+        self, X: TableLike, y: LabelsLike | None = None, sample_weight: WeightsLike | None = None
+    ) -> Self:
+        """Take out rows that were learned. It is refused where the result would not be exact.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $sample_weight
+
+        Returns
+        -------
+        self
+            The estimator, without those rows. A `plan` that it was given stops naming what only
+            those rows had.
+        """
         return super().forget(X, y, sample_weight)._on_its_plan()
 
     def _with(self, model: Model) -> Self:
