@@ -180,11 +180,16 @@ def test_each_guess_can_be_overridden(save):
 
 @pytest.mark.parametrize(
     "option",
-    [{"separator": "ab"}, {"decimal": ";"}, {"encoding": "x"}, {"date_format": "x"}, {"sep": ","}],
+    [{"separator": "ab"}, {"decimal": ";"}, {"encoding": "x"}, {"date_format": "x"}],
 )
 def test_bad_options_are_refused(save, option):
     with pytest.raises(InputError, match=next(iter(option)).replace("_", "-")):
         read_table(save(CLEAN), **option)
+
+
+def test_an_unknown_option_is_refused(save):
+    with pytest.raises(TypeError, match="sep"):
+        read_table(save(CLEAN), sep=",")
 
 
 def test_what_was_dropped_or_guessed_is_said(save):

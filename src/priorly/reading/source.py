@@ -6,7 +6,6 @@ from copy import copy
 from dataclasses import dataclass
 from functools import reduce
 from types import MappingProxyType
-from typing import Any
 
 import polars as pl
 
@@ -225,16 +224,46 @@ def open_source(
     return Source(source, Request(options, names), known)
 
 
-def read_table(source: Paths, **options: Any) -> pl.DataFrame:
-    """Read a table as people save it.
+def read_table(
+    source: Paths,
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    quote: str | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    missing: Sequence[str] | None = None,
+    keep_case: bool = False,
+) -> pl.DataFrame:
+    """Read a table as people save it. A setting that is not given is guessed from the file.
 
     Parameters
     ----------
-    source
-        A path, a glob, a folder, "-" for standard input, or a list of these.
-    **options
-        Settings in place of guesses: `encoding`, `separator`, `quote`, `header`, `skip_rows`,
-        `sheet`, `decimal`, `date_format`, `missing` and `keep_case`. See `ReadOptions`.
+    source : str, path or list of these
+        A file, a glob, a folder, or "-" for standard input.
+    encoding : str, optional
+        The text encoding, such as "cp1251".
+    separator : str, optional
+        One character, "tab", "space" (any run of spaces), or "none" for one cell a line.
+    quote : str, optional
+        The character around cells that hold a separator, or "none".
+    header : bool, optional
+        Whether the first row names the columns.
+    skip_rows : int, optional
+        The number of rows above the table.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by number from 1.
+    decimal : str, optional
+        The decimal mark, "." or ",".
+    date_format : str, optional
+        "day-first", "month-first", or a `strptime` pattern such as "%Y%m%d".
+    missing : list of str, optional
+        The spellings of a blank, in place of the usual ones.
+    keep_case : bool, default=False
+        Keep levels apart that differ only in letter case.
 
     Returns
     -------
@@ -247,9 +276,19 @@ def read_table(source: Paths, **options: Any) -> pl.DataFrame:
     InputError
         If the file is not a table, or a column can be read in two ways.
     """
-    for name in options.keys() - vars(GUESS).keys():
-        raise InputError(f"read_table has no option {name!r}. {nearest(name, vars(GUESS))}")
-    opened = open_source(source, ReadOptions(**options))
+    options = ReadOptions(
+        encoding=encoding,
+        separator=separator,
+        quote=quote,
+        header=header,
+        skip_rows=skip_rows,
+        sheet=sheet,
+        decimal=decimal,
+        date_format=date_format,
+        missing=missing,
+        keep_case=keep_case,
+    )
+    opened = open_source(source, options)
     table = opened.read()
     for note in opened.notes:
         warnings.warn(note, DataWarning, stacklevel=2)

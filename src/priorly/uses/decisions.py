@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from priorly.base.aliases import Costs, Threshold, Top
 from priorly.base.errors import InputError
 from priorly.base.records import Array, record
 from priorly.columns.labels import Classes
@@ -22,7 +23,7 @@ UNSURE = -1
 
 @record
 class Rule:
-    """How a class is chosen from a row's probabilities p. Make one with `Rule.of`.
+    """How a class is chosen from a row's probabilities p. An estimator's `with_rule` makes one.
 
     At most one of `thresholds`, `costs` and `top` is set. A probability *meets* a bound t when
     p >= t * (1 - TOLERANCE), so exactly 1/5 meets 0.2 however it was rounded. Wherever classes
@@ -40,6 +41,19 @@ class Rule:
 
     An unsure row is the position UNSURE in `apply`, and the text `unsure_name(classes)` wherever
     labels are given. Classes are held by name, so a rule outlives an update that adds some.
+
+    Attributes
+    ----------
+    thresholds : dict
+        The threshold of each class that has one, by the class's name.
+    costs : tuple of (true class, predicted class, cost)
+        The costs that were given.
+    min_confidence : float
+        The probability below which a row is unsure.
+    top : int
+        The number of rows that get `top_class`, or 0.
+    top_class : str
+        The name of that class.
     """
 
     thresholds: dict[str, float] = field(default_factory=dict)
@@ -53,12 +67,25 @@ class Rule:
     def of(
         cls,
         model: Model,
-        threshold: Any = None,
-        costs: Any = None,
-        min_confidence: Any = None,
-        top: Any = None,
+        threshold: "Threshold | None" = None,
+        costs: "Costs | None" = None,
+        min_confidence: float | None = None,
+        top: "Top | None" = None,
     ) -> "Rule":
-        """Check the arguments of `decide`. With none, return the rule saved with the model."""
+        """Check the arguments of `decide`. With none, return the rule saved with the model.
+
+        Parameters
+        ----------
+        model : Model
+            The fitted model, whose classes the arguments name.
+        threshold, costs, min_confidence, top : optional
+            As for an estimator's `decide`.
+
+        Returns
+        -------
+        Rule
+            The checked rule.
+        """
         choices = {"threshold": threshold, "costs": costs, "top": top}
         given = [name for name, value in choices.items() if value is not None]
         if len(given) > 1:
@@ -82,7 +109,20 @@ class Rule:
         return rule
 
     def apply(self, probabilities: Array, classes: Classes) -> Array:
-        """Return each row's class as a position, or UNSURE, from (rows, classes) probabilities."""
+        """Choose a class for each row.
+
+        Parameters
+        ----------
+        probabilities : ndarray of shape (n_rows, n_classes)
+            As `predict_proba` returns them.
+        classes : Classes
+            The model's classes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The position of each row's class, or UNSURE, which is -1.
+        """
         p = probabilities
         if self.thresholds:
             bounds = self.bounds(classes)
@@ -107,27 +147,79 @@ class Rule:
         return chosen
 
     def for_one_row(self) -> "Rule":
-        """Return the rule without `top`, which says nothing about a row by itself."""
+        """Return the rule without `top`, which says nothing about a row by itself.
+
+        Returns
+        -------
+        Rule
+            A copy with everything else unchanged.
+        """
         return replace(self, top=0, top_class="")
 
     def labels(self, chosen: Array, classes: Classes) -> Array:
-        """Return the labels for `apply`'s positions; as objects, if the rule can be unsure."""
+        """Turn the positions of classes into their labels.
+
+        Parameters
+        ----------
+        chosen : ndarray of shape (n_rows,)
+            Positions, as `apply` returns them.
+        classes : Classes
+            The model's classes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The labels; as objects, if the rule can be unsure.
+        """
         if not self.can_be_unsure(classes):
             return classes.array[chosen]
         return np.array([*classes.labels, unsure_name(classes)], object)[chosen]
 
     def can_be_unsure(self, classes: Classes) -> bool:
-        """Say whether any row could be left without a class."""
+        """Say whether any row could be left without a class.
+
+        Parameters
+        ----------
+        classes : Classes
+            The model's classes.
+
+        Returns
+        -------
+        bool
+            True if there is a least confidence, or every class has a threshold.
+        """
         return self.min_confidence > 0 or len(self.thresholds) == len(classes)
 
     def bounds(self, classes: Classes) -> Array:
-        """Return each class's threshold, or NaN."""
+        """Return each class's threshold.
+
+        Parameters
+        ----------
+        classes : Classes
+            The model's classes.
+
+        Returns
+        -------
+        ndarray of shape (n_classes,)
+            NaN for a class that has none.
+        """
         bounds = np.full(len(classes), np.nan)
         bounds[[classes.index(name) for name in self.thresholds]] = list(self.thresholds.values())
         return bounds
 
     def cost_matrix(self, classes: Classes) -> Array:
-        """Return the cost of each [true class, predicted class]."""
+        """Return the cost of every outcome.
+
+        Parameters
+        ----------
+        classes : Classes
+            The model's classes.
+
+        Returns
+        -------
+        ndarray of shape (n_classes, n_classes)
+            A row per true class, and a column per predicted class.
+        """
         matrix = 1 - np.eye(len(classes))
         position = {n: classes.index(n) for n in {n for cost in self.costs for n in cost[:2]}}
         for true, predicted, cost in self.costs:
@@ -135,12 +227,31 @@ class Rule:
         return matrix
 
     def best_rows(self, probabilities: Array, classes: Classes) -> Array:
-        """Return the positions of the `top` rows, best first."""
+        """Find the `top` rows.
+
+        Parameters
+        ----------
+        probabilities : ndarray of shape (n_rows, n_classes)
+            As `predict_proba` returns them.
+        classes : Classes
+            The model's classes.
+
+        Returns
+        -------
+        ndarray of int
+            Their positions, the best first.
+        """
         ranking = odds(probabilities, classes.index(self.top_class))
         return np.argsort(-ranking, kind="stable")[: self.top]
 
     def describe(self) -> str:
-        """Return the rule in a few words."""
+        """Return the rule in a few words.
+
+        Returns
+        -------
+        str
+            Such as "bad when P(bad) >= 0.2; unsure below 0.6".
+        """
         parts = [f"{name} when P({name}) >= {t:g}" for name, t in self.thresholds.items()]
         if self.costs:
             costs = (f"{said} for a true {true} costs {c:g}" for true, said, c in self.costs)

@@ -66,6 +66,25 @@ def monte_carlo(n_rows: int, noise: float = NOISE, seed: int | None = None) -> "
     x1 is normal with mean 0 and deviation 2, and x2 with mean 10 and deviation 4. With
     z = 10 - 5 x1 + x2, y is 1 where z plus normal noise of deviation `noise` is above 20, else 0.
     No rule can be right more often than 1 - atan(noise / sqrt(116)) / pi: 0.91353 by default.
+
+    Parameters
+    ----------
+    n_rows : int
+        The number of rows.
+    noise : float, default=3.0
+        The standard deviation of the noise. With 0 the classes are separable.
+    seed : int, optional
+        Decides the draws. By default they differ each time.
+
+    Returns
+    -------
+    polars.DataFrame
+        The columns x1, x2 and y.
+
+    Examples
+    --------
+    >>> monte_carlo(100, seed=0).shape
+    (100, 3)
     """
     import polars as pl
 

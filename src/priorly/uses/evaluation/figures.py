@@ -26,31 +26,57 @@ TITLES = {
 
 @dataclass(frozen=True)
 class Figure:
-    """A score with its 95% interval. The value is NaN where the rows do not define it."""
+    """A score with its 95% interval. The value is NaN where the rows do not define it.
+
+    Attributes
+    ----------
+    name : str
+        Its key in `Evaluation.figures`, such as "log_loss".
+    value : float
+        The score.
+    low, high : float
+        The ends of the interval.
+    baseline : float
+        The score of giving every row the class shares, and so the commonest class.
+    versus : str
+        "better" or "worse" if it differs from the baseline by more than chance, or else "same".
+    """
 
     name: str
     value: float
     low: float
     high: float
     baseline: float
-    """The score of giving every row the class shares, and so the commonest class."""
     versus: str
-    """Whether it is "better" or "worse" than the baseline by more than chance, or else "same"."""
 
     @property
     def title(self) -> str:
+        """The name as it is printed, such as "Log loss"."""
         return TITLES[self.name]
 
     @property
     def interval(self) -> str:
+        """The interval as it is printed, such as "71.2% to 76.8%"."""
         return f"{self.show(self.low)} to {self.show(self.high)}"
 
     @property
     def compared(self) -> str:
+        """`versus` as it is printed: "better", "worse" or "no clear gap"."""
         return "no clear gap" if self.versus == "same" else self.versus
 
     def show(self, number: float) -> str:
-        """Write a number as this figure is usually written."""
+        """Write a number as this figure is usually written.
+
+        Parameters
+        ----------
+        number : float
+            A value on this figure's scale.
+
+        Returns
+        -------
+        str
+            A percentage for an accuracy, three decimals otherwise, and "-" for NaN.
+        """
         if np.isnan(number):
             return "-"
         return f"{number:.1%}" if "accuracy" in self.name else f"{number:.3f}"

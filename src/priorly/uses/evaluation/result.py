@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from priorly.base.aliases import JsonDict, Label
 from priorly.base.errors import InputError, nearest
 from priorly.base.records import Array
 from priorly.columns.labels import Classes
@@ -50,7 +51,7 @@ class Evaluation(Mapping[str, float]):
     target: str | None
     method: str
     classes: Classes
-    positive: Any
+    positive: "Label | None"
     figures: dict[str, Figure]
     confusion: Array
     rankings: tuple[Ranking, ...]
@@ -75,10 +76,29 @@ class Evaluation(Mapping[str, float]):
         target: str | None,
         method: str,
         worth: float,
-        positive: Any,
+        positive: "Label | None",
         unlearned: Sequence[str],
     ) -> Self:
-        """Work out the figures. Of two classes, the positive one is by default the rarer."""
+        """Work out the figures from scored rows. `priorly.evaluate` calls this.
+
+        Parameters
+        ----------
+        tally : Tally
+            The sums over the scored rows.
+        model, target, method : str
+            The names of the estimator and the target, and how the rows were held out.
+        worth : float
+            The number of independent rows per unit of weight.
+        positive : label or None
+            The class of interest. Of two, it is by default the rarer.
+        unlearned : sequence of str
+            The classes that a row had, but the model that scored it did not.
+
+        Returns
+        -------
+        Evaluation
+            The result.
+        """
         classes, sizes = Classes(tuple(tally.labels)), tally.confusion.sum(axis=1)
         chosen = rarer(sizes) if positive is None else classes.index(positive)
         rankings = tuple(tally.rankings())
@@ -116,7 +136,8 @@ class Evaluation(Mapping[str, float]):
         return [*super().__dir__(), *TITLES]
 
     @property
-    def labels(self) -> tuple[Any, ...]:
+    def labels(self) -> tuple[Label, ...]:
+        """The classes, in the order of `confusion`."""
         return self.classes.labels
 
     @property
@@ -125,12 +146,13 @@ class Evaluation(Mapping[str, float]):
         return float(self.confusion.sum())
 
     @property
-    def commonest(self) -> Any:
+    def commonest(self) -> Label:
         """The class that the baseline always guesses."""
         return self.labels[self.confusion.sum(axis=1).argmax()]
 
     @cached_property
     def verdict(self) -> str:
+        """What the figures mean, in plain words."""
         return wording.verdict(self)
 
     @cached_property
@@ -141,18 +163,54 @@ class Evaluation(Mapping[str, float]):
         gaps = [np.abs(t["predicted"] - t["observed"]) @ t["rows"] for t in tables]
         return float(np.mean(gaps) / self.rows)
 
-    def ranking(self, label: Any = None) -> Ranking:
-        """Return the rows in order of a class's probability; by default, the positive class's."""
+    def ranking(self, label: "Label | None" = None) -> Ranking:
+        """Return the rows in order of a class's probability.
+
+        Parameters
+        ----------
+        label : label, optional
+            The class. By default it is the positive one.
+
+        Returns
+        -------
+        Ranking
+            What the class's curves, AUC and average precision are computed from.
+        """
         if label is None and self.positive is None:
             raise InputError(f"Name one of the classes, such as {self.labels[0]!r}.")
         return self.rankings[self.classes.index(self.positive if label is None else label)]
 
-    def found_in_top(self, rows: float, label: Any = None) -> float:
-        """Return how many of the `rows` most probable rows are of the class."""
+    def found_in_top(self, rows: float, label: "Label | None" = None) -> float:
+        """Return how many of the rows that are likeliest to have a class do have it.
+
+        Parameters
+        ----------
+        rows : float
+            How many rows are picked.
+        label : label, optional
+            The class. By default it is the positive one.
+
+        Returns
+        -------
+        float
+            The weight of the picked rows that have the class.
+        """
         return float(self.ranking(label).found_in_top(rows))
 
-    def curves(self, label: Any = None) -> dict[str, Columns]:
-        """Return a class's calibration, roc, gains and thresholds: at most 200 rows of each."""
+    def curves(self, label: "Label | None" = None) -> dict[str, Columns]:
+        """Return a class's curves, small enough to draw.
+
+        Parameters
+        ----------
+        label : label, optional
+            The class. By default it is the positive one.
+
+        Returns
+        -------
+        dict
+            The tables calibration, roc, gains and thresholds, each a dict of columns of at most 200
+            rows.
+        """
         ranking = self.ranking(label)
         return {
             "calibration": ranking.calibration(self.worth),
@@ -161,8 +219,14 @@ class Evaluation(Mapping[str, float]):
             "thresholds": ranking.thresholds(POINTS),
         }
 
-    def by_class(self) -> dict[str, Any]:
-        """Return columns of each class's rows, recall, precision, AUC and average precision."""
+    def by_class(self) -> "Mapping[str, Sequence[str] | Array]":
+        """Return the figures of each class against the rest.
+
+        Returns
+        -------
+        dict
+            The columns class, rows, recall, precision, auc and average_precision.
+        """
         right, sizes = np.diag(self.confusion), self.confusion.sum(axis=1)
         with np.errstate(invalid="ignore"):
             recall, precision = right / sizes, right / self.confusion.sum(axis=0)
@@ -175,12 +239,18 @@ class Evaluation(Mapping[str, float]):
         return columns | {"precision": precision} | dict(areas_by_name)
 
     def by_fold(self) -> Columns:
-        """Return columns of each fold's rows, accuracy and log loss."""
+        """Return the figures of each fold.
+
+        Returns
+        -------
+        dict
+            The columns fold, rows, accuracy and log_loss.
+        """
         rows, right, loss = self.fold_sums.T
         folds = np.arange(1, len(rows) + 1)
         return {"fold": folds, "rows": rows, "accuracy": right / rows, "log_loss": loss / rows}
 
-    def to_frame(self, table: str = "figures", label: Any = None) -> "pl.DataFrame":
+    def to_frame(self, table: str = "figures", label: "Label | None" = None) -> "pl.DataFrame":
         """Return a table as a Polars frame.
 
         Parameters
@@ -190,6 +260,18 @@ class Evaluation(Mapping[str, float]):
             thresholds. The ROC and threshold tables have a row for every distinct probability.
         label : label, optional
             That class. By default it is the positive one.
+
+        Returns
+        -------
+        polars.DataFrame
+            The table.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes, evaluate
+        >>> X, y = [[1], [2], [3], [11], [12], [13]], list("aaabbb")
+        >>> evaluate(NaiveBayes(), X, y, folds=3).to_frame("confusion").rows()
+        [('a', 'a', 3.0), ('a', 'b', 0.0), ('b', 'a', 0.0), ('b', 'b', 3.0)]
         """
         import polars as pl
 
@@ -212,8 +294,20 @@ class Evaluation(Mapping[str, float]):
             raise InputError(f"The tables are {', '.join(tables)}. {nearest(str(table), tables)}")
         return pl.DataFrame(tables[table]())
 
-    def to_dict(self, tables: bool = True) -> dict[str, Any]:
-        """Return plain values. The tables hold `curves` for up to 20 of the commonest classes."""
+    def to_dict(self, tables: bool = True) -> JsonDict:
+        """Return the results as plain values.
+
+        Parameters
+        ----------
+        tables : bool, default=True
+            Whether to add the confusion matrix, `by_class`, `by_fold`, and `curves` for up to 20 of
+            the commonest classes.
+
+        Returns
+        -------
+        dict
+            The results, ready for JSON.
+        """
         facts = {name: getattr(self, name) for name in ("model", "target", "method", "rows")}
         facts |= dict(self) | {
             "figures": {name: asdict(figure) for name, figure in self.figures.items()},

@@ -37,13 +37,23 @@ class Explanation:
     """The evidence for some rows, in nats. It sums to `predict_joint_log_proba`.
 
     Printing it shows the first rows in words, and `explanation[i]` is the `Working` of row i.
+
+    Attributes
+    ----------
+    model : Model
+        The fitted model that is explained.
+    rule : Rule
+        The rule that decided the rows.
+    probabilities : ndarray of shape (n_rows, n_classes)
+        As `predict_proba` returns them.
+    chosen : ndarray of shape (n_rows,)
+        The position of the class that the rule gives each row, or -1 where it is unsure.
     """
 
     model: Model
     rule: Rule
     probabilities: Array
     chosen: Array
-    """The class that the rule gives each row, as `Rule.apply` returns it."""
     _batches: tuple[_Batch, ...]
 
     def __len__(self) -> int:
@@ -56,10 +66,21 @@ class Explanation:
         return working(self.model, batch.pieces, row - batch.first, *decided)
 
     def to_frame(self) -> "pl.DataFrame":
-        """Return one line per row, term and class: row, term, value, class, evidence.
+        """Return every number, with one line per row, term and class.
 
-        Rows count from 0, and each starts with its prior. `value` is text, and null for a blank.
-        A text column has a line for each distinct word.
+        Returns
+        -------
+        polars.DataFrame
+            The columns row, term, value, class and evidence. Rows count from 0, and each starts
+            with its prior. `value` is text, and null for a blank. A text column has a line for each
+            distinct word.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> model = NaiveBayes().fit({"tie": ["red", "red", "blue"]}, ["bad", "bad", "good"])
+        >>> model.explain([{"tie": "red"}]).to_frame()["evidence"].exp().round(2).to_list()
+        [0.67, 0.33, 0.75, 0.33]
         """
         import polars as pl
 
@@ -84,7 +105,18 @@ class Explanation:
         )
 
     def reasons(self, n: int = 3) -> "pl.DataFrame":
-        """Return the n strongest reasons for each row's decision, as reason_1, reason_2, ..."""
+        """Return the strongest reasons for each row's decision.
+
+        Parameters
+        ----------
+        n : int, default=3
+            The number of reasons for each row.
+
+        Returns
+        -------
+        polars.DataFrame
+            Columns reason_1 to reason_n, as an estimator's `reasons` gives them.
+        """
         import polars as pl
 
         frames = []

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+
+from priorly.base.aliases import JsonDict
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,21 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Finding:
-    """Something about the data that a user should know before trusting the model."""
+    """Something about the data that a user should know before trusting the model.
+
+    Attributes
+    ----------
+    kind : str
+        "leak", "copies", "repeated" or "simpson" in training; "drift" or "unlikely" in new rows.
+    columns : tuple of str
+        The columns that it is about.
+    message : str
+        The finding in plain words, as it prints.
+    tables : tuple of Evidence
+        Small tables that show it, each with a `title`, a `header` and `rows`.
+    """
 
     kind: str
-    """leak, copies, repeated or simpson in training; drift or unlikely in new rows."""
     columns: tuple[str, ...]
     message: str
     tables: tuple[Evidence, ...] = ()
@@ -27,8 +39,14 @@ class Finding:
     def __str__(self) -> str:
         return self.message
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return plain values."""
+    def to_dict(self) -> JsonDict:
+        """Return the finding as plain values.
+
+        Returns
+        -------
+        dict
+            The attributes, ready for JSON.
+        """
         return asdict(self)
 
 
