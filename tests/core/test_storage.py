@@ -1,6 +1,8 @@
 """Model files: whole, private, and refused clearly when they are not what they should be."""
 
+import ast
 import hashlib
+import inspect
 import json
 import os
 import pickle
@@ -13,7 +15,9 @@ import pytest
 from support import close, every_model, mixed_table
 
 from priorly import InputError, NaiveBayes, load
-from priorly.uses import storage
+from priorly.base import records
+from priorly.base.records import record
+from priorly.uses import migrations, storage
 
 TABLE = mixed_table()
 FRONT = len(storage.MAGIC) + 12
@@ -120,3 +124,74 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
         NaiveBayes(alpha=2).fit(TABLE, "y").save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda fields: fields.pop("lightest"),
+        lambda fields: fields.update(scratch=None),
+        lambda fields: fields.update(unheard_of=1),
+    ],
+    ids=["one that has a default", "one that is never saved", "an unknown one"],
+)
+def test_a_record_must_have_exactly_its_stored_fields(change, path):
+    NaiveBayes().fit(TABLE, "y").save(path)
+    text, arrays = opened(path.read_bytes())
+    header = json.loads(text)
+    change(header["fields"])
+    path.write_bytes(sealed(json.dumps(header).encode(), arrays))
+    with pytest.raises(InputError, match="damaged"):
+        load(path)
+
+
+@pytest.mark.parametrize("version", range(storage.VERSION))
+def test_a_file_that_claims_an_older_version_is_refused(version, path):
+    NaiveBayes().fit(TABLE, "y").save(path)
+    path.write_bytes(sealed(*opened(path.read_bytes()), version))
+    with pytest.raises(InputError, match="damaged"):
+        load(path)
+
+
+def test_a_migration_can_read_add_and_reorder_arrays(path, monkeypatch):
+    def doubled(tag, fields):
+        if tag == "model":
+            fields = dict(reversed(fields.items())) | {"class_counts": fields["class_counts"] * 2}
+        return migrations.Stored(tag, fields)
+
+    fitted = NaiveBayes().fit(TABLE, "y")
+    fitted.save(path)
+    monkeypatch.setitem(migrations._STEPS, storage.VERSION, doubled)
+    for module in (migrations, storage):
+        monkeypatch.setattr(module, "VERSION", module.VERSION + 1)
+    close(load(path).class_count_, 2 * fitted.class_count_)
+
+
+def test_migrations_import_nothing_of_priorly():
+    nodes = ast.walk(ast.parse(inspect.getsource(migrations)))
+    imports = [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert not [line for line in imports if "priorly" in line]
+
+
+def test_a_field_can_be_stored_under_another_name(monkeypatch):
+    monkeypatch.setattr(records, "LAYOUT_OF_TAG", {})
+    monkeypatch.setattr(records, "LAYOUT_OF_CLASS", {})
+
+    @record(height="y")
+    class Shape:
+        height: float
+
+    @record("box", width="x")
+    class Box(Shape):
+        width: float
+
+    box = records.checked_record("box", {"x": 1.0, "y": 2.0})
+    assert (type(box), box.width, box.height) == (Box, 1.0, 2.0)
+    with pytest.raises(TypeError, match="two records tagged 'box'"):
+        record("box")(type("Other", (), {}))
+    with pytest.raises(TypeError, match="no saved field 'depth'"):
+        record("other", depth="z")(type("Other", (), {}))
+    with pytest.raises(TypeError, match="under one name"):
+        record("other", width="y")(type("Other", (Box,), {}))
+    with pytest.raises(TypeError, match="needs a tag"):
+        record(type("Other", (), {}))

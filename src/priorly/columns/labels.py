@@ -22,7 +22,7 @@ _FEW_FRACTIONS = 20
 _NOT_CLASSES = "This is a classifier: group the values into classes, or choose another target."
 
 
-@record
+@record("classes")
 class Classes:
     """Sorted labels, and the NumPy type that they came in."""
 

@@ -24,7 +24,7 @@ DATE_PARTS = {"weekday": "categorical", "month": "categorical"}
 UNUSED = (BLANK, IGNORE, IDENTIFIER)
 
 
-@record
+@record("schema")
 class Schema:
     """The columns of a model. A *feature* is a column, or a part of a date column."""
 

@@ -13,7 +13,7 @@ WITNESSES = 64
 ROW_HASHES = 256
 
 
-@record
+@record("bottom_k_sketch")
 class Serial:
     """A bottom-k sketch of a column: its lowest values, each with a hash of the rows that have it.
 

@@ -20,7 +20,7 @@ from priorly.terms.joint import Joint
 from priorly.terms.kinds import KINDS
 
 
-@record
+@record()
 class Classical(Recipe):
     """One term per kind of column, each with weight 1."""
 
@@ -110,7 +110,7 @@ class Classical(Recipe):
         )
 
 
-@record
+@record("naive_spec")
 class Naive(Classical):
     """Every column is independent of the others, given the class."""
 
@@ -119,7 +119,7 @@ class Naive(Classical):
     defaults: ClassVar = {"alpha": 1.0, "m": None, "level_priors": None, "variance_prior": 1.0}
 
 
-@record
+@record("joint_spec")
 class JointTable(Classical):
     """Every column is a category, and no column is independent of any other."""
 
@@ -130,7 +130,7 @@ class JointTable(Classical):
     defaults: ClassVar = {"alpha": 0.0}
 
 
-@record
+@record("lda_spec")
 class Lda(Classical):
     """The continuous columns are one Gaussian whose covariance the classes share."""
 
@@ -140,7 +140,7 @@ class Lda(Classical):
     defaults: ClassVar = {"shrinkage": "auto", "alpha": 1.0}
 
 
-@record
+@record("qda_spec")
 class Qda(Classical):
     """The continuous columns are one Gaussian per class."""
 

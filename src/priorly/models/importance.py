@@ -22,7 +22,7 @@ _STRONGEST = 30  # In nats. Stronger evidence would only take longer to balance.
 _MOST_ROUNDS = 100
 
 
-@record
+@record("feature_importance")
 class Importance:
     """Figures that were measured on training rows, and newer rows that are not yet measured.
 

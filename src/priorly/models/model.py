@@ -39,7 +39,7 @@ from priorly.terms.base import Term, logarithm
 T = TypeVar("T")
 
 
-@record
+@record()
 class Recipe(ABC):
     """Which statistics a model keeps, and how its terms are derived from them."""
 
@@ -134,7 +134,7 @@ class Recipe(ABC):
         return model.measured()
 
 
-@record
+@record("model", recipe="spec")
 class Model:
     """score(class | row) = log prior(class) + the sum of the terms' evidence."""
 

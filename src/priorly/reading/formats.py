@@ -38,7 +38,7 @@ __all__ = ["AmbiguityError", "Format", "MisfitError", "adapt_format", "fold", "g
 GUESS = ReadOptions()
 
 
-@record
+@record("cell_format")
 class Format:
     """How the cells of one column are read.
 

@@ -15,7 +15,7 @@ from priorly.statistics.base import Names, Statistic, added, check_shapes, taken
 from priorly.statistics.counts import Tallies, check_size, class_counts
 
 
-@record
+@record("contingency_table")
 class Combinations(Statistic):
     """`table[i, class]` is the weight of the rows whose levels are `cells[i]`.
 

@@ -24,7 +24,7 @@ MAX_PRODUCTS = 200_000_000
 """Columns squared, times the classes where each needs its own matrix."""
 
 
-@record
+@record("comoments")
 class CoMoments(Statistic):
     """Products about the class means in `moments`: one matrix per class, or their sum."""
 

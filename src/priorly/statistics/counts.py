@@ -31,7 +31,7 @@ MAX_COUNTS = 200_000_000
 """Levels times classes, in one column."""
 
 
-@record
+@record("level_counts")
 class Counts:
     """`table[level, class]` is a total weight. Keys are sorted, and each has some weight."""
 
@@ -136,7 +136,7 @@ class Counts:
         return tuple(merged), np.insert(self.table, gaps, 0, axis=0), at
 
 
-@record
+@record("column_counts")
 class Tallies(Statistic):
     """The counts of several columns."""
 

@@ -16,7 +16,7 @@ from priorly.statistics.moments import LARGEST, refuse_too_large
 MAX_NODES = 4096
 
 
-@record
+@record("histogram")
 class ValueGrid:
     """`table[node, class]` is the weight in the cell from `edges[node]`, `width` wide.
 
@@ -55,7 +55,7 @@ class ValueGrid:
         return type(self)(edges[kept], width, table[kept])
 
 
-@record
+@record("histograms")
 class Grids(Statistic):
     """The grids of several columns."""
 

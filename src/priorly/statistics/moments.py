@@ -29,7 +29,7 @@ LARGEST = 1e140  # Squares of larger values would overflow when summed.
 _EPSILON = float(np.finfo(float).eps)
 
 
-@record
+@record("moments")
 class Moments(Statistic):
     """Arrays of shape (classes, columns). Blanks are left out, column by column.
 

@@ -96,7 +96,7 @@ class Counted:
         in_parallel(lambda run: job(*self.read(run), run), runs)
 
 
-@record
+@record("sums")
 class Sums(Statistic):
     """Arrays of shape (classes, columns): the sum of the values, and the weight that has one."""
 

@@ -119,7 +119,7 @@ class Term(ABC):
         )
 
 
-@record
+@record("smoothing")
 class Smoothing:
     """The classical models' settings. They act when a term is derived, never on the statistics."""
 

@@ -21,7 +21,7 @@ UNSURE = -1
 """The position that `Rule.apply` gives to a row for which no class is chosen."""
 
 
-@record
+@record("decision_rule")
 class Rule:
     """How a class is chosen from a row's probabilities p. An estimator's `with_rule` makes one.
 

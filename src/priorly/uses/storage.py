@@ -9,7 +9,7 @@ import json
 import math
 import os
 import struct
-from dataclasses import fields, is_dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +18,12 @@ import numpy as np
 import priorly.models.recipes  # With the next, defines every record that a model can hold.
 import priorly.uses.decisions  # noqa: F401
 from priorly.base.errors import InputError
-from priorly.base.records import RECORDS, Array, checked_record
+from priorly.base.records import LAYOUT_OF_CLASS, Array, checked_record
 from priorly.base.writing import replacing
 from priorly.models.model import Model
+from priorly.uses.migrations import VERSION, Stored, map_records, upgraded
 
 MAGIC = b"\x89priorly\r\n\x1a\n"
-VERSION = 2
-"""Version 2 only adds records, and fields whose defaults mean what version 1 did."""
 MAX_BYTES = 4 << 30
 _FRONT = struct.Struct(f"<{len(MAGIC)}sIQ")
 _DIGEST = hashlib.sha256().digest_size
@@ -68,7 +67,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     try:
         with np.errstate(all="ignore"):
             header = json.loads(bytes(rest[:length]))
-            return _tried(_Decoder(rest[length:-_DIGEST]).decoded(header))
+            return _tried(_decoded(header, rest[length:-_DIGEST], version))
     except Exception as error:  # Content under a good checksum can still be wrong in any way.
         raise InputError(damaged) from error
 
@@ -107,18 +106,24 @@ def _encoded(value: Any, arrays: list[Array]) -> Any:
         return value if set(map(type, value)) <= {str} else [_encoded(v, arrays) for v in value]
     if isinstance(value, dict):
         return {"dict": {key: _encoded(item, arrays) for key, item in value.items()}}
-    if is_dataclass(value) and type(value).__name__ in RECORDS:
-        saved = [field.name for field in fields(value) if field.metadata.get("saved", True)]
-        content = {name: _encoded(getattr(value, name), arrays) for name in saved}
-        return {"record": type(value).__name__, "fields": content}
+    if layout := LAYOUT_OF_CLASS.get(type(value)):
+        saved = {name: getattr(value, field.name) for name, field in layout.fields.items()}
+        content = {name: _encoded(item, arrays) for name, item in saved.items()}
+        return {"record": layout.tag, "fields": content}
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _decoded(header: Any, data: memoryview, version: int) -> Any:
+    if version == VERSION:
+        return _Decoder(data, checked_record).decoded(header)
+    return map_records(checked_record, upgraded(_Decoder(data, Stored).decoded(header), version))
 
 
 class _Decoder:
     """Arrays are read in the order of the header, so together they cannot outgrow the file."""
 
-    def __init__(self, data: memoryview) -> None:
-        self.data = data
+    def __init__(self, data: memoryview, build: Callable[[str, dict[str, Any]], Any]) -> None:
+        self.data, self.build = data, build
 
     def decoded(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -128,7 +133,7 @@ class _Decoder:
         if "dict" in value:
             return {key: self.decoded(item) for key, item in value["dict"].items()}
         if "record" in value:
-            return checked_record(value["record"], self.decoded({"dict": value["fields"]}))
+            return self.build(value["record"], self.decoded({"dict": value["fields"]}))
         dtype = np.dtype(value["array"])
         if dtype.kind not in "biuf":
             raise TypeError("An array must hold numbers.")

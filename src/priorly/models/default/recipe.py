@@ -23,7 +23,7 @@ from priorly.terms.base import Term
 from priorly.terms.learned.plan import Learned, Plan
 
 
-@record
+@record("default_spec")
 class Default(Recipe):
     """Many kinds of evidence, weighted by how well they predict rows that they did not see.
 

@@ -17,7 +17,7 @@ REACH = 6.0
 """Standard scores are clipped to this, so that a wild value has bounded evidence."""
 
 
-@record
+@record("standardised_axes")
 class Axes:
     """First the standard scores of some numbers, then axes that are looked up by code.
 

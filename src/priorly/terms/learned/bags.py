@@ -42,7 +42,7 @@ class Present:
         return np.bincount(self.rows, amounts, len(self.lengths))
 
 
-@record
+@record()
 class Bag(Part):
     """Class counts by item. Every row has the same say in them, however long it is."""
 
@@ -149,7 +149,7 @@ class FittedBag(Fitted):
         return np.log(self.counts / self.shares[:, None] + m)
 
 
-@record
+@record("nonzero_indicators")
 class NonZeros(Bag):
     """Which of very many numeric columns are not zero."""
 

@@ -13,7 +13,7 @@ from priorly.terms.learned.grid import View
 from priorly.terms.learned.parts import Basis, Fitted, Judges, Part, Summands
 
 
-@record
+@record("nearest_centroid")
 class Centroids(Part):
     """Gaussian naive Bayes with each column's overall variance, at a cost linear in the columns."""
 

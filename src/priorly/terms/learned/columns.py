@@ -43,7 +43,7 @@ def pseudo_rows(basis: Basis) -> float:
     return float(np.clip(n_rows / 8, 1, max(4, len(basis.shares))))
 
 
-@record
+@record("smoothed_histograms")
 class Curves(Part):
     """Each numeric column's counts by range, pooled over sliding windows: smooth, and sharp."""
 
@@ -89,7 +89,7 @@ class _Curves(Tables):
             yield self.basis.grid.numeric[j], Lookup(codes[j], self.table(j))
 
 
-@record
+@record("level_effects")
 class Levels(Part):
     """Each categorical column's counts by level. A level is learned whenever it appears."""
 

@@ -30,7 +30,7 @@ from priorly.terms.names import joined
 ORDER = 4
 
 
-@record
+@record("interactions")
 class Crosses(Part):
     """Joint tables of counts, each shrunk toward the product of its margins."""
 

@@ -12,7 +12,7 @@ from priorly.terms.learned.grid import BLANK, FIRST, UNKNOWN
 from priorly.terms.learned.parts import Basis, Fitted, Part, Tables
 
 
-@record
+@record("missing_features")
 class Gaps:
     """Weights are learned for columns in each other's company, and are wrong without it.
 

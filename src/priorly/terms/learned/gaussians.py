@@ -25,7 +25,7 @@ _BAND = 10
 _ANCHOR = 0.01  # Pseudo-rows at the origin, which give an empty class a mean.
 
 
-@record
+@record("gaussian_mixture")
 class Gaussians(Part):
     """Moments of the rows of each class, split by which of its centres is nearest."""
 

@@ -28,7 +28,7 @@ FEW_ROWS = 50_000
 T = TypeVar("T")
 
 
-@record
+@record("bin_mapper")
 class Grid:
     """The codes of some features. Ranges are numbered upwards, and levels from the commonest."""
 

@@ -29,7 +29,7 @@ MAX_COUNTS = 20_000_000
 """Levels or words, times classes. Several arrays of that size are derived from the counts."""
 
 
-@record
+@record("cell_sums")
 class CellSums(Statistic):
     """`counts[cell, class]` is a total weight; `products[cell, class]` holds other sums, if any."""
 
@@ -87,7 +87,7 @@ class Judges:
     """The first judge of each judge's case."""
 
 
-@record
+@record()
 class Part(ABC):
     """Some candidate evidence, with a weight for each of its variants."""
 

@@ -32,7 +32,7 @@ Legible = dict[str | int, seals.Known]
 CLASSES = "classes"
 
 
-@record
+@record("plan")
 class Plan:
     """What the default model learns from a sample of rows: cuts, structure and weights.
 

@@ -14,7 +14,7 @@ from priorly.terms.learned.grid import View
 from priorly.terms.learned.parts import Basis, CellSums, Fitted, Judges, Part, Summands, Tables
 
 
-@record
+@record("point_masses")
 class Spikes(Part):
     """In each of some ranges, its own evidence less that of its column's smooth curve.
 

@@ -47,7 +47,7 @@ def goes_right(node: Any, code: Any) -> Any:
     return (code > (node >> 8 & 255)) | (node >> (32 + np.minimum(code, MASK_BITS - 1)) & 1)
 
 
-@record
+@record("forest")
 class Trees(Part):
     """The mean evidence of some trees. A row stops at a node that tests what it does not have."""
 

@@ -59,7 +59,7 @@ class _Text(FittedBag):
         yield name, self.damped(*(DistinctWords(name, keys, table) for table in tables))
 
 
-@record
+@record("unigrams")
 class Vocabulary(Bag):
     """The distinct words of a text. One with digits also counts as its pattern: 50p as ##p."""
 
@@ -116,7 +116,7 @@ class _Vocabulary(_Text):
         return tuple(map(self.words.keys.__getitem__, items))
 
 
-@record
+@record("bigrams")
 class Phrases(Bag):
     """Pairs of neighbouring words, chosen by the plan."""
 

@@ -1,0 +1,95 @@
+"""Turn the content of an older model file into that of the current format, a version at a time.
+
+The content is plain data: `Stored` records, tuples, dicts, arrays and scalars. This module imports
+no record, and its strings are names in files that already exist, so they must not follow a renaming
+in the code.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A record as a file has it. Its arrays are already read, so a step may add or drop some."""
+
+    tag: str
+    fields: dict[str, Any]
+
+
+def upgraded(content: Any, version: int) -> Any:
+    """Return the content of a file of some format version, in the current format."""
+    for old in range(version, VERSION):
+        content = map_records(_STEPS[old], content)
+    return content
+
+
+def map_records(convert: Callable[[str, dict[str, Any]], Any], value: Any) -> Any:
+    """Replace each record by `convert(tag, fields)`, after doing so to the records inside it."""
+    if isinstance(value, Stored):
+        return convert(value.tag, map_records(convert, value.fields))
+    if isinstance(value, dict):
+        return {key: map_records(convert, item) for key, item in value.items()}
+    if isinstance(value, tuple) and not set(map(type, value)) <= {str}:
+        return tuple(map_records(convert, item) for item in value)
+    return value
+
+
+FORMAT_1_TAGS = {
+    "Axes": "standardised_axes",
+    "CellSums": "cell_sums",
+    "Centroids": "nearest_centroid",
+    "Classes": "classes",
+    "CoMoments": "comoments",
+    "Combinations": "contingency_table",
+    "Counts": "level_counts",
+    "Crosses": "interactions",
+    "Curves": "smoothed_histograms",
+    "Default": "default_spec",
+    "Format": "cell_format",
+    "Gaps": "missing_features",
+    "Gaussians": "gaussian_mixture",
+    "Grid": "bin_mapper",
+    "Grids": "histograms",
+    "JointTable": "joint_spec",
+    "Lda": "lda_spec",
+    "Levels": "level_effects",
+    "Model": "model",
+    "Moments": "moments",
+    "Naive": "naive_spec",
+    "NonZeros": "nonzero_indicators",
+    "Phrases": "bigrams",
+    "Plan": "plan",
+    "Qda": "qda_spec",
+    "Rule": "decision_rule",
+    "Schema": "schema",
+    "Smoothing": "smoothing",
+    "Sums": "sums",
+    "Tallies": "column_counts",
+    "Trees": "forest",
+    "ValueGrid": "histogram",
+    "Vocabulary": "unigrams",
+}
+"""Format 1 named each record after its Python class. These are the tags that replaced the names."""
+
+
+def _from_format_1(name: str, fields: dict[str, Any]) -> Stored:
+    tag = FORMAT_1_TAGS[name]
+    if tag == "model":
+        fields["spec"] = fields.pop("recipe")
+        fields.setdefault("lightest", 1.0)  # The earliest files did not note light rows.
+        # No importance was measured, which a weight of zero says.
+        fields["importance"] = Stored("feature_importance", {"bits": {}, "weight": 0.0})
+    elif tag == "schema":
+        fields["serials"] = {}  # No column was followed as a possible serial number.
+    elif tag == "cell_format":
+        fields["truths"] = ()  # No column had its own words for false and true.
+        fields["below_one"] = 1.0  # Any small number was believed to be a percentage.
+    return Stored(tag, fields)
+
+
+_STEPS = {1: _from_format_1}
+"""For each old version, what turns one of its records into a record of the next version."""
+VERSION = max(_STEPS) + 1
+"""The format version that is written."""
