@@ -231,3 +231,18 @@ def test_a_stray_unit_is_unreadable_in_a_frame_as_in_a_file(fitted, tmp_path):
     for X in (new, write(tmp_path / "new.csv", new)):
         with pytest.warns(DataWarning, match="9 lb"):
             close(model.predict_proba(X), model.predict_proba({"x": [4, 40, None]}))
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_the_default_model_counts_a_new_spelling_as_its_level(saved, tmp_path):
+    levels = {"x": ["2.50", "New York", "other"]}
+    training = {"x": levels["x"] * 100}, [1, 0, 0, 1, 0, 1] * 50
+    model, twin = (BayesClassifier().fit(*training) for _ in range(2))
+    if saved:
+        model.save(tmp_path / "model")
+        model, twin = (priorly.load(tmp_path / "model") for _ in range(2))
+    before, respelt = model.predict_proba(levels), {"x": [2.5, "new york"]}
+    twin.partial_fit({"x": levels["x"][:2]}, [0, 1])
+    model.partial_fit(respelt, [0, 1])
+    close(model.predict_proba(respelt), twin.predict_proba(levels)[:2])
+    close(model.forget(respelt, [0, 1]).predict_proba(levels), before)

@@ -70,17 +70,6 @@ class Classical(Recipe):
         statistics = sorted(model.statistics.items())
         return tuple(self.kinds[kind](counted, smoothing, schema) for kind, counted in statistics)
 
-    def learn(self, data: Data, start: Model | None = None) -> Model:
-        """Count a new spelling of a level as that level, as a prediction does."""
-        if start is None:
-            return Recipe.learn(self, data)
-        new, held = self.of_data(data, start.schema), start.statistics
-        statistics = {
-            kind: counted.spelt_as(held.get(kind, counted), keep_apart=True)
-            for kind, counted in new.statistics.items()
-        }
-        return replace(start, recipe=self).plus(replace(new, statistics=statistics)).checked()
-
     def forget(self, model: Model, data: Data) -> Model:
         """Keep the verdicts on identifiers, but not their sketches, which may mark these rows."""
         result = Recipe.forget(self, model, data)

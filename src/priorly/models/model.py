@@ -105,7 +105,8 @@ class Recipe(ABC):
         """Fit a model, or add rows to `start` and derive its terms by this recipe."""
         if start is None:
             return self.of_data(data).checked()
-        return replace(start, recipe=self).plus(self.of_data(data, start.schema)).checked()
+        new = self.of_data(data, start.schema).spelt_as(start)
+        return replace(start, recipe=self).plus(new).checked()
 
     def forget(self, model: "Model", data: Data) -> "Model":
         """Take rows out of a model."""
@@ -278,6 +279,14 @@ class Model:
         statistics = {key: s.for_classes(index) for key, s in self.statistics.items()}
         counts = taken(self.class_counts, index)
         return replace(self, classes=classes, class_counts=counts, statistics=statistics)
+
+    def spelt_as(self, other: "Model") -> "Model":
+        """Count each new spelling of another model's level as that level, as a prediction does."""
+        statistics = {
+            key: counted.spelt_as(other.statistics.get(key, counted), keep_apart=True)
+            for key, counted in self.statistics.items()
+        }
+        return replace(self, statistics=statistics)
 
     def plus(self, other: "Model", sign: int = 1) -> "Model":
         """Add another model's statistics or, with `sign` -1, subtract them."""

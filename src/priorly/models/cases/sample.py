@@ -21,6 +21,7 @@ from priorly.columns.rows import Rows
 from priorly.columns.schema import Schema
 from priorly.columns.table import Table, as_table
 from priorly.models.cases.keys import numeric_features, row_keys, string_features
+from priorly.reading.levels import Levels
 from priorly.statistics.base import ROUNDING, never_learned
 
 MAX_ROWS = 50_000
@@ -102,6 +103,21 @@ class Sample:
             self.complete and other.complete,
             self.unlabelled + other.unlabelled,
         ).collapsed()
+
+    def spelt_as(self, other: "Sample", keep_apart: bool = False) -> "Sample":
+        """Name each level as the one that it is found as among another sample's levels."""
+        table, schema = self.rows.table, self.rows.schema
+        respelt = {}
+        for name in other.rows.schema.features.get("categorical", ()):
+            if name in table.positions:
+                factor = self.rows.factor(name)
+                names = Levels(other.rows.factor(name).values).spell(factor.values, keep_apart)
+                if names != list(factor.values):
+                    respelt[table.positions[name]] = factor.renamed(names)
+        if not respelt:
+            return self
+        renamed = replace(table, column=lambda j: respelt.get(j) or table.column(j), _cells={})
+        return replace(self, rows=stacked([Rows(renamed, schema)]))
 
     def without_empty_classes(self) -> "Sample":
         """Drop the classes that have no rows left."""

@@ -90,16 +90,16 @@ class Default(Recipe):
         if start.scratch is None or self.plan is not None:
             return self._counted(data, plan_in(start), start.schema, start)
         held: Sample = start.scratch
-        model = self._planned(
-            data, held.plus(self.summed(data, Sample.of, Sample.plus, start.schema)), held
-        )
+        new = self.summed(data, Sample.of, Sample.plus, start.schema)
+        model = self._planned(data, held.plus(new.spelt_as(held, keep_apart=True)), held)
         return replace(
             model.for_classes(model.classes.joined(start.classes)), rule=start.rule
         ).checked()
 
     def forget(self, model: Model, data: Data) -> Model:
         if model.scratch is not None:
-            left = model.scratch.plus(self.summed(data, Sample.of, Sample.plus, model.schema), -1)
+            gone = self.summed(data, Sample.of, Sample.plus, model.schema)
+            left = model.scratch.plus(gone.spelt_as(model.scratch), -1)
             if left.complete and left.rows.n_rows:
                 return replace(self._planned(data, left.without_empty_classes()), rule=model.rule)
         return _sealed(Recipe.forget(self, model, data))
@@ -134,11 +134,15 @@ class Default(Recipe):
 
     def _counted(self, data: Data, plan: Plan, schema: Schema, start: Model | None = None) -> Model:
         """Count rows under a plan, after a pass to open the seals on any names that they have."""
+        found = {}
         if plan.has_seals:
             found = self.summed(data, partial(sealing.recognised, plan), sealing.together, schema)
             plan = plan.renamed(sealing.together(plan.legible(), found))
         recipe = replace(self, plan=plan)
         model = recipe.of_data(data, schema)
+        # A name that returns from under a seal is a level of its own, however alike another is.
+        if start and not any(found.values()):
+            model = model.spelt_as(start)
         return _sealed(replace(start, recipe=recipe).plus(model) if start else model).checked()
 
     def _planned(self, data: Data | None, sample: Sample, *earlier: Sample) -> Model:
@@ -159,7 +163,7 @@ class Default(Recipe):
             model = recipe.of_batch(Batch(Rows(held.rows.table, schema), held.labels))
             models.append(replace(model, n_rows=held.n_rows))
         if data is not None:
-            models.append(recipe.of_data(data, schema))
+            models.append(reduce(Model.spelt_as, models, recipe.of_data(data, schema)))
         return reduce(Model.plus, models).checked()
 
 
