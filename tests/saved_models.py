@@ -34,6 +34,7 @@ def answers(model, rows):
     return {
         "probabilities": model.predict_proba(rows).tolist(),
         "log_probabilities": model.predict_log_proba(rows).tolist(),
+        "joint_logs": model.predict_joint_log_proba(rows).tolist(),
         "decisions": model.decide(rows).tolist(),
         "evidence": first_evidence(model, rows),
         "updated": model.partial_fit(rows, "y").predict_proba(rows).tolist(),
@@ -128,6 +129,13 @@ def _classical_models():
     yield "naive-constant", priorly.NaiveBayes().fit(flat, "y"), rows
     yield "qda-singular", priorly.QuadraticDiscriminant(shrinkage=0).fit(flat, "y"), rows
 
+    # The update brings enough rows to tell that two columns are identifiers, and one nearly is.
+    n = np.arange(54)
+    names = {"name": [f"n{i}" for i in n], "nearly": [f"m{i}" for i in np.maximum(n, 3)]}
+    listed = pl.DataFrame(names | {"position": n, "x": random.normal(n // 24 % 2)})
+    listed = listed.with_columns(y=pl.Series(np.where(n // 24 % 2, "b", "a")))
+    yield "naive-identifiers", priorly.NaiveBayes().fit(listed[:48], "y"), listed[48:]
+
 
 def _models_of_files(folder):
     random, n_rows = np.random.default_rng(0), 84
@@ -190,6 +198,10 @@ def _default_models(folder):
     text = pl.DataFrame({"note": [f"{t} ok{'!' * i}" for i, t in enumerate(texts)]})
     text = text.with_columns(y=pl.Series(["a", "b"] * 4))
     yield "default-text", priorly.BayesClassifier({"note": "text"}).fit(text[:7], "y"), text[4:]
+    priorly.BayesClassifier({"note": "text"}).fit(text, "y").save(folder / "whole.priorly")
+    sealed = priorly.load(folder / "whole.priorly").forget(text[::4], "y")
+    yield "default-text-forgotten", sealed, text[::4]
+
     y = np.array(["a", "b"] * 5)
     for name, n_columns, form in (("wide", 201, np.asarray), ("sparse", 257, sparse.csr_array)):
         X = np.zeros((10, n_columns))

@@ -17,8 +17,11 @@ import priorly
 from priorly.terms.kinds import KINDS
 from priorly.uses.migrations import FORMAT_1_TAGS, VERSION
 
+pytestmark = pytest.mark.filterwarnings("ignore::priorly.DataWarning")
+
 WHAT_TO_DO = """
 The model file format, or the meaning of a saved model, has changed.
+- If a search and replace changed the strings in migrations.py, put them back.
 - If you only renamed a field, keep its stored name: @record("tag", new_name="old_name").
 - If you changed a constant or a formula that saved models use, undo that, or make it a field.
 - To change what is stored, add a step to migrations.py that gives older files their old meaning
@@ -60,6 +63,7 @@ def test_an_old_model_predicts_and_decides(saved):
     assert model.decide(rows).tolist() == expected["decisions"]
     if "log_probabilities" in expected:  # These show the tails, which probabilities round away.
         close(model.predict_log_proba(rows), expected["log_probabilities"], 1e-5)
+        close(model.predict_joint_log_proba(rows), expected["joint_logs"], 1e-5)
 
 
 @advice_on_failure()
