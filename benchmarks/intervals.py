@@ -14,9 +14,9 @@ import polars as pl
 from timing import header, row
 
 import priorly
-from priorly.columns.batches import Data
-from priorly.models.recipes import RECIPES
-from priorly.uses.evaluation import quick_estimate
+from priorly.data.batches import Data
+from priorly.evaluation import quick_estimate
+from priorly.persistence.registry import SPECS
 
 
 def labelled(table, log_odds, random):
@@ -83,7 +83,7 @@ def main():
     for title, repeat in REPEATS.items():
         cells = []
         for name in names:
-            model = getattr(priorly, RECIPES[name].title)
+            model = getattr(priorly, SPECS[name].title)
             draws = list(new) * (arguments.runs // 2)
             hits = [covered(model, d, repeat, arguments.rows, new[d], random) for d in draws]
             cells.append(" / ".join(f"{share:.0%}" for share in np.mean(hits, axis=0)))

@@ -19,12 +19,12 @@ import samples
 from timing import header, process, row, shown
 
 from priorly import DataWarning
-from priorly.columns.batches import Data
-from priorly.models.cases.sample import Sample
-from priorly.models.recipes import RECIPES
+from priorly.data.batches import Data
+from priorly.persistence.registry import SPECS
+from priorly.sampling.priority_sample import PrioritySample
 
 MILLION = 1_000_000
-CASES = {name: name for name in RECIPES} | {"text": "naive", "auto-text": "auto"}
+CASES = {name: name for name in SPECS} | {"text": "naive", "auto-text": "auto"}
 CASES["joint-full"] = "joint"
 WRITERS = {
     "parquet": lambda table, path: table.sink_parquet(path, compression="lz4"),
@@ -91,7 +91,7 @@ def command_line(command, data, model, folds):
 
 
 def lazy_program(command, data, model, folds):
-    start = f"import polars, priorly; model = priorly.{RECIPES[model].title}()"
+    start = f"import polars, priorly; model = priorly.{SPECS[model].title}()"
     scan = f"table = polars.scan_{SCANS[data.suffix[1:]]}({str(data)!r})"
     return ["-c", f"{start}; {scan}; {LAZY_CALLS[command].format(folds=folds)}"]
 
@@ -127,16 +127,16 @@ def partitions(cases):
     header("Case", "Sent", "CPU to measure", "CPU to merge")
     for case in cases:
         parts = [Data(part.collect().to_pandas(), "y") for part in millions(case, 2)]
-        recipe = RECIPES[CASES[case]].of()
-        if recipe.name == "auto":
+        spec = SPECS[CASES[case]].of()
+        if spec.name == "auto":
             partition_row(
                 f"{case}, sampling pass",
-                lambda data, recipe=recipe: recipe.summed(data, Sample.of, Sample.plus),
-                Sample.plus,
+                lambda data, spec=spec: spec.summed(data, PrioritySample.of, PrioritySample.plus),
+                PrioritySample.plus,
                 *parts,
             )
-            recipe = recipe.learn(parts[0]).recipe
-        partition_row(case, recipe.of_data, lambda a, b: a.plus(b), *parts)
+            spec = spec.learn(parts[0]).spec
+        partition_row(case, spec.of_data, lambda a, b: a.plus(b), *parts)
 
 
 if __name__ == "__main__":

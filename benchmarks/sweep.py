@@ -131,7 +131,7 @@ def _jobs(model, table, folder):
         "load": lambda: priorly.load(saved),
         "export": lambda: fitted.to_sql("t"),
         "priorly fit": lambda: command(
-            "fit", csv, "-t", "y", "--model", model.recipe.name, "-o", folder / "c.priorly"
+            "fit", csv, "-t", "y", "--model", model.spec.name, "-o", folder / "c.priorly"
         ),
         "priorly predict": lambda: command("predict", saved, csv, "-o", folder / "p.csv"),
     }

@@ -12,7 +12,7 @@ A `Case` is a small training set with one column, `x`, and the way in which it i
 `cells` are text, which every way in can hold. `objects` are numbers, truth values and dates, for
 frames, arrays and typed columns. A query may stop at a cell in `sql_stops`, and at no other that
 is readable. Training also has blank rows with their own rate, so that the default model tells a
-blank from an unseen level. The rule itself is in `priorly.reading.levels`.
+blank from an unseen level. The rule itself is in `priorly.values.level_matching`.
 """
 
 import csv
@@ -24,8 +24,8 @@ from itertools import combinations
 import numpy as np
 
 import priorly
-from priorly.columns.streams import open_for
-from priorly.reading.options import ReadOptions
+from priorly.data.streams import open_for
+from priorly.values.read_options import ReadOptions
 
 BLANK, UNSEEN, UNREADABLE = "<blank>", "<unseen>", "<unreadable>"
 _ROWS_EACH = 60

@@ -20,8 +20,8 @@ from scipy import sparse
 from support import mixed_table
 
 import priorly
-from priorly.base.records import LAYOUT_OF_CLASS, LAYOUT_OF_TAG
-from priorly.uses.storage import VERSION
+from priorly.persistence.model_file import VERSION
+from priorly.utils.records import LAYOUT_OF_CLASS, LAYOUT_OF_TAG
 
 LAST_RELEASED_VERSION = 1
 """Set this to the current format version when making a release."""

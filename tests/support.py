@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import priorly
-from priorly.models.recipes import RECIPES
+from priorly.persistence.registry import SPECS
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -63,5 +63,5 @@ def summed_evidence(model, X):
 
 def every_model(*but):
     """Run a test with `model` as each estimator class, except those named."""
-    names = [recipe.title for recipe in RECIPES.values() if recipe.title not in but]
+    names = [spec.title for spec in SPECS.values() if spec.title not in but]
     return pytest.mark.parametrize("model", [getattr(priorly, name) for name in names])

@@ -79,7 +79,5 @@ def test_the_reference_names_every_public_name():
     for public in map(priorly.__getattr__, priorly.__all__):
         for base in inspect.getmro(public) if inspect.isclass(public) else ():
             if base.__module__.startswith("priorly"):
-                names |= {
-                    name for name in vars(base) if not name.startswith(("_", "set_", "recipe"))
-                }
+                names |= {name for name in vars(base) if not name.startswith(("_", "set_", "spec"))}
     assert not [name for name in names if f"`{name}" not in REFERENCE]

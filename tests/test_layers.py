@@ -1,46 +1,71 @@
 """Imports point one way, and small jobs do not pay for heavy libraries."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 
 import pytest
 from support import EXAMPLES, ROOT
 
-LAYERS = [
-    "base",
-    "reading",
-    "columns",
-    "statistics",
-    "terms",
-    "models",
-    "uses",
-    "estimators",
-    "cli",
-]
 SOURCE = ROOT / "src" / "priorly"
+ARCHITECTURE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+LAYERS = re.findall(r"^\| `(\w+)` \|", ARCHITECTURE, re.MULTILINE)
+"""From the bottom up, as the manual lists them."""
+TREES = {
+    ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__"): (
+        ast.parse(path.read_text(encoding="utf-8"))
+    )
+    for path in SOURCE.rglob("*.py")
+}
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def imports(module, for_typing=True):
+    """Yield the modules that one imports anywhere, with or without those only for annotations."""
+    nodes = [TREES[module]]
+    while nodes:
+        node = nodes.pop()
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            assert not node.level, f"{path} has a relative import"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            assert not node.level, f"{module} has a relative import"
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in TREES else node.module for name in names)
+        elif for_typing or not (
+            isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+        ):
+            nodes += ast.iter_child_nodes(node)
 
 
-def test_every_folder_is_a_layer():
+def test_every_folder_is_a_layer_and_tests_mirror_them():
     assert {path.parent.name for path in SOURCE.glob("*/__init__.py")} == set(LAYERS)
+    assert {path.parent.name for path in (ROOT / "tests").glob("*/test_*.py")} <= set(LAYERS)
 
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_one_way(layer):
-    barred = [f"priorly.{later}" for later in LAYERS[LAYERS.index(layer) + 1 :]]
+    barred = [f"priorly.{later}." for later in LAYERS[LAYERS.index(layer) + 1 :]]
     if layer != "estimators":
-        barred += ["sklearn", "priorly.estimators"]
-    for path in (SOURCE / layer).rglob("*.py"):
-        assert not [name for name in imports(path) if name.startswith(tuple(barred))], path
+        barred += ["sklearn.", "priorly.estimators."]
+    own = (module for module in TREES if f"{module}.".startswith(f"priorly.{layer}."))
+    wrong = [(m, name) for m in own for name in imports(m) if f"{name}.".startswith(tuple(barred))]
+    assert not wrong
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    """An import inside a function counts too."""
+    TopologicalSorter(
+        {m: set(imports(m, for_typing=False)) & TREES.keys() for m in TREES}
+    ).prepare()
+
+
+def test_no_two_classes_have_one_name():
+    classes = (
+        node for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef)
+    )
+    assert not [name for name, count in Counter(node.name for node in classes).items() if count > 1]
 
 
 @pytest.mark.parametrize(

@@ -9,15 +9,15 @@ from functools import cached_property
 import pytest
 
 import priorly
-from priorly.uses.decisions import Rule
-from priorly.uses.evaluation.figures import Figure
-from priorly.uses.evaluation.result import Evaluation
-from priorly.uses.explaining.explanation import Explanation
-from priorly.uses.findings.finding import Finding
+from priorly.diagnostics.finding import Finding
+from priorly.evaluation.metrics import Metric
+from priorly.evaluation.result import Evaluation
+from priorly.inspection.explanation import Explanation
+from priorly.models.decision_rule import Rule
 
 EXPORTED = [getattr(priorly, name) for name in priorly.__all__]
 ESTIMATORS = [each for each in EXPORTED if hasattr(each, "fit")]
-RESULTS = [Evaluation, Explanation, Figure, Finding, Rule]
+RESULTS = [Evaluation, Explanation, Metric, Finding, Rule]
 
 
 def members(cls):

@@ -11,8 +11,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from priorly.base.errors import DataWarning as DataWarning
-    from priorly.base.errors import InputError as InputError
     from priorly.estimators.bayes_classifier import BayesClassifier as BayesClassifier
     from priorly.estimators.discriminant_analysis import LinearDiscriminant as LinearDiscriminant
     from priorly.estimators.discriminant_analysis import (
@@ -22,23 +20,25 @@ if TYPE_CHECKING:
     from priorly.estimators.joint_bayes import JointBayes as JointBayes
     from priorly.estimators.loading import load as load
     from priorly.estimators.naive_bayes import NaiveBayes as NaiveBayes
-    from priorly.reading.source import read_table as read_table
-    from priorly.uses.simulation import monte_carlo as monte_carlo
+    from priorly.inspection.simulation import monte_carlo as monte_carlo
+    from priorly.io.source import read_table as read_table
+    from priorly.utils.errors import DataWarning as DataWarning
+    from priorly.utils.errors import InputError as InputError
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "BayesClassifier": "estimators.bayes_classifier",
-    "DataWarning": "base.errors",
-    "InputError": "base.errors",
+    "DataWarning": "utils.errors",
+    "InputError": "utils.errors",
     "JointBayes": "estimators.joint_bayes",
     "LinearDiscriminant": "estimators.discriminant_analysis",
     "NaiveBayes": "estimators.naive_bayes",
     "QuadraticDiscriminant": "estimators.discriminant_analysis",
     "evaluate": "estimators.evaluation",
     "load": "estimators.loading",
-    "monte_carlo": "uses.simulation",
-    "read_table": "reading.source",
+    "monte_carlo": "inspection.simulation",
+    "read_table": "io.source",
 }
 __all__ = list(_HOMES)
 

@@ -11,7 +11,7 @@ from sklearn import metrics
 from support import close, outside
 
 from priorly import InputError, JointBayes, LinearDiscriminant, NaiveBayes, evaluate, read_table
-from priorly.uses.evaluation import tally
+from priorly.evaluation import accumulator
 
 
 def problem(n_rows, n_classes=2, seed=0, gap=1.0):
@@ -87,7 +87,7 @@ def test_the_grid_for_many_rows_agrees_with_exact_ranks(copies, monkeypatch):
     X, y = problem(20_000, 3)
     X = np.tile(X, copies)
     exact = evaluate(NaiveBayes(), X, y)
-    monkeypatch.setattr(tally, "EXACT_CELLS", 1000)
+    monkeypatch.setattr(accumulator, "EXACT_CELLS", 1000)
     close(list(evaluate(NaiveBayes(), X, y).values()), list(exact.values()), 2e-4)
     model = NaiveBayes().fit(X, y)
     p, table = model.predict_proba(X)[:, 1], evaluate(model, test=(X, y)).curves(1)["thresholds"]

@@ -11,11 +11,18 @@ from support import CLASSICAL, EXAMPLES, close, mixed_table
 
 import priorly
 from priorly import BayesClassifier, InputError, JointBayes, NaiveBayes, evaluate
-from priorly.columns import streams
-from priorly.columns.batches import Data
-from priorly.models.default.recipe import Default
-from priorly.models.recipes import RECIPES
-from priorly.uses.evaluation import fitting, folds, quick_estimate, sample, sample_of, sampling
+from priorly.data import streams
+from priorly.data.batches import Data
+from priorly.default_model.spec import DefaultSpec
+from priorly.evaluation import (
+    fold_models,
+    quick_estimate,
+    reservoir,
+    sample_of,
+    sampling,
+    splitters,
+)
+from priorly.persistence.registry import SPECS
 
 MODELS = [*CLASSICAL, BayesClassifier]
 
@@ -34,7 +41,7 @@ def noise(n_rows, seed=0):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("priorly.reading.part.BATCH_CELLS", 500)
+    monkeypatch.setattr("priorly.io.base.BATCH_CELLS", 500)
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -65,7 +72,7 @@ def test_batches_give_what_memory_gives(model, by, small_batches, monkeypatch):
     table = mixed_table(240).with_columns(key=np.arange(240) // 7).sort("y")
     expected = evaluate(model(), table, "y", folds=3, **{by: "key"})
     for room in (10**9, 1):  # With no room for statistics, each fold is fitted and scored alone.
-        monkeypatch.setattr(fitting, "_MOST_BYTES", room)
+        monkeypatch.setattr(fold_models, "_MOST_BYTES", room)
         streamed = evaluate(model(), table.lazy(), "y", folds=3, **{by: "key"})
         close(list(streamed.values()), list(expected.values()))
 
@@ -110,7 +117,7 @@ def test_groups_stop_a_model_from_recognising_rows_and_widen_intervals():
 
 @pytest.mark.parametrize("most_copies", [1 << 21, 0])
 def test_a_table_of_counts_scores_as_its_rows_would(most_copies, monkeypatch):
-    monkeypatch.setattr(folds, "_MOST_COPIES", most_copies)
+    monkeypatch.setattr(splitters, "_MOST_COPIES", most_copies)
     table = priorly.read_table(EXAMPLES / "kidney_stones.csv")
     rows = table[np.arange(8).repeat(table["count"].cast(int))].drop("count")
     counted, plain = (
@@ -180,24 +187,24 @@ def test_mistakes_are_named(options, message):
         evaluate(NaiveBayes(), noise(20), "y", **options)
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", SPECS)
 def test_the_quick_estimate_is_held_out(name):
     wide = np.random.default_rng(0).normal(size=(120, 40)).round(1)
     table = pl.DataFrame(wide).with_columns(y=np.arange(120) // 60).with_row_index("n")
     data = sampling(Data(table, "y"))
-    estimate = quick_estimate(RECIPES[name].of().learn(data), data)
+    estimate = quick_estimate(SPECS[name].of().learn(data), data)
     assert estimate.evaluation.figures["accuracy"].versus != "better"
     assert estimate.lines()[0].startswith("Held-out estimate (")
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", SPECS)
 def test_a_large_fit_is_estimated_from_a_sample_with_no_other_pass(
     name, small_batches, monkeypatch
 ):
-    monkeypatch.setattr(sample, "MOST_ROWS", 150)
-    table, recipe = mixed_table(900).sort("y"), RECIPES[name].of()
+    monkeypatch.setattr(reservoir, "MOST_ROWS", 150)
+    table, spec = mixed_table(900).sort("y"), SPECS[name].of()
     data = sampling(Data(table.lazy(), "y"))
-    model = recipe.learn(data)
+    model = spec.learn(data)
     monkeypatch.setattr(streams, "_lazy_tables", None)
     estimate = quick_estimate(model, data)
     assert "150 sampled rows" in estimate.evaluation.method
@@ -214,7 +221,7 @@ def test_a_sample_predicts_as_its_rows_do(small_batches):
 
 def test_a_fit_of_one_row_says_why_it_has_no_estimate():
     data = Data([[1.0]], ["a"])
-    estimate = quick_estimate(RECIPES["naive"].of().learn(data), data)
+    estimate = quick_estimate(SPECS["naive"].of().learn(data), data)
     assert estimate.to_dict() is None
     assert estimate.lines() == ["No held-out estimate. There is only one class."]
 
@@ -231,15 +238,15 @@ def test_too_many_classes_are_refused_before_their_groups_are_tabulated():
 
 
 def test_a_large_fold_model_is_freed_before_the_next_is_fitted(monkeypatch):
-    monkeypatch.setattr("priorly.uses.evaluation.fitting._MOST_BYTES", 0)
-    learn, earlier, alive = Default.learn, [], []
+    monkeypatch.setattr("priorly.evaluation.fold_models._MOST_BYTES", 0)
+    learn, earlier, alive = DefaultSpec.learn, [], []
 
-    def watched(recipe, data):
+    def watched(spec, data):
         alive.append(sum(statistic() is not None for statistic in earlier))
-        model = learn(recipe, data)
+        model = learn(spec, data)
         earlier.extend(map(weakref.ref, model.statistics.values()))
         return model
 
-    monkeypatch.setattr(Default, "learn", watched)
+    monkeypatch.setattr(DefaultSpec, "learn", watched)
     priorly.evaluate(priorly.BayesClassifier(), mixed_table(), "y", folds=3)
     assert earlier and alive == [0, 0, 0]

@@ -20,9 +20,9 @@ from priorly import (
     read_table,
 )
 from priorly.cli import main
-from priorly.columns.batches import Data
-from priorly.models.cases import sample
-from priorly.uses.evaluation import quick_estimate
+from priorly.data.batches import Data
+from priorly.evaluation import quick_estimate
+from priorly.sampling import priority_sample
 
 
 @pytest.fixture
@@ -60,8 +60,8 @@ def test_repeats_do_not_flatter_the_default_model(draw, repeat):
 @pytest.mark.parametrize("repeat", ["five times", "three visits"])
 @pytest.mark.parametrize("room", [50_000, 1500])
 def test_cases_stay_together_across_batches(repeat, room, monkeypatch):
-    monkeypatch.setattr("priorly.reading.part.BATCH_CELLS", 3000)
-    monkeypatch.setattr(sample, "MAX_ROWS", room)
+    monkeypatch.setattr("priorly.io.base.BATCH_CELLS", 3000)
+    monkeypatch.setattr(priority_sample, "MAX_ROWS", room)
     noise = numbers(2000).with_columns(pl.col("y").shuffle(0))
     result = evaluate(BayesClassifier(), REPEATS[repeat](noise)[0].lazy(), "y", folds=3)
     assert result.auc < 0.54
@@ -243,7 +243,7 @@ def test_numbered_visits_are_noticed_in_a_table_of_categories(n_columns):
 
 
 def test_a_sample_of_a_large_table_shows_that_its_cases_recur(monkeypatch):
-    monkeypatch.setattr("priorly.uses.evaluation.sample.MOST_ROWS", 1000)
+    monkeypatch.setattr("priorly.evaluation.reservoir.MOST_ROWS", 1000)
     rows = REPEATS["three visits"](numbers(15_000))[0]
     estimate = quick_estimate(NaiveBayes().fit(rows, "y").model_, Data(rows, "y")).evaluation
     assert "subtracted" not in estimate.method

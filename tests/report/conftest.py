@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from priorly.uses.report.spellings import spelling_tables
-from priorly.uses.report.templates import source
+from priorly.report.cell_tables import spelling_tables
+from priorly.report.templates import source
 
 QUIET = [
     "--disable-gpu",

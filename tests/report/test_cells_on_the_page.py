@@ -9,14 +9,14 @@ from cell_cases import BLANK, CASES, UNREADABLE, UNSEEN, near_ties
 from report_page import enter
 
 import priorly
-from priorly.columns.batches import Data
-from priorly.columns.values import level_of
-from priorly.reading.formats import Format
-from priorly.uses.plots.study import Study
-from priorly.uses.report.content import SCRIPTS
-from priorly.uses.report.form import Form, formulas_of
-from priorly.uses.report.spellings import format_data, spelling_tables
-from priorly.uses.report.templates import render, source
+from priorly.data.batches import Data
+from priorly.data.cell_values import level_of
+from priorly.plots.study import Study
+from priorly.report.cell_tables import format_data, spelling_tables
+from priorly.report.content import SCRIPTS
+from priorly.report.form import Form, formulas_of
+from priorly.report.templates import render, source
+from priorly.values.formats import Format
 
 NUMBER_PARTS = [
     ["", "", "", "-", "+", "(", "−", " "],

@@ -10,12 +10,12 @@ from report_page import enter, field, in_sight, mark, shown
 from support import close, outside
 
 import priorly
-from priorly.cli.one_row import typed_row
-from priorly.reading.options import ReadOptions
-from priorly.reading.source import open_source
-from priorly.uses.decisions import Rule
-from priorly.uses.report import content
-from priorly.uses.report.form import rule_data
+from priorly.cli.row_arguments import typed_row
+from priorly.io.source import open_source
+from priorly.models.decision_rule import Rule
+from priorly.report import content
+from priorly.report.form import rule_data
+from priorly.values.read_options import ReadOptions
 
 
 def report(model, data, path, **options):

@@ -9,12 +9,12 @@ import pytest
 from support import EXAMPLES, close, every_model, mixed_table
 
 import priorly
-from priorly.columns.tokens import words
-from priorly.reading.spellings import fold
-from priorly.terms.formula import Node, Number
-from priorly.uses.describing.nodes import walk
-from priorly.uses.report.program import Formulas
-from priorly.uses.report.templates import source
+from priorly.data.tokens import words
+from priorly.formula.nodes import Node, Number
+from priorly.formula.traversal import walk
+from priorly.report.program import Formulas
+from priorly.report.templates import source
+from priorly.values.spellings import normalise
 
 TEXTS = [
     "Win $100 NOW!! or 50p_a-day, £5",
@@ -166,7 +166,7 @@ def test_nearly_dependent_columns_far_from_zero_agree(script):
 def test_words_and_spellings_are_pythons(script):
     run = "([rule, texts]) => texts.map((text) => cells[rule](text))"
     assert script.evaluate(run, ["words", TEXTS]) == list(map(words, TEXTS))
-    assert script.evaluate(run, ["fold", LEVELS]) == list(map(fold, LEVELS))
+    assert script.evaluate(run, ["fold", LEVELS]) == list(map(normalise, LEVELS))
 
 
 def test_the_script_knows_every_node():

@@ -8,11 +8,11 @@ import pytest
 from support import close, mixed_table, summed_evidence
 
 import priorly
+from priorly.report import content
 from priorly.statistics.moments import quotient
 from priorly.terms.categorical import Categorical
 from priorly.terms.kinds import KINDS
-from priorly.terms.linear import Linear
-from priorly.uses.report import content
+from priorly.terms.linear_counts import Linear
 
 
 class Geometric(Linear):

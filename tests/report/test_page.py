@@ -12,7 +12,7 @@ from support import EXAMPLES, mixed_table, outside
 
 import priorly
 from priorly.cli import main
-from priorly.uses.report import content, program
+from priorly.report import content, program
 
 PENGUINS = EXAMPLES / "penguins.csv"
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from priorly import NaiveBayes
-from priorly.reading.formats import Format
+from priorly.values.formats import Format
 
 
 def fitted(values, kind=None, format=None):

@@ -9,8 +9,8 @@ from support import mixed_table, outside
 
 import priorly
 from priorly import JointBayes, LinearDiscriminant, NaiveBayes, QuadraticDiscriminant
-from priorly.base.errors import DataWarning
 from priorly.terms.kinds import KINDS
+from priorly.utils.errors import DataWarning
 
 TRAINING = mixed_table(300).drop("note")
 NEW = (

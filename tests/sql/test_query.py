@@ -9,10 +9,10 @@ from support import mixed_table
 
 import priorly
 from priorly import NaiveBayes
-from priorly.base.errors import DataWarning, InputError
 from priorly.cli import main
-from priorly.uses.decisions import Rule
-from priorly.uses.sql import values
+from priorly.models.decision_rule import Rule
+from priorly.sql import expressions
+from priorly.utils.errors import DataWarning, InputError
 
 TABLE = mixed_table().drop("note")
 ODD = [
@@ -125,7 +125,7 @@ def test_other_refusals(monkeypatch):
         NaiveBayes().fit(np.ones((4, 1700)).cumsum(axis=0), [0, 0, 1, 1]).to_sql("data", "postgres")
     with pytest.raises(InputError, match=r"top 5.*ORDER BY \"p_b\" DESC LIMIT 5"):
         ruled(NaiveBayes().fit(TABLE, "y"), top={"b": 5}).to_sql("data")
-    monkeypatch.setattr(values, "MOST_CHARACTERS", 1000)
+    monkeypatch.setattr(expressions, "MOST_CHARACTERS", 1000)
     with pytest.raises(InputError, match=r"1,000 characters.*priorly predict"):
         model.to_sql("data")
 

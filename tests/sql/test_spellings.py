@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from priorly import NaiveBayes
-from priorly.reading.spellings import fold
+from priorly.values.spellings import normalise
 
 
 @cache
@@ -18,7 +18,7 @@ def families():
     """Return all the characters that fold to each text."""
     found = defaultdict(list)
     for c in map(chr, [*range(1, 0xD800), *range(0xE000, 0x110000)]):
-        if (key := fold(f"<{c}>")[1:-1]) != c:
+        if (key := normalise(f"<{c}>")[1:-1]) != c:
             found[key].append(c)
     return dict(found)
 
@@ -93,7 +93,7 @@ def test_random_spellings(database, seed):
                 text = chance.choice([str.upper, str.lower, str.title, str.casefold])(text)
             else:
                 text = normalize(chance.choice(["NFC", "NFD", "NFKC", "NFKD"]), text)
-        forms = ([c] * 3 + chance.choices(families().get(fold(c), [c])) for c in text)
+        forms = ([c] * 3 + chance.choices(families().get(normalise(c), [c])) for c in text)
         return "".join(map(chance.choice, forms))
 
     def written(words):

@@ -13,9 +13,9 @@ from typing import Annotated
 import typer
 
 import priorly
-from priorly.base.errors import DataWarning, InputError, LeftOutWarning
 from priorly.cli import commands
 from priorly.cli.terminal import tell
+from priorly.utils.errors import DataWarning, InputError, LeftOutWarning
 
 _LISTING_COLUMNS = ("fit", "update", "forget", "merge", "inspect")
 """The commands whose result already says which columns are left out."""

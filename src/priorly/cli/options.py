@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from priorly.base.errors import InputError, nearest
-from priorly.reading.options import ReadOptions
+from priorly.utils.errors import InputError, nearest
+from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.models.model import Recipe
+    from priorly.models.model import ModelSpec
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -78,18 +78,18 @@ class Choice:
     model: str | None
     settings: dict[str, Any]
 
-    def recipe(self, name: str | None = None) -> "Recipe":
+    def spec(self, name: str | None = None) -> "ModelSpec":
         """Check the settings for the chosen model, or for the one named."""
-        from priorly.models.recipes import DEFAULT, RECIPES
+        from priorly.persistence.registry import DEFAULT, SPECS
 
         name = name or self.model or DEFAULT
-        if name not in RECIPES:
-            raise InputError(f"--model takes {', '.join(RECIPES)}. {nearest(name, RECIPES)}")
-        for setting in self.settings.keys() - RECIPES[name].of().parameters().keys():
-            takers = [n for n, recipe in RECIPES.items() if setting in recipe.of().parameters()]
+        if name not in SPECS:
+            raise InputError(f"--model takes {', '.join(SPECS)}. {nearest(name, SPECS)}")
+        for setting in self.settings.keys() - SPECS[name].of().parameters().keys():
+            takers = [n for n, spec in SPECS.items() if setting in spec.of().parameters()]
             flag = "--" + setting.replace("_", "-")
             raise InputError(f"The {name} model has no {flag}. Add --model {' or '.join(takers)}.")
-        return RECIPES[name].of(**self.settings)
+        return SPECS[name].of(**self.settings)
 
 
 def model_flags(

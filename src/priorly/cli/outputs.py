@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from priorly.base.errors import InputError
+from priorly.utils.errors import InputError
 
 
 def check_output(output: Path | None, inputs: Iterable[Path], model: bool = False) -> None:
     """Refuse to write over an input, to put a model in place of data, or the reverse."""
-    from priorly.uses import storage
+    from priorly.persistence import model_file
 
     if output is None or str(output) == "-":
         return
@@ -21,7 +21,7 @@ def check_output(output: Path | None, inputs: Iterable[Path], model: bool = Fals
         return
     if any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{name} is also an input, and would be lost. Name another file to write.")
-    is_model = storage.is_model(output)
+    is_model = model_file.is_model(output)
     if is_model != model and (is_model or output.suffix != ".priorly"):
         what = "is a model" if is_model else "is not a model"
         raise InputError(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from priorly.cli.terminal import say
-from priorly.uses.describing.layout import listed
+from priorly.utils.text_layout import listed
 
 _REASONS = {
     "identifier": "left out, as it only numbers or names the rows",
@@ -13,7 +13,7 @@ _REASONS = {
 
 
 def say_summary(summary: dict[str, Any]) -> None:
-    """Print what `priorly.uses.summary.summary` returns."""
+    """Print what `priorly.inspection.model_summary.summary` returns."""
     target = f" for {summary['target']}" if summary["target"] else ""
     say(f"{summary['title']}{target}, from {summary['rows']:,} rows")
     classes = sorted(summary["classes"], key=lambda entry: -entry["weight"])

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from priorly.uses.describing.layout import Grid, aligned, cut, plain
+from priorly.utils.text_layout import TextTable, aligned, cut, plain
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -42,7 +42,7 @@ def say_table(
 ) -> None:
     """Print aligned columns. Those at the positions in `right` are aligned to the right."""
     names, *cells = ([cut(safe(cell), widest) for cell in row] for row in (header, *rows))
-    for line in aligned(Grid(names, cells, numeric=False), right).split("\n"):
+    for line in aligned(TextTable(names, cells, numeric=False), right).split("\n"):
         say(line)
 
 
@@ -58,7 +58,7 @@ def notes() -> Iterator[list[str]]:
 @contextmanager
 def progress_bar(doing: str) -> Iterator[None]:
     """On a terminal, show how much of a file that takes several batches has been read."""
-    from priorly.columns.streams import progress
+    from priorly.data.streams import progress
 
     bars: list[Any] = []
 

@@ -11,7 +11,34 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from priorly.base.aliases import (
+from priorly import diagnostics
+from priorly.data.cells import library
+from priorly.data.pairing import check_results_pair
+from priorly.data.rows import Rows
+from priorly.distributed.dask_frames import mapped
+from priorly.estimators.docstrings import with_shared_docs
+from priorly.estimators.validation import (
+    as_classes,
+    as_table,
+    check_class_names,
+    labelled_data,
+    opened_data,
+    with_integer_seed,
+)
+from priorly.evaluation.holdout import accuracy
+from priorly.inspection import credible_intervals
+from priorly.inspection.dataframes import importance_frame, reasons_frame, what_if_frame
+from priorly.inspection.explanation import Explanation, explain
+from priorly.inspection.importance import importance
+from priorly.inspection.simulation import sample_batches
+from priorly.models import decision_rule
+from priorly.models.decision_rule import Rule
+from priorly.models.model import Model, ModelSpec
+from priorly.models.probabilities import most_probable
+from priorly.persistence import model_file
+from priorly.persistence.updates import forgotten, merged
+from priorly.report import write_report
+from priorly.utils.aliases import (
     ColumnLike,
     Costs,
     FilePath,
@@ -24,44 +51,19 @@ from priorly.base.aliases import (
     Top,
     WeightsLike,
 )
-from priorly.base.errors import InputError
-from priorly.base.records import Array
-from priorly.columns.cells import library
-from priorly.columns.pairing import check_results_pair
-from priorly.columns.rows import Rows
-from priorly.estimators.docstrings import with_shared_docs
-from priorly.estimators.validation import (
-    as_classes,
-    as_table,
-    check_class_names,
-    labelled_data,
-    opened_data,
-    with_integer_seed,
-)
-from priorly.models.model import Model, Recipe
-from priorly.models.probabilities import most_probable
-from priorly.uses import decisions, findings, storage
-from priorly.uses.cluster.frames import mapped
-from priorly.uses.decisions import Rule
-from priorly.uses.evaluation.testing import accuracy
-from priorly.uses.explaining import intervals
-from priorly.uses.explaining.dataframes import importance_frame, reasons_frame, what_if_frame
-from priorly.uses.explaining.explanation import Explanation, explain
-from priorly.uses.explaining.importance import importance
-from priorly.uses.report import write_report
-from priorly.uses.simulation import sample_batches
-from priorly.uses.updating import forgotten, merged
+from priorly.utils.errors import InputError
+from priorly.utils.records import Array
 
 if TYPE_CHECKING:
     import polars as pl
     from matplotlib.figure import Figure
 
-    from priorly.uses.plots.study import Study
+    from priorly.plots.study import Study
 
 
 @with_shared_docs
 class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """The base of the five estimators, each of which adds its parameters and names its recipe.
+    """The base of the five estimators, each of which adds its parameters and names its spec.
 
     $inputs
 
@@ -70,7 +72,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     $attributes
     """
 
-    recipe: ClassVar[type[Recipe]]
+    spec: ClassVar[type[ModelSpec]]
 
     # Learning
 
@@ -97,9 +99,9 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> NaiveBayes().fit(days, "mood").kinds_
         {'tie': 'categorical'}
         """
-        recipe = self._recipe()
-        check_class_names(recipe, y)
-        self.model_ = recipe.learn(labelled_data(X, y, sample_weight))
+        spec = self._spec()
+        check_class_names(spec, y)
+        self.model_ = spec.learn(labelled_data(X, y, sample_weight))
         return self
 
     def partial_fit(
@@ -132,7 +134,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ['bad', 'calm', 'good']
         """
         start = getattr(self, "model_", None)
-        model = self._recipe().learn(labelled_data(X, y, sample_weight), start)
+        model = self._spec().learn(labelled_data(X, y, sample_weight), start)
         if classes is not None:
             model = model.for_classes(model.classes.joined(as_classes(classes))).checked()
         self.model_ = model
@@ -208,7 +210,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             A new model of these rows alone.
         """
         model = self._model
-        return self._with(model.recipe.counted_like(model, labelled_data(X, y, sample_weight)))
+        return self._with(model.spec.counted_like(model, labelled_data(X, y, sample_weight)))
 
     # Predicting
 
@@ -316,7 +318,10 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             The ends of the intervals.
         """
         model = self._model
-        parts = [intervals.prediction_interval(model, r, credibility, seed) for r in self._rows(X)]
+        parts = [
+            credible_intervals.prediction_interval(model, r, credibility, seed)
+            for r in self._rows(X)
+        ]
         low, high = np.concatenate(parts, axis=1)
         return low, high
 
@@ -430,7 +435,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         estimator
             The copy.
         """
-        model = decisions.with_priors(self._model, priors)
+        model = decision_rule.with_priors(self._model, priors)
         return self._with(model).set_params(priors=priors)
 
     # Inspecting
@@ -541,11 +546,11 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             A frame for the prior and for each feature, with the columns value, class, count,
             estimate, low and high. A Gaussian's values are its mean and sd.
         """
-        return intervals.tables(self._model, credibility)
+        return credible_intervals.tables(self._model, credibility)
 
     def check(
         self, X: TableLike, y: LabelsLike | None = None, sample_weight: WeightsLike | None = None
-    ) -> list[findings.Finding]:
+    ) -> list[diagnostics.Finding]:
         """Look in the data for reasons not to trust the model.
 
         Parameters
@@ -561,7 +566,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         list of Finding
             Each prints as a warning in plain words.
         """
-        return findings.check(self._model, X, y, sample_weight)
+        return diagnostics.check(self._model, X, y, sample_weight)
 
     def sample(self, n_rows: int, seed: int | None = None) -> pl.DataFrame:
         """Draw labelled rows from a classical model.
@@ -592,7 +597,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         path : str or path
             The file to write.
         """
-        storage.save(self._model, path)
+        model_file.save(self._model, path)
 
     def to_sql(self, table: str, dialect: str = "duckdb") -> str:
         """Write the model as a query that predicts inside a database.
@@ -616,7 +621,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             If the query could not give what the model gives: for free text, a `top` rule, or a
             model past a limit.
         """
-        from priorly.uses.sql import to_sql
+        from priorly.sql import to_sql
 
         return to_sql(self._model, table, dialect)
 
@@ -691,7 +696,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         -------
         $figure
         """
-        from priorly.uses.plots.distributions import distributions
+        from priorly.plots.distributions import distributions
 
         return distributions(self._study(X, y, sample_weight), columns)
 
@@ -706,7 +711,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         -------
         $figure
         """
-        from priorly.uses.plots.evidence import evidence
+        from priorly.plots.evidence import evidence
 
         model = self._model
         explanation = explain(model, model.rows(as_table(model.schema, row)))
@@ -743,7 +748,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         -------
         $figure
         """
-        from priorly.uses.plots.boundary import boundary
+        from priorly.plots.boundary import boundary
 
         study = self._study(X, y, sample_weight, positive=positive)
         return boundary(study, columns, Rule.of(self._model, threshold, costs))
@@ -929,7 +934,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _repr_html_(self) -> str | None:
-        from priorly.uses.report.card import card
+        from priorly.report.card import card
 
         usable = hasattr(self, "model_") and self.model_.class_counts.any()
         return card(self.model_) if usable else None
@@ -947,8 +952,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"This {type(self).__name__} is not fitted yet. Call fit first."
             ) from None
 
-    def _recipe(self) -> Recipe:
-        return self.recipe.of(**with_integer_seed(self.get_params(deep=False)))
+    def _spec(self) -> ModelSpec:
+        return self.spec.of(**with_integer_seed(self.get_params(deep=False)))
 
     def _with(self, model: Model) -> Self:
         twin = type(self)(**self.get_params(deep=False))
@@ -970,7 +975,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _study(self, X: TableLike, y: Any, sample_weight: Any, **scoring: Any) -> Study:
-        from priorly.uses.plots.study import Study
+        from priorly.plots.study import Study
 
         model = self._model
         return Study(model, opened_data(model.schema, X, y, sample_weight), **scoring)
@@ -978,6 +983,6 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _plot_quality(
         self, name: str, X: TableLike, y: Any, sample_weight: Any, scoring: dict[str, Any]
     ) -> Figure:
-        from priorly.uses.plots.quality import PLOTS
+        from priorly.plots.quality import PLOTS
 
         return PLOTS[name](self._study(X, y, sample_weight, **scoring).evaluation)

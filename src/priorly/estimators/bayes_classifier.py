@@ -6,7 +6,12 @@ from typing import Self
 
 from numpy.random import Generator, RandomState
 
-from priorly.base.aliases import (
+from priorly.default_model.plan import Plan
+from priorly.default_model.spec import DefaultSpec, plan_in
+from priorly.estimators.base import BaseClassifier
+from priorly.estimators.docstrings import with_shared_docs
+from priorly.models.model import Model
+from priorly.utils.aliases import (
     ColumnKinds,
     LabelsLike,
     PriorAlpha,
@@ -14,11 +19,6 @@ from priorly.base.aliases import (
     TableLike,
     WeightsLike,
 )
-from priorly.estimators.base import BaseClassifier
-from priorly.estimators.docstrings import with_shared_docs
-from priorly.models.default.recipe import Default, plan_in
-from priorly.models.model import Model
-from priorly.terms.learned.plan import Plan
 
 
 @with_shared_docs
@@ -63,7 +63,7 @@ class BayesClassifier(BaseClassifier):
     ['different', 'same']
     """
 
-    recipe = Default
+    spec = DefaultSpec
 
     def __init__(
         self,

@@ -8,7 +8,13 @@ from typing import Literal, TypeVar
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from priorly.base.aliases import (
+from priorly.data.one_shot import rereadable
+from priorly.estimators.base import BaseClassifier
+from priorly.estimators.docstrings import with_shared_docs
+from priorly.models import linear_coefficients
+from priorly.models.classical import Lda, Qda
+from priorly.models.model import Model
+from priorly.utils.aliases import (
     ColumnKinds,
     LabelsLike,
     PriorAlpha,
@@ -16,13 +22,7 @@ from priorly.base.aliases import (
     TableLike,
     WeightsLike,
 )
-from priorly.base.records import Array
-from priorly.columns.one_shot import rereadable
-from priorly.estimators.base import BaseClassifier
-from priorly.estimators.docstrings import with_shared_docs
-from priorly.models import linear
-from priorly.models.classical import Lda, Qda
-from priorly.models.model import Model
+from priorly.utils.records import Array
 
 T = TypeVar("T")
 
@@ -83,25 +83,27 @@ class LinearDiscriminant(TransformerMixin, _Discriminant):  # type: ignore[misc]
     ([[6.0]], [-24.0])
     """
 
-    recipe = Lda
+    spec = Lda
 
     @property
     def coef_(self) -> Array:
         """The weight of each column of `coef_names_` in each class's score."""
-        weights = self._attribute(linear.coefficients)[0]
-        by_name = dict(zip(linear.numeric_columns(self._model), weights.T, strict=True))
+        weights = self._attribute(linear_coefficients.coefficients)[0]
+        by_name = dict(
+            zip(linear_coefficients.numeric_columns(self._model), weights.T, strict=True)
+        )
         zeros = np.zeros(len(weights))
         return np.column_stack([by_name.get(name, zeros) for name in self.coef_names_])
 
     @property
     def intercept_(self) -> Array:
         """The constant that goes with each row of `coef_`."""
-        return self._attribute(linear.coefficients)[1]
+        return self._attribute(linear_coefficients.coefficients)[1]
 
     @property
     def coef_names_(self) -> Array:
         """The column of each coefficient."""
-        schema, names = self._model.schema, self._attribute(linear.numeric_columns)
+        schema, names = self._model.schema, self._attribute(linear_coefficients.numeric_columns)
         if not schema.named:  # scikit-learn matches coefficients to such columns by position.
             names = tuple(dict.fromkeys((*schema.names, *names)))
         return np.array(names, object)
@@ -119,7 +121,7 @@ class LinearDiscriminant(TransformerMixin, _Discriminant):  # type: ignore[misc]
             There is one axis fewer than classes, and at most one for each continuous column.
         """
         model = self._model
-        return self._over(X, lambda rows: linear.project(model, rows))
+        return self._over(X, lambda rows: linear_coefficients.project(model, rows))
 
     def fit_transform(
         self, X: TableLike, y: LabelsLike | None = None, sample_weight: WeightsLike | None = None
@@ -153,7 +155,7 @@ class LinearDiscriminant(TransformerMixin, _Discriminant):  # type: ignore[misc]
         ndarray of shape (n_axes,)
             axis_1, axis_2 and so on.
         """
-        count = linear.axes(self._model).shape[1]
+        count = linear_coefficients.axes(self._model).shape[1]
         return np.array([f"axis_{number}" for number in range(1, count + 1)], object)
 
     def _attribute(self, derive: Callable[[Model], T]) -> T:
@@ -191,4 +193,4 @@ class QuadraticDiscriminant(_Discriminant):
     ['b', 'a', 'b']
     """
 
-    recipe = Qda
+    spec = Qda

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from priorly.base.aliases import (
+from priorly.data.batches import Data
+from priorly.estimators.base import BaseClassifier
+from priorly.estimators.docstrings import with_shared_docs
+from priorly.evaluation import Evaluation, LabelledRows, cross_validate
+from priorly.models.decision_rule import Rule
+from priorly.utils.aliases import (
     ColumnLike,
     Costs,
     HeldOut,
@@ -15,12 +20,7 @@ from priorly.base.aliases import (
     Top,
     WeightsLike,
 )
-from priorly.base.errors import InputError
-from priorly.columns.batches import Data
-from priorly.estimators.base import BaseClassifier
-from priorly.estimators.docstrings import with_shared_docs
-from priorly.uses.decisions import Rule
-from priorly.uses.evaluation import Evaluation, LabelledRows, cross_validate
+from priorly.utils.errors import InputError
 
 
 @with_shared_docs
@@ -87,12 +87,12 @@ def evaluate(
     rule = partial(
         Rule.of, threshold=threshold, costs=costs, min_confidence=min_confidence, top=top
     )
-    data, recipe = Data(X, y, sample_weight), model._recipe()
+    data, spec = Data(X, y, sample_weight), model._spec()
     if test is None:
         if X is None:
             raise InputError("Give rows and labels to cross-validate on, or test rows as test=.")
         return cross_validate(
-            recipe,
+            spec,
             data,
             folds=folds,
             group=group,
@@ -108,5 +108,5 @@ def evaluate(
         test = (test, *named)
     if len(test) not in (2, 3):
         raise InputError("test takes a table, (rows, labels), or (rows, labels, weights).")
-    fitted = model._model if X is None else recipe.learn(data)
+    fitted = model._model if X is None else spec.learn(data)
     return LabelledRows(fitted, Data(*test)).scored(positive, rule, None if X is None else data)

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from priorly.base.aliases import (
-    ColumnKinds,
-    PriorAlpha,
-    Priors,
-)
 from priorly.estimators.base import BaseClassifier
 from priorly.estimators.docstrings import with_shared_docs
 from priorly.models.classical import JointTable
+from priorly.utils.aliases import ColumnKinds, PriorAlpha, Priors
 
 
 @with_shared_docs
@@ -39,7 +35,7 @@ class JointBayes(BaseClassifier):
     ['odd']
     """
 
-    recipe = JointTable
+    spec = JointTable
 
     def __init__(
         self,

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import priorly
-from priorly.base.aliases import FilePath
 from priorly.estimators.base import BaseClassifier
-from priorly.uses import storage
+from priorly.persistence import model_file
+from priorly.utils.aliases import FilePath
 
 
 def load(path: FilePath) -> BaseClassifier:
@@ -26,7 +26,7 @@ def load(path: FilePath) -> BaseClassifier:
     InputError
         If the file is damaged, or is not a model.
     """
-    model = storage.load(path)
-    estimator = getattr(priorly, model.recipe.title)(**model.recipe.parameters())
+    model = model_file.load(path)
+    estimator = getattr(priorly, model.spec.title)(**model.spec.parameters())
     estimator.model_ = model
     return estimator

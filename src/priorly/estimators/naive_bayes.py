@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from priorly.base.aliases import (
-    ColumnKinds,
-    LevelPriors,
-    PriorAlpha,
-    Priors,
-)
 from priorly.estimators.base import BaseClassifier
 from priorly.estimators.docstrings import with_shared_docs
 from priorly.models.classical import Naive
+from priorly.utils.aliases import ColumnKinds, LevelPriors, PriorAlpha, Priors
 
 
 @with_shared_docs
@@ -42,7 +37,7 @@ class NaiveBayes(BaseClassifier):
     0.8182
     """
 
-    recipe = Naive
+    spec = Naive
 
     def __init__(
         self,

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.random import Generator, RandomState
 from sklearn.exceptions import DataConversionWarning
 
-from priorly.base.errors import InputError
-from priorly.columns.batches import Data
-from priorly.columns.cells import library
-from priorly.columns.labels import Classes, sorted_classes
-from priorly.columns.schema import Schema
-from priorly.columns.streams import open_for
-from priorly.models.model import Recipe
-from priorly.uses.cluster.frames import FrameData
+from priorly.data.batches import Data
+from priorly.data.cells import library
+from priorly.data.labels import Classes, sorted_classes
+from priorly.data.schema import Schema
+from priorly.data.streams import open_for
+from priorly.distributed.dask_frames import FrameData
+from priorly.models.model import ModelSpec
+from priorly.utils.errors import InputError
 
 
 def labelled_data(X: Any, y: Any, sample_weight: Any) -> Data:
@@ -57,11 +57,11 @@ def with_integer_seed(parameters: dict[str, Any]) -> dict[str, Any]:
     return parameters | {"random_state": int.from_bytes(deepcopy(random).bytes(4), "little")}
 
 
-def check_class_names(recipe: Recipe, y: Any) -> None:
+def check_class_names(spec: ModelSpec, y: Any) -> None:
     """Refuse priors that name classes which scikit-learn has since numbered."""
     if not isinstance(y, np.ndarray) or y.dtype.kind != "i":
         return
-    for setting, given in (("priors", recipe.priors), ("prior_alpha", recipe.prior_alpha)):
+    for setting, given in (("priors", spec.priors), ("prior_alpha", spec.prior_alpha)):
         if not isinstance(given, dict) or y.min(initial=1) != 0:
             continue
         classes = list(map(str, np.unique(y).tolist()))

@@ -1,1 +1,1 @@
-"""A model is a prior plus terms, derived by a recipe from statistics."""
+"""A model is a prior plus terms, derived by a spec from statistics."""

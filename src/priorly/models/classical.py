@@ -3,25 +3,25 @@
 from dataclasses import field, replace
 from typing import Any, ClassVar
 
-from priorly.base.errors import InputError
-from priorly.base.records import record
-from priorly.columns.batches import Batch, Data
-from priorly.columns.inference import find_column
-from priorly.columns.schema import IDENTIFIER
-from priorly.columns.serials import FEWEST_ROWS, Serial
+from priorly.data.batches import Batch, Data
+from priorly.data.identifier_sketch import FEWEST_ROWS, Serial
+from priorly.data.kind_inference import find_column
+from priorly.data.schema import IDENTIFIER
 from priorly.models import settings
 from priorly.models.limits import without_identifiers
-from priorly.models.model import Model, Recipe
+from priorly.models.model import Model, ModelSpec
 from priorly.statistics.base import Statistic
 from priorly.statistics.combinations import Combinations
 from priorly.terms.base import ClassicalTerm, Smoothing, Term
 from priorly.terms.discriminant import ClassCovariance, SharedCovariance
 from priorly.terms.joint import Joint
 from priorly.terms.kinds import KINDS
+from priorly.utils.errors import InputError
+from priorly.utils.records import record
 
 
 @record()
-class Classical(Recipe):
+class Classical(ModelSpec):
     """One term per kind of column, each with weight 1."""
 
     kinds: ClassVar[dict[str, type[ClassicalTerm[Any]]]] = KINDS
@@ -31,7 +31,7 @@ class Classical(Recipe):
     smoothing: Smoothing = field(default_factory=Smoothing)
 
     @classmethod
-    def of(cls, **parameters: Any) -> Recipe:
+    def of(cls, **parameters: Any) -> ModelSpec:
         defaults = {"columns": None, "priors": None, "prior_alpha": 0.0} | cls.defaults
         given = settings.completed(cls.title, defaults, parameters)
         return cls(
@@ -72,7 +72,7 @@ class Classical(Recipe):
 
     def forget(self, model: Model, data: Data) -> Model:
         """Keep the verdicts on identifiers, but not their sketches, which may mark these rows."""
-        result = Recipe.forget(self, model, data)
+        result = ModelSpec.forget(self, model, data)
         serials = {name: Serial(serial.confirmed) for name, serial in model.schema.serials.items()}
         schema = replace(result.schema, suspects=model.schema.suspects, serials=serials)
         return replace(result, schema=schema)

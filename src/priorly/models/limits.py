@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from priorly.base.errors import InputError
-from priorly.columns.schema import BLANK, IDENTIFIER, Schema
+from priorly.data.schema import BLANK, IDENTIFIER, Schema
 from priorly.statistics.base import Names, Statistic
 from priorly.statistics.combinations import Combinations
 from priorly.statistics.counts import Counts, Tallies
+from priorly.utils.errors import InputError
 
 MAX_LEVELS = 250_000
 """In a column whose kind was not declared. One with more is taken to name customers or things."""

@@ -1,4 +1,4 @@
-"""A fitted model, and the recipe that makes one. Neither ever changes: updates return new ones."""
+"""A fitted model, and the spec that makes one. Neither ever changes: updates return new ones."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -9,18 +9,17 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from priorly.base.errors import DataWarning, InputError, LeftOutWarning, nearest
-from priorly.base.records import Array, record
-from priorly.columns.batches import Batch, Data
-from priorly.columns.labels import Classes
-from priorly.columns.one_row import OneRow
-from priorly.columns.rows import Names, Rows
-from priorly.columns.schema import BLANK, IDENTIFIER, UNUSED, Schema
-from priorly.columns.streams import tables
-from priorly.columns.table import Table
+from priorly.data.batches import Batch, Data
+from priorly.data.labels import Classes
+from priorly.data.one_row import OneRow
+from priorly.data.rows import Names, Rows
+from priorly.data.schema import BLANK, IDENTIFIER, UNUSED, Schema
+from priorly.data.streams import tables
+from priorly.data.table import Table
 from priorly.models import limits
-from priorly.models.importance import Importance
-from priorly.models.probabilities import normalise, repeated
+from priorly.models.decision_rule import Rule
+from priorly.models.information import Importance
+from priorly.models.probabilities import repeated, softmax
 from priorly.models.settings import Priors
 from priorly.statistics.base import (
     PRECISION,
@@ -35,12 +34,14 @@ from priorly.statistics.base import (
     used_up,
 )
 from priorly.terms.base import Term, logarithm
+from priorly.utils.errors import DataWarning, InputError, LeftOutWarning, nearest
+from priorly.utils.records import Array, record
 
 T = TypeVar("T")
 
 
 @record()
-class Recipe(ABC):
+class ModelSpec(ABC):
     """Which statistics a model keeps, and how its terms are derived from them."""
 
     name: ClassVar[str]
@@ -55,7 +56,7 @@ class Recipe(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, **parameters: Any) -> "Recipe":
+    def of(cls, **parameters: Any) -> "ModelSpec":
         """Check the estimator's parameters. Those that are left out take their defaults."""
 
     @abstractmethod
@@ -102,11 +103,11 @@ class Recipe(ABC):
         return replace(model, importance=importance)
 
     def learn(self, data: Data, start: "Model | None" = None) -> "Model":
-        """Fit a model, or add rows to `start` and derive its terms by this recipe."""
+        """Fit a model, or add rows to `start` and derive its terms by this spec."""
         if start is None:
             return self.of_data(data).checked()
         new = self.of_data(data, start.schema).spelt_as(start)
-        return replace(start, recipe=self).plus(new).checked()
+        return replace(start, spec=self).plus(new).checked()
 
     def forget(self, model: "Model", data: Data) -> "Model":
         """Take rows out of a model."""
@@ -118,8 +119,8 @@ class Recipe(ABC):
 
     def merge(self, model: "Model", other: "Model") -> "Model":
         """Return the model of two models' rows together, with the settings of the first."""
-        if type(other.recipe) is not type(self):
-            raise InputError(f"A {self.title} cannot be merged with a {other.recipe.title}.")
+        if type(other.spec) is not type(self):
+            raise InputError(f"A {self.title} cannot be merged with a {other.spec.title}.")
         return model.plus(other).checked()
 
     def counted_like(self, model: "Model", data: Data) -> "Model":
@@ -135,20 +136,20 @@ class Recipe(ABC):
         return model.measured()
 
 
-@record("model", recipe="spec")
+@record("model")
 class Model:
     """score(class | row) = log prior(class) + the sum of the terms' evidence."""
 
-    recipe: Recipe
+    spec: ModelSpec
     schema: Schema
     classes: Classes
     class_counts: Array
     statistics: dict[str, Statistic]
     n_rows: int = 0
-    rule: Any = None
-    """The decision rule that is saved with the model: a record, or None."""
+    rule: Rule | None = None
+    """The decision rule that is saved with the model, if any."""
     scratch: Any = field(default=None, metadata={"saved": False})
-    """What the recipe keeps in memory between updates. It is never saved or pickled."""
+    """What the spec keeps in memory between updates. It is never saved or pickled."""
     crowded: Names = ()
     """The columns that are left out for having more than `limits.MAX_LEVELS` levels."""
     lightest: float = 1.0
@@ -173,14 +174,14 @@ class Model:
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
-        return self.recipe.terms(self) if len(self.classes) else ()  # All rows may be forgotten.
+        return self.spec.terms(self) if len(self.classes) else ()  # All rows may be forgotten.
 
     @cached_property
     def class_prior(self) -> Array:
         """The probability of each class before any evidence."""
         if not self.class_counts.any():
             raise InputError("The model has no rows left. Give it some with partial_fit or update.")
-        priors = self.recipe.priors
+        priors = self.spec.priors
         if priors is None:
             shares = self.class_counts + self.pseudo_rows
         elif isinstance(priors, str):
@@ -194,7 +195,7 @@ class Model:
     @property
     def pseudo_rows(self) -> Array | float:
         """What `prior_alpha` adds to the size of each class."""
-        pseudo = self.recipe.prior_alpha
+        pseudo = self.spec.prior_alpha
         return self._per_class("prior_alpha", pseudo) if isinstance(pseudo, dict) else pseudo
 
     @cached_property
@@ -307,7 +308,7 @@ class Model:
                 statistics[key].plus(statistic, sign) if key in statistics else statistic
             )
         n_rows = max(self.n_rows + sign * other.n_rows, 0)
-        result = Model(self.recipe, schema, classes, counts, statistics, n_rows, self.rule)
+        result = Model(self.spec, schema, classes, counts, statistics, n_rows, self.rule)
         crowded, lightest = union(self.crowded, other.crowded), min(self.lightest, other.lightest)
         result = replace(result, crowded=crowded, lightest=lightest).within_limits()
         if sign > 0:
@@ -340,7 +341,7 @@ class Model:
 
     def probabilities(self, rows: Rows, logs: bool = False) -> Array:
         """Return P(class | row), or its log."""
-        return normalise(self.scores(rows), self.log_prior, logs)
+        return softmax(self.scores(rows), self.log_prior, logs)
 
     def joint_logs(self, rows: Rows) -> Array:
         """Return log P(class, row). A row that every class finds impossible gets the log prior."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from priorly.base.kernels import kernel
-from priorly.base.records import Array
-from priorly.base.threads import in_parallel, spans
+from priorly.utils.kernels import kernel
+from priorly.utils.records import Array
+from priorly.utils.threads import in_parallel, spans
 
 TIE = 1e-12
 """Probabilities within this share of each other are equal: another order of summing, as in a
@@ -26,7 +26,7 @@ def most_probable(probabilities: Array) -> Array:
     return chosen
 
 
-def normalise(scores: Array, log_prior: Array, logs: bool = False) -> Array:
+def softmax(scores: Array, log_prior: Array, logs: bool = False) -> Array:
     """Turn each row of scores into probabilities, or their logs, in place.
 
     A row that every class finds impossible gets the prior.

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
-from priorly.base.errors import InputError, nearest
-from priorly.columns.schema import IGNORE
-from priorly.reading.levels import level_name
+from priorly.data.schema import IGNORE
 from priorly.terms.kinds import KINDS
+from priorly.utils.errors import InputError, nearest
+from priorly.values.level_matching import level_name
 
 Priors = str | dict[str, float] | tuple[float, ...] | None
 

@@ -7,9 +7,9 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from priorly.base.errors import InputError
-from priorly.base.records import Array
-from priorly.base.threads import in_parallel, spans
+from priorly.utils.errors import InputError
+from priorly.utils.records import Array
+from priorly.utils.threads import in_parallel, spans
 
 Names = tuple[str, ...]
 R = TypeVar("R")

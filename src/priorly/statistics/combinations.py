@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from priorly.base.errors import InputError
-from priorly.base.hashing import row_keys
-from priorly.base.records import Array, record
-from priorly.columns.factor import number_distinct
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Codes
+from priorly.data.factor import number_distinct
+from priorly.data.labels import Labels
+from priorly.data.rows import Codes
 from priorly.statistics.base import Names, Statistic, added, check_shapes, taken
 from priorly.statistics.counts import Tallies, check_size, class_counts
+from priorly.utils.errors import InputError
+from priorly.utils.hashing import row_keys
+from priorly.utils.records import Array, record
 
 
 @record("contingency_table")

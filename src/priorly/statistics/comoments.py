@@ -4,11 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from priorly.base.errors import InputError
-from priorly.base.kernels import kernel
-from priorly.base.records import Array, record
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Rows
+from priorly.data.labels import Labels
+from priorly.data.rows import Rows
 from priorly.statistics.base import (
     Names,
     Statistic,
@@ -19,6 +16,9 @@ from priorly.statistics.base import (
     union,
 )
 from priorly.statistics.moments import Moments
+from priorly.utils.errors import InputError
+from priorly.utils.kernels import kernel
+from priorly.utils.records import Array, record
 
 MAX_PRODUCTS = 200_000_000
 """Columns squared, times the classes where each needs its own matrix."""

@@ -9,13 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from priorly.base.errors import InputError
-from priorly.base.kernels import kernel
-from priorly.base.records import Array, record
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Codes
-from priorly.reading.formats import fold
-from priorly.reading.levels import Levels
+from priorly.data.labels import Labels
+from priorly.data.rows import Codes
 from priorly.statistics.base import (
     PRECISION,
     Names,
@@ -26,6 +21,11 @@ from priorly.statistics.base import (
     taken,
     union,
 )
+from priorly.utils.errors import InputError
+from priorly.utils.kernels import kernel
+from priorly.utils.records import Array, record
+from priorly.values.level_matching import LevelMatcher
+from priorly.values.spellings import normalise
 
 MAX_COUNTS = 200_000_000
 """Levels times classes, in one column."""
@@ -57,8 +57,8 @@ class Counts:
         return cls(tuple(map(keys.__getitem__, order)), table[order], loose)
 
     @cached_property
-    def levels(self) -> Levels:
-        return Levels(self.keys)
+    def levels(self) -> LevelMatcher:
+        return LevelMatcher(self.keys)
 
     @property
     def index(self) -> dict[str, int]:
@@ -66,7 +66,7 @@ class Counts:
 
     @cached_property
     def find(self) -> Callable[[Iterable[str]], list[int]]:
-        """`Levels.find` among the keys."""
+        """`LevelMatcher.find` among the keys."""
         return self.levels.find
 
     def plus(self, other: Self, sign: int, column: str) -> Self:
@@ -122,7 +122,7 @@ class Counts:
         found = zip(at.tolist(), keys, strict=True)
         new = np.array([held[i : i + 1] != (key,) for i, key in found], bool)
         if new.any() and (loose or not self.most):  # Only words have a `most`, and no padding.
-            spelling = fold if loose else str.strip
+            spelling = normalise if loose else str.strip
             spelt = dict(zip(map(spelling, held), range(len(held)), strict=True))
             for i in np.flatnonzero(new).tolist():
                 if (position := spelt.get(spelling(keys[i]))) is not None:

@@ -5,10 +5,8 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from priorly.base.kernels import helper, kernel
-from priorly.base.records import Array, record
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Rows
+from priorly.data.labels import Labels
+from priorly.data.rows import Rows
 from priorly.statistics.base import (
     PRECISION,
     Names,
@@ -24,6 +22,8 @@ from priorly.statistics.base import (
     union,
     used_up,
 )
+from priorly.utils.kernels import helper, kernel
+from priorly.utils.records import Array, record
 
 LARGEST = 1e140  # Squares of larger values would overflow when summed.
 _EPSILON = float(np.finfo(float).eps)

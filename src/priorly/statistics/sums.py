@@ -6,11 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from priorly.base.kernels import kernel
-from priorly.base.records import Array, record
-from priorly.base.threads import in_parallel, spans
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Rows
+from priorly.data.labels import Labels
+from priorly.data.rows import Rows
 from priorly.statistics.base import (
     Names,
     Statistic,
@@ -22,12 +19,15 @@ from priorly.statistics.base import (
     taken,
     union,
 )
+from priorly.utils.kernels import kernel
+from priorly.utils.records import Array, record
+from priorly.utils.threads import in_parallel, spans
 
 _LARGEST = 1e100
 
 
 @dataclass(frozen=True)
-class Block:
+class CountBlock:
     """A run of rows: a dense array or, with `indices` and `indptr`, the entries of a CSR one."""
 
     values: Array
@@ -64,7 +64,7 @@ class Counted:
             self.matrix = self.matrix.copy()
             self.matrix.sum_duplicates()
 
-    def read(self, run: slice) -> tuple[Block, Block | None]:
+    def read(self, run: slice) -> tuple[CountBlock, CountBlock | None]:
         """Return the values with zero for blanks and, if there are any, a block that marks them."""
         if self.matrix is None:
             values, places = self._dense(run), ()
@@ -77,10 +77,10 @@ class Counted:
         lowest = values.min(initial=0)
         if lowest != lowest:
             blank = np.isnan(values)
-            values, blanks = np.where(blank, 0, values), Block(blank.astype(float), *places)
+            values, blanks = np.where(blank, 0, values), CountBlock(blank.astype(float), *places)
             lowest = values.min()
         if self.binary:
-            return Block((values > 0).astype(float), *places), blanks
+            return CountBlock((values > 0).astype(float), *places), blanks
         if lowest < 0 or (values.dtype.kind == "f" and float(values.max(initial=0)) > _LARGEST):
             self.rows.refuse(
                 self.columns,
@@ -88,9 +88,9 @@ class Counted:
                 "Negative values in data, or huge ones, cannot be counts, but {place} holds "
                 "{value}. Correct the value, or model the column as 'gaussian'.",
             )
-        return Block(values, *places), blanks
+        return CountBlock(values, *places), blanks
 
-    def each(self, job: Callable[[Block, Block | None, slice], None]) -> None:
+    def each(self, job: Callable[[CountBlock, CountBlock | None, slice], None]) -> None:
         """Call `job(values, blanks, run)` on all the rows, on all cores."""
         runs = spans(self.rows.n_rows, self.width, 1 << 18)
         in_parallel(lambda run: job(*self.read(run), run), runs)

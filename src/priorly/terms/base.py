@@ -8,22 +8,22 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 
-from priorly.base.errors import InputError
-from priorly.base.records import Array, record
-from priorly.columns.factor import Factor
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Names, Rows
-from priorly.columns.schema import Schema
+from priorly.data.factor import Factor
+from priorly.data.labels import Labels
+from priorly.data.rows import Names, Rows
+from priorly.data.schema import Schema
+from priorly.formula.nodes import Evidence
 from priorly.statistics.base import Statistic
 from priorly.statistics.moments import quotient
-from priorly.terms.formula import Evidence
+from priorly.utils.errors import InputError
+from priorly.utils.records import Array, record
 
 S = TypeVar("S", bound=Statistic)
 Reading = Literal["number", "truth", "level", "text"]
 
 
 @dataclass(frozen=True)
-class Piece:
+class Contribution:
     """Summands for explanations, in long form: entry i adds `evidence[i]` to row `rows[i]`."""
 
     rows: Array
@@ -34,19 +34,23 @@ class Piece:
     evidence: Array
     unseen: Array | None = None
     """Whether each entry's value was never seen in training."""
-    working: Callable[[int, int], str] | None = None
+    derivation: Callable[[int, int], str] | None = None
     """Given an entry and a class, the counts or parameters behind its evidence."""
 
     @classmethod
-    def of_column(cls, name: str, values: Factor | Array, evidence: Array, **more: Any) -> "Piece":
-        """Make a piece with one entry per row."""
+    def of_column(
+        cls, name: str, values: Factor | Array, evidence: Array, **more: Any
+    ) -> "Contribution":
+        """Make a contribution with one entry per row."""
         n_rows = len(evidence)
         terms = Factor(np.zeros(n_rows, np.int32), [name])
         return cls(np.arange(n_rows), terms, values, evidence, **more)
 
     @classmethod
-    def of_columns(cls, names: Names, values: Array, evidence: Array, **more: Any) -> "Piece":
-        """Make a piece from (rows, columns) values and (rows, columns, classes) evidence."""
+    def of_columns(
+        cls, names: Names, values: Array, evidence: Array, **more: Any
+    ) -> "Contribution":
+        """Make a contribution from (rows, columns) values and (rows, columns, classes) evidence."""
         n_rows, d, n_classes = evidence.shape
         terms = Factor(np.tile(np.arange(d, dtype=np.int32), n_rows), names)
         flat = evidence.reshape(n_rows * d, n_classes)
@@ -89,7 +93,7 @@ class Term(ABC):
         return 0.0
 
     @abstractmethod
-    def pieces(self, rows: Rows) -> Iterator[Piece]:
+    def contributions(self, rows: Rows) -> Iterator[Contribution]:
         """Split the whole log likelihood into named summands."""
 
     @abstractmethod

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from priorly.base.records import Array
-from priorly.columns.factor import Factor
+from priorly.data.factor import Factor
 from priorly.statistics.moments import quotient
 from priorly.statistics.sums import Sums
 from priorly.terms.base import Estimates, Smoothing, Term, beta_interval, logarithm
-from priorly.terms.linear import Linear
+from priorly.terms.linear_counts import Linear
+from priorly.utils.records import Array
 
 
 class Bernoulli(Linear):

@@ -7,27 +7,27 @@ from itertools import accumulate
 
 import numpy as np
 
-from priorly.base.errors import InputError, nearest
-from priorly.base.kernels import kernel
-from priorly.base.records import Array
-from priorly.base.threads import in_parallel, spans
-from priorly.columns.factor import Factor
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Names, Rows
-from priorly.columns.schema import Schema
+from priorly.data.factor import Factor
+from priorly.data.labels import Labels
+from priorly.data.rows import Names, Rows
+from priorly.data.schema import Schema
+from priorly.formula.nodes import Evidence, Level, Lookup, or_zero
 from priorly.statistics.counts import Counts, Tallies
 from priorly.terms.base import (
     ClassicalTerm,
+    Contribution,
     Estimates,
-    Piece,
     Smoothing,
     Term,
     beta_interval,
     draw_codes,
     logarithm,
 )
-from priorly.terms.formula import Evidence, Level, Lookup, or_zero
-from priorly.terms.identifiers import names_rows
+from priorly.terms.identifier_rules import names_rows
+from priorly.utils.errors import InputError, nearest
+from priorly.utils.kernels import kernel
+from priorly.utils.records import Array
+from priorly.utils.threads import in_parallel, spans
 
 
 class Frequencies:
@@ -66,7 +66,7 @@ class Frequencies:
         """Log probabilities, and a last row of zeros for position -1."""
         return np.vstack([logarithm(self.probability), np.zeros(len(self.totals))])
 
-    def working(self, levels: Array, entry: int, k: int) -> str:
+    def derivation(self, levels: Array, entry: int, k: int) -> str:
         """Show the counts behind the level at `levels[entry]`."""
         level = levels[entry]
         if level < 0:
@@ -150,16 +150,16 @@ class Categorical(Counting):
             index += [start + position for position in frequencies.counts.find(levels)]
         add_lookups(codes.matrix, np.array(firsts), np.array(index), table, scores)
 
-    def pieces(self, rows: Rows) -> Iterator[Piece]:
+    def contributions(self, rows: Rows) -> Iterator[Contribution]:
         for name, frequencies in self.frequencies.items():
             factor = rows.factor(name)
             levels = factor.spread(frequencies.counts.find(factor.values), -1)
-            yield Piece.of_column(
+            yield Contribution.of_column(
                 name,
                 factor,
                 frequencies.evidence[levels],
                 unseen=(levels < 0) & (factor.codes >= 0),
-                working=partial(frequencies.working, levels),
+                derivation=partial(frequencies.derivation, levels),
             )
 
     def formula(self) -> Evidence:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from priorly.base.kernels import kernel
-from priorly.base.records import Array
 from priorly.statistics.comoments import CoMoments
 from priorly.statistics.moments import quotient
+from priorly.utils.kernels import kernel
+from priorly.utils.records import Array
 
 _FLOOR = 1e-8
 

@@ -8,19 +8,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from priorly.base.records import Array
-from priorly.base.threads import serial_blas
-from priorly.columns.factor import Factor
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Names, Rows
+from priorly.data.factor import Factor
+from priorly.data.labels import Labels
+from priorly.data.rows import Names, Rows
+from priorly.formula.nodes import Evidence, Formula, Node, Normal, Number, add_all, clipped
 from priorly.statistics.comoments import CoMoments
 from priorly.statistics.moments import quotient
-from priorly.terms.base import ClassicalTerm, Estimates, Piece
+from priorly.terms.base import ClassicalTerm, Contribution, Estimates
 from priorly.terms.covariance import correlations, fill_blanks, standardise
-from priorly.terms.formula import Evidence, Formula, Node, Normal, Number, add_all, clipped
-from priorly.terms.identifiers import numbering_rows
-from priorly.terms.names import joined
-from priorly.terms.spread import Spread
+from priorly.terms.evidence_names import joined
+from priorly.terms.identifier_rules import numbering_rows
+from priorly.terms.mean_variance import Spread
+from priorly.utils.records import Array
+from priorly.utils.threads import serial_blas
 
 
 @dataclass(frozen=True)
@@ -138,13 +138,13 @@ class Discriminant(ClassicalTerm[CoMoments]):
         if self.names and self.bells:
             rows.each(self.names, add, scores.shape[1])
 
-    def pieces(self, rows: Rows) -> Iterator[Piece]:
+    def contributions(self, rows: Rows) -> Iterator[Contribution]:
         x = rows.numbers(self.columns)
         evidence = np.zeros((*x.shape, len(self.means)))
         if self.names:
             for k, shares in enumerate(self._shares(x[:, self.active])):
                 evidence[:, self.active, k] = shares
-        yield Piece.of_columns(self.columns, x, evidence, working=self.spread.working)
+        yield Contribution.of_columns(self.columns, x, evidence, derivation=self.spread.derivation)
 
     def formula(self) -> Evidence:
         if not self.names:

@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from priorly.base.kernels import kernel
-from priorly.base.records import Array
-from priorly.columns.factor import Factor
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Names, Rows
+from priorly.data.factor import Factor
+from priorly.data.labels import Labels
+from priorly.data.rows import Names, Rows
+from priorly.formula.nodes import Evidence, Number, clipped, or_zero
 from priorly.statistics.moments import Moments
-from priorly.terms.base import ClassicalTerm, Estimates, Piece
-from priorly.terms.formula import Evidence, Number, clipped, or_zero
-from priorly.terms.identifiers import numbering_rows
-from priorly.terms.sparse import sparse_piece
-from priorly.terms.spread import Spread
+from priorly.terms.base import ClassicalTerm, Contribution, Estimates
+from priorly.terms.identifier_rules import numbering_rows
+from priorly.terms.mean_variance import Spread
+from priorly.terms.sparse_contributions import sparse_contribution
+from priorly.utils.kernels import kernel
+from priorly.utils.records import Array
 
 
-class _Curves(NamedTuple):
+class _Parabolas(NamedTuple):
     """Evidence is `height - ((x - mean) * steepness) ** 2`, with x clipped to `low` and `high`."""
 
     mean: Array
@@ -41,13 +41,13 @@ class Gaussian(ClassicalTerm[Moments]):
         return Spread.of(self.statistic, self.smoothing.variance_prior)
 
     @cached_property
-    def _curves(self) -> _Curves:
+    def _curves(self) -> _Parabolas:
         spread = self.spread
         active = spread.varies & self.in_use
         steepness = active / np.sqrt(2 * spread.variance)
         height = active * -0.5 * np.log(2 * np.pi * spread.variance)
         arrays = (spread.mean, steepness, height, *spread.bounds())
-        return _Curves(*map(np.ascontiguousarray, arrays))
+        return _Parabolas(*map(np.ascontiguousarray, arrays))
 
     @property
     def constants(self) -> Names:
@@ -59,17 +59,19 @@ class Gaussian(ClassicalTerm[Moments]):
             return
         step = 1 + (1 << 22) * rows.n_rows // (1 + rows.sparse(self.columns).nnz * scores.shape[1])
         for start in range(0, rows.n_rows, step):
-            piece = self._sparse_piece(rows.sparse(self.columns)[start : start + step])
-            for k, evidence in enumerate(piece.evidence.T):
-                scores[start : start + step, k] += np.bincount(piece.rows, evidence)
+            contribution = self._sparse_contribution(
+                rows.sparse(self.columns)[start : start + step]
+            )
+            for k, evidence in enumerate(contribution.evidence.T):
+                scores[start : start + step, k] += np.bincount(contribution.rows, evidence)
 
-    def pieces(self, rows: Rows) -> Iterator[Piece]:
+    def contributions(self, rows: Rows) -> Iterator[Contribution]:
         if (matrix := rows.sparse(self.columns)) is not None:
-            yield self._sparse_piece(matrix)
+            yield self._sparse_contribution(matrix)
             return
         x = rows.numbers(self.columns)
         evidence = self._evidence(x, np.arange(len(self.columns)))
-        yield Piece.of_columns(self.columns, x, evidence, working=self.spread.working)
+        yield Contribution.of_columns(self.columns, x, evidence, derivation=self.spread.derivation)
 
     def formula(self) -> Evidence:
         mean, steepness, height, low, high = self._curves
@@ -94,8 +96,8 @@ class Gaussian(ClassicalTerm[Moments]):
         z = (np.clip(x, low[j], high[j])[..., None] - mean.T[j]) * steepness.T[j]
         return np.where(np.isnan(z), 0, height.T[j] - z * z)
 
-    def _sparse_piece(self, matrix: Any) -> Piece:
-        return sparse_piece(self.columns, matrix, self._evidence)
+    def _sparse_contribution(self, matrix: Any) -> Contribution:
+        return sparse_contribution(self.columns, matrix, self._evidence)
 
     def _like_identifiers(self) -> list[str]:
         return numbering_rows(self.statistic)

@@ -6,17 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from priorly.base.hashing import row_keys
-from priorly.base.records import Array
-from priorly.columns.factor import Factor, number_distinct
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Names, Rows
+from priorly.data.factor import Factor, number_distinct
+from priorly.data.labels import Labels
+from priorly.data.rows import Names, Rows
+from priorly.formula.nodes import Apply, Evidence, Formula, Level, Matches, add_all
 from priorly.statistics.combinations import Combinations, recoded
 from priorly.statistics.moments import quotient
 from priorly.terms.base import (
     ClassicalTerm,
+    Contribution,
     Estimates,
-    Piece,
     Smoothing,
     Term,
     beta_interval,
@@ -24,9 +23,10 @@ from priorly.terms.base import (
     logarithm,
 )
 from priorly.terms.categorical import Categorical
-from priorly.terms.formula import Apply, Evidence, Formula, Level, Matches, add_all
-from priorly.terms.identifiers import names_rows
-from priorly.terms.names import joined
+from priorly.terms.evidence_names import joined
+from priorly.terms.identifier_rules import names_rows
+from priorly.utils.hashing import row_keys
+from priorly.utils.records import Array
 
 _MOST_CELLS = 1e100
 
@@ -63,12 +63,12 @@ class Joint(ClassicalTerm[Combinations]):
     def add_evidence(self, rows: Rows, scores: Array) -> None:
         scores += self._evidence(*self._counts(self._cells(rows)))
 
-    def pieces(self, rows: Rows) -> Iterator[Piece]:
+    def contributions(self, rows: Rows) -> Iterator[Contribution]:
         cells = self._cells(rows)
         ids, first = number_distinct(row_keys(cells))
         matches, sizes, pseudo = self._counts(cells)
 
-        def working(entry: int, k: int) -> str:
+        def derivation(entry: int, k: int) -> str:
             if not pseudo[entry, 0]:
                 return f"{matches[entry, k]:.10g} / {sizes[entry, k]:.10g}"
             return (
@@ -76,12 +76,12 @@ class Joint(ClassicalTerm[Combinations]):
                 f"({sizes[entry, k]:.10g} + {self._pseudo_total():g})"
             )
 
-        yield Piece.of_column(
+        yield Contribution.of_column(
             self.name,
             Factor(np.where((cells < 0).all(axis=1), -1, ids), self._spelt(cells[first])),
             self._evidence(matches, sizes, pseudo),
             unseen=~matches.any(axis=1),
-            working=working,
+            derivation=derivation,
         )
 
     def formula(self) -> Evidence:

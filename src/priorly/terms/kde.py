@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from priorly.base.records import Array
-from priorly.base.threads import in_parallel, spans
-from priorly.columns.factor import Factor
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Names, Rows
-from priorly.statistics.grids import Grids, ValueGrid
+from priorly.data.factor import Factor
+from priorly.data.labels import Labels
+from priorly.data.rows import Names, Rows
+from priorly.formula.nodes import Curve, Evidence, Number, or_zero
 from priorly.statistics.moments import quotient
-from priorly.terms.base import ClassicalTerm, Estimates, Piece, draw_codes
-from priorly.terms.formula import Curve, Evidence, Number, or_zero
-from priorly.terms.spread import normal_estimates, typical_variance
+from priorly.statistics.value_grids import Grids, ValueGrid
+from priorly.terms.base import ClassicalTerm, Contribution, Estimates, draw_codes
+from priorly.terms.mean_variance import normal_estimates, typical_variance
+from priorly.utils.records import Array
+from priorly.utils.threads import in_parallel, spans
 
 # Knots lie 1/8 bandwidth apart within 4 bandwidths of a value, then 4 times as far apart within
 # 4 times the distance, and so on out to a million bandwidths.
@@ -64,10 +64,10 @@ class KernelDensity(ClassicalTerm[Grids]):
 
         rows.each(tuple(densities), add, scores.shape[1])
 
-    def pieces(self, rows: Rows) -> Iterator[Piece]:
+    def contributions(self, rows: Rows) -> Iterator[Contribution]:
         for name, density in self.densities.items():
             x = rows.number(name).astype(float)
-            yield Piece.of_column(name, x, density.evidence(x))
+            yield Contribution.of_column(name, x, density.evidence(x))
 
     def formula(self) -> Evidence:
         densities = self.densities.items()

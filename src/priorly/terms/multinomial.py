@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from priorly.base.records import Array
 from priorly.statistics.moments import quotient
 from priorly.terms.base import Estimates, beta_interval, logarithm
-from priorly.terms.linear import Linear
-from priorly.terms.names import Compound
+from priorly.terms.evidence_names import Compound
+from priorly.terms.linear_counts import Linear
+from priorly.utils.records import Array
 
 
 class Multinomial(Linear):

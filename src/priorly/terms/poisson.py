@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from priorly.base.records import Array
-from priorly.columns.factor import Factor
-from priorly.columns.rows import Rows
+from priorly.data.factor import Factor
+from priorly.data.rows import Rows
 from priorly.statistics.moments import quotient
-from priorly.terms.base import Estimates, Piece, logarithm
-from priorly.terms.linear import Linear
+from priorly.terms.base import Contribution, Estimates, logarithm
+from priorly.terms.linear_counts import Linear
+from priorly.utils.records import Array
 
 
 class Poisson(Linear):
@@ -28,10 +28,10 @@ class Poisson(Linear):
         entries = matrix.tocoo()
         return -np.bincount(entries.row, _log_factorial(entries.data), rows.n_rows)
 
-    def pieces(self, rows: Rows) -> Iterator[Piece]:
-        for piece in super().pieces(rows):
-            shared = _log_factorial(np.asarray(piece.values))
-            yield replace(piece, evidence=piece.evidence - shared[:, None])
+    def contributions(self, rows: Rows) -> Iterator[Contribution]:
+        for contribution in super().contributions(rows):
+            shared = _log_factorial(np.asarray(contribution.values))
+            yield replace(contribution, evidence=contribution.evidence - shared[:, None])
 
     def estimates(self, credibility: float) -> Iterator[Estimates]:
         total, rates = self.statistic.total, self._rates()

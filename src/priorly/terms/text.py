@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from priorly.base.kernels import kernel
-from priorly.base.records import Array
-from priorly.columns.factor import Factor
-from priorly.columns.labels import Labels
-from priorly.columns.rows import Names, Rows
+from priorly.data.factor import Factor
+from priorly.data.labels import Labels
+from priorly.data.rows import Names, Rows
+from priorly.formula.nodes import Evidence, Words
 from priorly.statistics.counts import Counts, Tallies, check_size
-from priorly.terms.base import Piece
+from priorly.terms.base import Contribution
 from priorly.terms.categorical import Counting, Frequencies
-from priorly.terms.formula import Evidence, Words
+from priorly.utils.kernels import kernel
+from priorly.utils.records import Array
 
 MAX_WORDS = 500_000
 """The vocabulary of a model, which its text columns share equally."""
@@ -42,7 +42,7 @@ class Text(Counting):
             evidence = frequencies.evidence[self._known(name, tokens.vocabulary)]
             _add_words(tokens.ids, tokens.indptr, evidence, scores)
 
-    def pieces(self, rows: Rows) -> Iterator[Piece]:
+    def contributions(self, rows: Rows) -> Iterator[Contribution]:
         for name, frequencies in self.frequencies.items():
             tokens = rows.tokens(name)
             size = len(tokens.vocabulary) + 1
@@ -51,13 +51,13 @@ class Text(Counting):
             keys, times = np.unique(keys, return_counts=True)
             words = Factor(keys % size - 1, tokens.vocabulary)
             known = words.spread(self._known(name, tokens.vocabulary), -1)
-            yield Piece(
+            yield Contribution(
                 keys // size,
                 Factor(np.zeros(len(keys), np.int32), [name]),
                 words,
                 times[:, None] * frequencies.evidence[known],
                 (known < 0) & (words.codes >= 0),
-                partial(_working, frequencies, known, times),
+                partial(_derivation, frequencies, known, times),
             )
 
     def formula(self) -> Evidence:
@@ -68,8 +68,8 @@ class Text(Counting):
         return np.array([index.get(word, -1) for word in words], np.intp)
 
 
-def _working(frequencies: Frequencies, known: Array, times: Array, entry: int, k: int) -> str:
-    once = frequencies.working(known, entry, k)
+def _derivation(frequencies: Frequencies, known: Array, times: Array, entry: int, k: int) -> str:
+    once = frequencies.derivation(known, entry, k)
     return f"({once}) ^ {times[entry]}" if once and times[entry] > 1 else once
 
 

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from priorly.base.errors import InputError
-from priorly.cli.deciding import Deciding, deciding_flags
 from priorly.cli.options import Choice, Json, Target, Weight, flags, model_flags, reading_flags
+from priorly.cli.rule_options import Deciding, deciding_flags
 from priorly.cli.terminal import progress_bar, say, say_json
-from priorly.cli.training import training_data
-from priorly.reading.options import ReadOptions
+from priorly.cli.training_input import training_data
+from priorly.utils.errors import InputError
+from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.models.model import Model, Recipe
-    from priorly.uses.evaluation import Evaluation
+    from priorly.evaluation import Evaluation
+    from priorly.models.model import Model, ModelSpec
 
 _TRAINING_ROWS = (
     "These are the rows that the model learned from, so its settings were cross-validated on them. "
@@ -52,18 +52,18 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Say how good a model is on rows that it has not seen. --model all compares the models."""
-    from priorly.columns.batches import Data
-    from priorly.columns.streams import open_for
-    from priorly.reading.formats import fold
-    from priorly.uses import storage
-    from priorly.uses.evaluation import LabelledRows, cross_validate
-    from priorly.uses.evaluation.labelled import LabelledApart
-    from priorly.uses.evaluation.testing import ASSUMED_NEW
+    from priorly.data.batches import Data
+    from priorly.data.streams import open_for
+    from priorly.evaluation import LabelledRows, cross_validate
+    from priorly.evaluation.holdout import ASSUMED_NEW
+    from priorly.evaluation.label_files import LabelledApart
+    from priorly.persistence import model_file
+    from priorly.values.spellings import normalise
 
     given = {"folds": folds, "group": group, "time": time, "seed": seed}
     folding: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     first = Path(files[0])
-    saved = first.suffix == ".priorly" or (first.is_file() and storage.is_model(first))
+    saved = first.suffix == ".priorly" or (first.is_file() and model_file.is_model(first))
     declared_new = bool(test)
     test = [*files[1:], *(test or ())] if saved else test
     if saved and (not test or choice.model or choice.settings):
@@ -80,7 +80,9 @@ def command(
         source, name = open_for(test, model.schema, options=reading), target or model.schema.target
         if labels:
             data: Data = LabelledApart.of(source, labels, weight, model, reading)
-        elif name is None or (source.has_header and fold(name) not in map(fold, source.names)):
+        elif name is None or (
+            source.has_header and normalise(name) not in map(normalise, source.names)
+        ):
             lacking = (
                 "The model does not name its target"
                 if name is None
@@ -105,21 +107,21 @@ def command(
 
     opened: list[Data] = []
 
-    def evaluated(recipe: "Recipe") -> "Evaluation":
+    def evaluated(spec: "ModelSpec") -> "Evaluation":
         if not opened:  # Once for all the models, which declare the same columns.
-            opened.append(training_data(files, target, weight, recipe, reading))
+            opened.append(training_data(files, target, weight, spec, reading))
         (data,) = opened
         if test:
-            return tested(recipe.learn(data), data)
-        return cross_validate(recipe, data, positive=positive, rule=deciding.rule, **folding)
+            return tested(spec.learn(data), data)
+        return cross_validate(spec, data, positive=positive, rule=deciding.rule, **folding)
 
     with progress_bar("Evaluating"):
         if saved:
-            result: Any = tested(storage.load(first))
+            result: Any = tested(model_file.load(first))
         elif choice.model == "all":
             result = _compared(choice, evaluated)
         else:
-            result = evaluated(choice.recipe())
+            result = evaluated(choice.spec())
     if json:
         say_json(result.to_dict())
         return
@@ -127,17 +129,17 @@ def command(
         say(line)
 
 
-def _compared(choice: Choice, evaluated: Callable[["Recipe"], "Evaluation"]) -> Any:
+def _compared(choice: Choice, evaluated: Callable[["ModelSpec"], "Evaluation"]) -> Any:
     """Evaluate every model, each with those of the settings that it takes."""
-    from priorly.models.recipes import RECIPES
-    from priorly.uses.evaluation.comparison import Comparison
+    from priorly.evaluation.comparison import Comparison
+    from priorly.persistence.registry import SPECS
 
     results, refusals = {}, {}
-    for name, recipe in RECIPES.items():
-        takes = recipe.of().parameters()
+    for name, spec in SPECS.items():
+        takes = spec.of().parameters()
         try:
             settings = {key: value for key, value in choice.settings.items() if key in takes}
-            results[name] = evaluated(recipe.of(**settings))
+            results[name] = evaluated(spec.of(**settings))
         except InputError as error:
             refusals[name] = error
     if not results:

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from priorly.base.errors import InputError
-from priorly.cli.deciding import Deciding, Interval, deciding_flags
-from priorly.cli.one_row import file_row, split_at_column, typed_row
 from priorly.cli.options import Choice, Json, Target, Weight, flags, model_flags, reading_flags
+from priorly.cli.row_arguments import file_row, split_at_column, typed_row
+from priorly.cli.rule_options import Deciding, Interval, deciding_flags
 from priorly.cli.terminal import progress_bar, say, say_json, say_table
-from priorly.cli.training import training_data
-from priorly.reading.options import ReadOptions
+from priorly.cli.training_input import training_data
+from priorly.utils.errors import InputError
+from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
+    from priorly.inspection.what_if import Change
     from priorly.models.model import Model
-    from priorly.uses.explaining.what_if import Change
 
 _SHOWN_TABLES = 3
 _SHOWN_CLASSES = 4
@@ -50,10 +50,10 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Show why a row gets its prediction, or what a model goes by."""
-    from priorly.uses.explaining import what_if as changing
-    from priorly.uses.explaining.explanation import explain
-    from priorly.uses.explaining.intervals import prediction_interval
-    from priorly.uses.explaining.working import MOST_LINES
+    from priorly.inspection import what_if as changing
+    from priorly.inspection.credible_intervals import prediction_interval
+    from priorly.inspection.derivation import MOST_LINES
+    from priorly.inspection.explanation import explain
 
     if deciding.top is not None:
         raise InputError("--top ranks many rows. Use it with predict, and add --reasons 3.")
@@ -96,13 +96,13 @@ def _model(
     path: str, target: str | None, weight: str | None, choice: Choice, reading: ReadOptions
 ) -> "Model":
     """Read a model, or fit one for this answer alone."""
-    from priorly.uses import storage
-    from priorly.uses.decisions import with_priors
+    from priorly.models.decision_rule import with_priors
+    from priorly.persistence import model_file as storage
 
     if target is not None and not storage.is_model(Path(path)):
-        recipe = choice.recipe()
+        spec = choice.spec()
         with progress_bar("Fitting"):
-            return recipe.learn(training_data([path], target, weight, recipe, reading))
+            return spec.learn(training_data([path], target, weight, spec, reading))
     if Path(path).is_file() and not storage.is_model(Path(path)):
         raise InputError(
             f"{path!r} is not a priorly model. Give a file that fit wrote, or add --target COL to "
@@ -137,8 +137,8 @@ def _say_changes(changes: list["Change"], name: str) -> None:
 
 def _explain_model(model: "Model", credibility: float, most: int | None, json: bool) -> None:
     """Print the columns by importance, the prior, and the tables of the first few."""
-    from priorly.uses.explaining.importance import importance
-    from priorly.uses.explaining.intervals import tables
+    from priorly.inspection.credible_intervals import tables
+    from priorly.inspection.importance import importance
 
     bits, frames = importance(model), tables(model, credibility)
     if json:

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from priorly.base.writing import replacing
-from priorly.cli.deciding import Deciding, deciding_flags
 from priorly.cli.options import ModelFile, flags
 from priorly.cli.outputs import check_output
+from priorly.cli.rule_options import Deciding, deciding_flags
 from priorly.cli.terminal import say
+from priorly.utils.atomic_write import replacing
 
 
 @flags(deciding=deciding_flags)
@@ -25,8 +25,8 @@ def command(
     deciding: Deciding,
 ) -> None:
     """Write one SELECT that scores a table inside a database."""
-    from priorly.uses import storage
-    from priorly.uses.sql import to_sql
+    from priorly.persistence import model_file as storage
+    from priorly.sql import to_sql
 
     check_output(output, [model_file])
     model = storage.load(model_file)

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from priorly.base.errors import InputError
-from priorly.cli.cluster import Cluster, cluster_flags
-from priorly.cli.deciding import Deciding, deciding_flags
+from priorly.cli.cluster_options import Cluster, cluster_flags
+from priorly.cli.model_changes import Plan, planned_fit
 from priorly.cli.options import (
     Choice,
     Files,
@@ -20,15 +19,16 @@ from priorly.cli.options import (
     reading_flags,
 )
 from priorly.cli.outputs import check_output
+from priorly.cli.rule_options import Deciding, deciding_flags
 from priorly.cli.summary import say_summary
 from priorly.cli.terminal import notes, progress_bar, say, say_json
-from priorly.cli.training import training_data
-from priorly.cli.updating import Plan, planned_fit
-from priorly.reading.options import ReadOptions
-from priorly.uses.describing.layout import listed
+from priorly.cli.training_input import training_data
+from priorly.utils.errors import InputError
+from priorly.utils.text_layout import listed
+from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.columns.batches import Data
+    from priorly.data.batches import Data
     from priorly.models.model import Model
 
 _MOST_FINDINGS = 3
@@ -52,21 +52,21 @@ def command(
     cluster: Cluster,
 ) -> None:
     """Learn a model from a table, and save it."""
-    from priorly.uses.evaluation import sampling
-    from priorly.uses.summary import summary
-    from priorly.uses.updating import replace_model
+    from priorly.evaluation import sampling
+    from priorly.inspection.model_summary import summary
+    from priorly.persistence.updates import replace_model
 
     if plan:
         data, learn = planned_fit(plan, choice, files, target, weight, reading)
     else:
-        recipe = choice.recipe()
-        data, learn = training_data(files, target, weight, recipe, reading), recipe.learn
+        spec = choice.spec()
+        data, learn = training_data(files, target, weight, spec, reading), spec.learn
     output = output or _named_after(Path(files[0]))
     inputs = [*data.X.paths, *([plan] if plan else [])]
     check_output(output, inputs, model=True)
     check_output(report, inputs)
     if report:
-        from priorly.uses.report import check_name
+        from priorly.report import check_name
 
         check_name(report)
     if report and report.resolve() == output.resolve():
@@ -84,7 +84,7 @@ def command(
         for line in [*(f"Note: {note}" for note in noted), *lines, f"Saved to {output}"]:
             say(line)
     if report:
-        from priorly.uses.report import write_report
+        from priorly.report import write_report
 
         with progress_bar("Reporting"), notes():  # The fit has given the same ones.
             write_report(model, data, report, test=False)
@@ -101,9 +101,9 @@ def _named_after(path: Path) -> Path:
 
 def _first_look(model: "Model", data: "Data") -> tuple[dict[str, Any], list[str]]:
     """Return, as facts and as lines, what a sample of the training rows says about a model."""
-    from priorly.uses.evaluation import quick_estimate
-    from priorly.uses.explaining.importance import importance
-    from priorly.uses.findings import in_training
+    from priorly.diagnostics import in_training
+    from priorly.evaluation import quick_estimate
+    from priorly.inspection.importance import importance
 
     estimate = quick_estimate(model, data)
     ranked = importance(model)

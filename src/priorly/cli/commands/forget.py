@@ -2,24 +2,24 @@
 
 from typing import TYPE_CHECKING
 
-from priorly.base.errors import InputError
-from priorly.cli.cluster import Cluster, cluster_flags
+from priorly.cli.cluster_options import Cluster, cluster_flags
+from priorly.cli.model_changes import ModelChange, change_flags, rows, say_result
 from priorly.cli.options import flags, reading_flags
 from priorly.cli.terminal import tell
-from priorly.cli.updating import Change, change_flags, rows, say_result
-from priorly.reading.options import ReadOptions
+from priorly.utils.errors import InputError
+from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.columns.batches import Data
+    from priorly.data.batches import Data
     from priorly.models.model import Model
 
 
 @flags(change=change_flags, cluster=cluster_flags, reading=reading_flags)
-def command(*, change: Change, cluster: Cluster, reading: ReadOptions) -> None:
+def command(*, change: ModelChange, cluster: Cluster, reading: ReadOptions) -> None:
     """Take rows that were learned out of a saved model."""
     before, after = change.apply("Forgetting", _forgotten, reading, cluster)
     gone = before.n_rows - after.n_rows
-    if after.recipe.unchanged(after):
+    if after.spec.unchanged(after):
         tell(
             "Note: The plan keeps a hash of each level, word pair or class in it that only these "
             "rows had, and its numbers still reflect them. Fit again to remove every trace."
@@ -29,9 +29,9 @@ def command(*, change: Change, cluster: Cluster, reading: ReadOptions) -> None:
 
 def _forgotten(model: "Model", data: "Data") -> "Model":
     """A script that erases a customer must not report success when it has erased nothing."""
-    from priorly.uses.updating import NOTHING_FORGOTTEN, same_rows
+    from priorly.persistence.updates import NOTHING_FORGOTTEN, same_rows
 
-    result = model.recipe.forget(model, data)
+    result = model.spec.forget(model, data)
     if same_rows(model, result):
         raise InputError(f"{NOTHING_FORGOTTEN} Give the rows as they were learned.")
     return result.noted()

@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any
 from priorly.cli.options import Files, Json, flags, reading_flags
 from priorly.cli.summary import say_summary
 from priorly.cli.terminal import progress_bar, say, say_json, say_table
-from priorly.reading.options import ReadOptions
-from priorly.uses.describing.layout import listed
+from priorly.utils.text_layout import listed
+from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.reading.source import Source
+    from priorly.io.source import Source
 
 
 @flags(reading=reading_flags)
 def command(files: Files, json: Json = False, *, reading: ReadOptions) -> None:
     """Show how a table is read, or what a model holds."""
-    from priorly.reading.source import open_source
-    from priorly.uses import storage
-    from priorly.uses.summary import summary
+    from priorly.inspection.model_summary import summary
+    from priorly.io.source import open_source
+    from priorly.persistence import model_file
 
-    if storage.is_model(Path(files[0])):
-        (say_json if json else say_summary)(summary(storage.load(files[0])))
+    if model_file.is_model(Path(files[0])):
+        (say_json if json else say_summary)(summary(model_file.load(files[0])))
         return
     with progress_bar("Reading"):
         found = _survey(open_source(files, reading))
@@ -43,8 +43,8 @@ def command(files: Files, json: Json = False, *, reading: ReadOptions) -> None:
 
 def _survey(source: "Source") -> dict[str, Any]:
     """Read everything once. A column that can be read in two ways is reported, not refused."""
-    from priorly.reading.levels import level_name
-    from priorly.uses.summary import kinds_of
+    from priorly.inspection.model_summary import kinds_of
+    from priorly.values.level_matching import level_name
 
     n_rows, blanks, examples = 0, dict.fromkeys(source.names, 0), {}
     kinds: dict[str, str] = {}

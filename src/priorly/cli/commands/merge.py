@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from priorly.base.errors import InputError
+from priorly.cli.model_changes import say_result
 from priorly.cli.options import Json
 from priorly.cli.outputs import check_output
 from priorly.cli.terminal import tell
-from priorly.cli.updating import say_result
+from priorly.utils.errors import InputError
 
 
 def command(
@@ -21,8 +21,8 @@ def command(
     json: Json = False,
 ) -> None:
     """Combine models into the model of all their rows."""
-    from priorly.uses import storage
-    from priorly.uses.updating import locked, merged
+    from priorly.persistence import model_file
+    from priorly.persistence.updates import locked, merged
 
     if len(model_files) < 2:
         raise InputError("Name two or more models to merge.")
@@ -32,9 +32,9 @@ def command(
     # Were it an input, running `merge *.priorly` again would count every row twice.
     check_output(output, model_files, model=True)
     first, *others = model_files
-    model = storage.load(first)
+    model = model_file.load(first)
     for path in others:
-        part = storage.load(path)
+        part = model_file.load(path)
         try:
             model = merged(model, part)
         except InputError as error:
@@ -42,10 +42,10 @@ def command(
                 f"Cannot merge {str(path)!r} with {str(first)!r}. {error} To get a model that "
                 f"merges, run: priorly fit DATA --plan {first}"
             ) from None
-        mine, theirs = model.recipe.parameters(), part.recipe.parameters()
+        mine, theirs = model.spec.parameters(), part.spec.parameters()
         if odd := [name for name in mine if mine[name] != theirs[name]]:
             tell(f"Note: {path} differs in {', '.join(odd)}; the settings of {first} are kept.")
     with locked(output):
-        storage.save(model, output)
+        model_file.save(model, output)
     count = len(model_files)
     say_result(model, f"Merged {count} models.", {"merged": count}, output, json)

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from priorly.base.errors import InputError, nearest
 from priorly.cli.commands.report import Scoring, scoring_flags
-from priorly.cli.deciding import Deciding, deciding_flags
-from priorly.cli.one_row import file_row, typed_row
 from priorly.cli.options import ModelFile, flags, reading_flags
 from priorly.cli.outputs import check_output
+from priorly.cli.row_arguments import file_row, typed_row
+from priorly.cli.rule_options import Deciding, deciding_flags
 from priorly.cli.terminal import progress_bar, say
-from priorly.reading.options import ReadOptions
+from priorly.utils.errors import InputError, nearest
+from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.columns.rows import Rows
+    from priorly.data.rows import Rows
     from priorly.models.model import Model
 
 _KINDS = ("distributions", "boundary", "evidence", "calibration", "gains", "roc", "confusion")
@@ -56,10 +56,10 @@ def command(
         if used and kind not in takers:
             raise InputError(f"{flag} is for {' and '.join(takers)}, not for {kind}.")
 
-    from priorly.uses import storage
-    from priorly.uses.explaining.explanation import explain
-    from priorly.uses.plots import boundary, distributions, evidence, quality, style
-    from priorly.uses.plots.study import Study
+    from priorly.inspection.explanation import explain
+    from priorly.persistence import model_file as storage
+    from priorly.plots import boundary, distributions, evidence, quality, style
+    from priorly.plots.study import Study
 
     output = output or Path(f"{kind}.png")
     style.check_format(output)

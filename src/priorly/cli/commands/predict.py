@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from priorly.cli.cluster import Cluster, cluster_flags
-from priorly.cli.deciding import Deciding, Interval, Priors, deciding_flags, load_with_priors
+from priorly.cli.cluster_options import Cluster, cluster_flags
 from priorly.cli.options import Files, ModelFile, flags, reading_flags
 from priorly.cli.outputs import check_output
+from priorly.cli.rule_options import Deciding, Interval, Priors, deciding_flags, load_with_priors
 from priorly.cli.terminal import progress_bar, say, say_table, tell
-from priorly.reading.options import ReadOptions
+from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,10 +42,10 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Add a prediction and each class's probability to new rows."""
-    from priorly.columns.streams import open_for
-    from priorly.reading.output import write_table
-    from priorly.uses.findings import Watch
-    from priorly.uses.predictions import Predictions
+    from priorly.data.streams import open_for
+    from priorly.diagnostics import Watch
+    from priorly.inspection.prediction_table import Predictions
+    from priorly.io.writers import write_table
 
     model = load_with_priors(model_file, priors)
     rule = deciding.rule(model)
@@ -74,7 +74,7 @@ def command(
 
 
 def _joined(pairs: Pairs) -> Iterator["pl.DataFrame"]:
-    from priorly.uses.predictions import free_suffix
+    from priorly.inspection.prediction_table import free_suffix
 
     for n, (raw, added) in enumerate(pairs):
         suffix = free_suffix(added.columns, raw.columns)

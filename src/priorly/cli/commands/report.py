@@ -9,10 +9,10 @@ from typer import Option
 from priorly.cli.options import Files, ModelFile, Target, Weight, flags, reading_flags
 from priorly.cli.outputs import check_output
 from priorly.cli.terminal import progress_bar, say
-from priorly.reading.options import ReadOptions
+from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.columns.batches import Data
+    from priorly.data.batches import Data
     from priorly.models.model import Model
 
 
@@ -27,9 +27,9 @@ class Scoring:
 
     def data(self, model: "Model", files: list[str], reading: ReadOptions, output: Path) -> "Data":
         """Open labelled rows, which `output` must not replace."""
-        from priorly.columns.batches import Data
-        from priorly.columns.streams import open_for
-        from priorly.uses.evaluation.labelled import LabelledApart
+        from priorly.data.batches import Data
+        from priorly.data.streams import open_for
+        from priorly.evaluation.label_files import LabelledApart
 
         source = open_for(files, model.schema, options=reading)
         check_output(output, [*source.paths, *([Path(self.labels)] if self.labels else [])])
@@ -80,8 +80,8 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Write one HTML file on a model: how good it is, what it goes by, and a form to try it."""
-    from priorly.uses import storage
-    from priorly.uses.report import write_report
+    from priorly.persistence import model_file as storage
+    from priorly.report import write_report
 
     model = storage.load(model_file)
     output = output or Path(f"{model_file.stem}.html")

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from priorly.base.errors import InputError
-from priorly.cli.deciding import Priors, load_with_priors
 from priorly.cli.outputs import check_output
+from priorly.cli.rule_options import Priors, load_with_priors
 from priorly.cli.terminal import tell
+from priorly.utils.errors import InputError
 
 
 def command(
@@ -29,8 +29,8 @@ def command(
     ] = None,
 ) -> None:
     """Draw rows from a model, or from a problem whose best accuracy is known."""
-    from priorly.reading.output import write_table
-    from priorly.uses.simulation import NOISE, monte_carlo_batches, sample_batches
+    from priorly.inspection.simulation import NOISE, monte_carlo_batches, sample_batches
+    from priorly.io.writers import write_table
 
     if model_file is not None and not monte_carlo and noise is None:
         batches = sample_batches(load_with_priors(model_file, priors), rows, seed)

@@ -1,1 +1,0 @@
-"""What every layer leans on: errors, kernels, threads, records and safe writing."""

@@ -1,1 +1,0 @@
-"""Every kind of input becomes one form here: rows whose columns are read as training chose."""

@@ -1,0 +1,1 @@
+"""Every kind of input as one form: rows whose columns are read as a schema says."""

@@ -1,0 +1,1 @@
+"""The default model: how its plan of weighted base learners is learned and applied."""

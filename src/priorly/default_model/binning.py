@@ -1,0 +1,254 @@
+"""Choosing the grid: which columns to use, and how to cut them."""
+
+import numpy as np
+
+from priorly.data.identifier_sketch import FEWEST_ROWS
+from priorly.data.labels import Labels
+from priorly.data.rows import Names, Rows
+from priorly.default_model.learners.bin_mapper import (
+    BLANK,
+    CODES,
+    FIRST,
+    MAX_VALUES,
+    BinMapper,
+    View,
+)
+from priorly.sampling.row_keys import numeric_features
+from priorly.statistics.base import positions
+from priorly.statistics.counts import Counts, class_counts
+from priorly.utils.hashing import multipliers
+from priorly.utils.records import Array
+
+MAX_FEATURES = 256
+"""A tree's node has one byte for its feature."""
+_FAMILIAR_BLANKS = 20
+_FEWEST_RANGES = 12  # With fewer, the curve's sharp variant has little noise and serves for all.
+_MOST_SPIKES = 12
+_COMMON = 20  # A common value has so many times the cases of a typical one.
+_NEAR = CODES // 16  # The most ranges by which a near copy differs.
+_MAX_RANGES = 4_000_000  # Of all the columns, times the classes.
+_BETWEEN = (
+    0.5 + np.pi * 1e-4
+)  # Not quite halfway, where a new value could fall and rounding decide.
+
+
+def grid_of(rows: Rows, labels: Labels, n_cases: Array) -> BinMapper:
+    """Give a code to each level, and to ranges of about equally many cases. Drop constants."""
+    numeric = numeric_features(rows.schema)
+    if len(numeric) > MAX_FEATURES and rows.table.is_sparse:
+        numeric = tuple(
+            numeric[j] for j in strongest(_sparse_signal(rows, numeric, labels), MAX_FEATURES)
+        )
+    cuts = np.full((len(numeric), CODES), np.nan)
+    values = np.array(rows.numbers(numeric).T, order="C")
+    recurring = np.flatnonzero(n_cases > 1)
+    again, more = values[:, recurring], n_cases[recurring] - 1
+    values.sort()
+    room = _MAX_RANGES // (len(labels.classes) * min(len(numeric), MAX_FEATURES) + 1)
+    n_ranges = min(max(room, 4), MAX_VALUES)
+    blanks = np.isnan(values[:, -1]).tolist()
+    for column, repeats, row in zip(values, again, cuts, strict=True):
+        steps = np.flatnonzero(column[1:] > column[:-1])
+        if len(steps) >= n_ranges:
+            sizes = np.diff(steps, prepend=-1, append=np.searchsorted(column, np.inf) - 1)
+            places = np.searchsorted(column[steps], repeats)
+            sizes = sizes + np.bincount(places, more * ~np.isnan(repeats), len(sizes))
+            steps = steps[_range_ends(sizes, n_ranges)]
+        low, high = column[steps], column[steps + 1]
+        row[: len(steps)] = np.maximum(low + _BETWEEN * (high - low), np.nextafter(low, np.inf))
+    varied = [
+        not np.isnan(a) or (b and not np.isnan(v))
+        for a, b, v in zip(cuts[:, 0], blanks, values[:, 0], strict=True)
+    ]
+    categorical, levels = rows.schema.features.get("categorical", ()), []
+    for name in categorical:
+        factor = rows.factor(name)
+        sizes = np.bincount(factor.codes + 1, np.ceil(n_cases), len(factor.values) + 1)
+        blank, sizes = bool(sizes[0]), sizes[1:]
+        used = np.flatnonzero(sizes).tolist()
+        varied.append(len(used) + blank > 1)
+        used = (
+            sorted(used, key=lambda i: (-sizes[i], factor.values[i]))
+            if len(used) <= MAX_VALUES
+            else []
+        )
+        levels.append(
+            Counts.of([factor.values[i] for i in used], FIRST + np.arange(len(used))[:, None])
+        )
+        blanks.append(blank and bool(used))
+    grid = BinMapper(numeric, cuts, categorical, tuple(levels), BLANK * np.array(blanks, np.uint8))
+    return grid.only(np.flatnonzero(varied))
+
+
+def _range_ends(sizes: Array, n_ranges: int) -> Array:
+    """Given the size of each value, mark the gaps between values that end a range.
+
+    A value that is far more common than the rest, such as a code for "refused", may mean something
+    else than its neighbours do, so it gets a range of its own.
+    """
+    common = np.flatnonzero(sizes >= _COMMON)
+    if len(common):
+        common = common[sizes[common] >= _COMMON * np.median(sizes)]
+        common = common[np.argsort(-sizes[common], kind="stable")[: n_ranges // 32]]
+    alone = np.zeros(len(sizes), bool)
+    alone[common] = True
+    groups = even_groups(sizes[None], n_ranges - 2 * len(common))[0]
+    return (np.diff(groups) > 0) | alone[1:] | alone[:-1]
+
+
+def even_groups(sizes: Array, count: int) -> Array:
+    """Merge neighbours, in each row, into at most `count` groups of about equal size.
+
+    What is too large for one group counts as one, so that a common value leaves room for the rest.
+    """
+    sizes = sizes.astype(float)
+    for _ in range(3):
+        sizes = np.minimum(sizes, sizes.sum(axis=1, keepdims=True) / count)
+    ends = np.cumsum(sizes, axis=1)
+    groups = ((ends - sizes / 2) * (count - 1e-6) / np.maximum(ends[:, -1:], 1e-300)).astype(
+        np.intp
+    )
+    few = np.count_nonzero(sizes, axis=1)[:, None] <= count
+    fresh = np.where(few, sizes > 0, np.diff(groups, axis=1, prepend=-1) > 0) & (sizes > 0)
+    return np.maximum(np.cumsum(fresh, axis=1) - 1, 0)
+
+
+def code_sizes(view: View, weights: Array) -> Array:
+    """Return the weight of the rows with each code, as (features, `CODES`)."""
+    sizes = [np.bincount(codes, weights, CODES) for codes in view.codes.T]
+    return np.array(sizes).reshape(-1, CODES)
+
+
+def strangeness(sizes: Array) -> Array:
+    """Return how far each feature's blanks fall short of enough to teach what a blank means."""
+    enough = np.minimum(_FAMILIAR_BLANKS, sizes.sum(axis=1) / 10)
+    return np.maximum(1 - sizes[:, BLANK] / enough, 0)
+
+
+def coarse_codes(grid: BinMapper, sizes: Array, n_ranges: int, n_levels: int) -> Array:
+    """Return, for each code of each feature, its code on a grid with fewer ranges and levels."""
+    coarse = np.minimum(np.arange(CODES), np.minimum(grid.sizes - 1, FIRST + n_levels - 1)[:, None])
+    d = len(grid.numeric)
+    coarse[:d, FIRST:] = FIRST + even_groups(sizes[:d, FIRST:], n_ranges)
+    return coarse.astype(np.uint8)
+
+
+def signal(view: View, cases: Labels, sizes: Array) -> Array:
+    """Return how strongly each feature alone depends on the class, in standard deviations.
+
+    The weights of `cases` are numbers of independent cases.
+    """
+    coarse = recoded(view.codes, coarse_codes(view.grid, sizes, 4, 30))
+    if not coarse.shape[1]:
+        return np.zeros(0)
+    n_codes, shares = int(coarse.max()) + 1, cases.totals / cases.totals.sum()
+    seen = np.array(class_counts(coarse, [n_codes] * coarse.shape[1], cases))
+    expected = seen.sum(axis=2, keepdims=True) * shares
+    trust = expected / (expected + 1)  # Cells with few rows count for less.
+    chi2 = ((seen - expected) ** 2 / (expected + 1)).sum(axis=(1, 2))
+    freedom = (trust * (1 - expected / np.maximum(cases.totals, 1)) * (1 - shares)).sum(axis=(1, 2))
+    return normal_score(chi2, freedom)
+
+
+def spikes(view: View, cases: Labels, sizes: Array) -> tuple[Array, Array]:
+    """Return the features and codes of large ranges whose classes are unlike those on either side.
+
+    The weights of `cases` are numbers of independent cases.
+    """
+    d = len(view.grid.numeric)
+    wanted = np.flatnonzero(view.grid.sizes[:d] > FIRST + _FEWEST_RANGES)
+    if not len(wanted) or len(wanted) * CODES * len(cases.classes) > _MAX_RANGES:
+        return wanted[:0], wanted[:0]
+    counts = np.array(class_counts(view.codes[:, wanted], [CODES] * len(wanted), cases))[:, FIRST:]
+    padded = np.pad(counts, [(0, 0), (1, 1), (0, 0)])
+    scores = np.full(counts.shape[:2], np.inf)
+    for side in (padded[:, :-2], padded[:, 2:]):
+        # Pearson's chi-squared for the range against its neighbour, if it has one.
+        n, m = (a.sum(axis=2, keepdims=True) for a in (counts, side))
+        chi2 = ((counts * m - side * n) ** 2 / (n * m * (counts + side) + 1e-9)).sum(axis=2)
+        freedom = np.count_nonzero(counts + side, axis=2) - 1.0
+        scores = np.where(m[..., 0] > 0, np.minimum(scores, normal_score(chi2, freedom)), scores)
+    scores[(sizes[wanted, FIRST:] < _COMMON) | np.isinf(scores)] = 0
+    best = np.argsort(-scores, axis=None, kind="stable")[:_MOST_SPIKES]
+    best = np.sort(best[scores.ravel()[best] > beyond_chance(int(np.count_nonzero(scores)))])
+    features, codes = np.unravel_index(best, scores.shape)
+    return wanted[features], FIRST + codes
+
+
+def normal_score(chi2: Array, freedom: Array) -> Array:
+    """Put chi-squared values on a standard normal scale, by Wilson and Hilferty's cube root."""
+    freedom = np.maximum(freedom, 0.5)
+    variance = 2 / (9 * freedom)
+    return (np.cbrt(chi2 / freedom) - 1 + variance) / np.sqrt(variance)
+
+
+def by_chance(n_tries: float) -> float:
+    """Return about the largest of so many standard normal values."""
+    return float(np.sqrt(2 * np.log(n_tries + 1)))
+
+
+def beyond_chance(n_tries: float) -> float:
+    """Return what the largest of so many standard normal values exceeds about once in 200 times."""
+    return by_chance(20 * n_tries)
+
+
+def strongest(signals: Array, room: int, widths: Array | int = 1) -> Array:
+    """Return all the features if there is room, or else the strongest that chance cannot explain.
+
+    Features chosen for a signal that is only luck would seem useful to the rows that chose them.
+    So if the rest have a signal between them, the room that is left goes to the first of them.
+    """
+    widths = np.broadcast_to(widths, signals.shape)
+    if widths.sum() <= room:
+        return np.flatnonzero(widths)
+    clear = signals > beyond_chance(len(signals))
+    order = np.argsort(np.where(clear, -signals, 0), kind="stable")
+    if together(signals[~clear]) < 3:
+        order = order[: np.count_nonzero(clear)]
+    return np.sort(order[(np.cumsum(widths[order]) <= room) & (widths[order] > 0)])
+
+
+def together(signals: Array) -> float:
+    """Return the signal of some features as a whole."""
+    return float(signals.sum() / np.sqrt(max(len(signals), 1)))
+
+
+def originals(view: View) -> Array:
+    """Return the features whose codes are not a copy of an earlier one's."""
+    keys = np.einsum("i,ij->j", multipliers(len(view.codes)), view.codes)
+    first = np.zeros(len(keys), bool)
+    first[np.unique(keys, return_index=True)[1]] = True
+    return np.flatnonzero(first | (view.grid.sizes == FIRST) | (len(view.codes) < FEWEST_ROWS))
+
+
+def near_copies(view: View, among: Names) -> Array:
+    """Mark the continuous features, among some, that are close to an earlier one in every row."""
+    grid, codes = view.grid, view.codes
+    tried = positions(among, grid.columns)
+    tried = tried[(tried < len(grid.numeric)) & (grid.sizes[tried] > CODES // 2)]
+    probes = codes[:16, tried].astype(np.int16)  # A few rows rule out most pairs.
+    close = np.tril((np.abs(probes[:, :, None] - probes[:, None]) <= _NEAR).all(axis=0), -1)
+    copies = np.zeros(len(grid.columns), bool)
+    for later, earlier in tried[np.argwhere(close)].tolist():
+        if not (copies[later] or copies[earlier]):
+            a, b = codes[:, earlier].astype(np.int16), codes[:, later]
+            copies[later] = np.abs(a - b).max() <= _NEAR and np.array_equal(a == BLANK, b == BLANK)
+    return copies
+
+
+def recoded(codes: Array, coarse: Array) -> Array:
+    """Return `coarse[j, codes[i, j]]`."""
+    return coarse.take(codes + np.arange(0, coarse.size, CODES))
+
+
+def _sparse_signal(rows: Rows, names: Names, labels: Labels) -> Array:
+    """Test each column's signs, of which there are only three, against the classes."""
+    signs = rows.sparse(names).sign()
+    signs.data = np.nan_to_num(signs.data)
+    sizes = np.bincount(labels.codes)
+    mean, square = (np.ravel(m.sum(axis=0)) / rows.n_rows for m in (signs, abs(signs)))
+    chi2 = np.zeros(len(names))
+    for k in np.flatnonzero(sizes):
+        gap = np.ravel(signs[labels.codes == k].sum(axis=0)) - sizes[k] * mean
+        chi2 += gap**2 / (sizes[k] * (square - mean**2) + 1)
+    return normal_score(chi2, np.array(np.count_nonzero(sizes) - 1.0))

@@ -1,0 +1,1 @@
+"""The base learners of the default model, each one kind of candidate evidence."""

@@ -1,0 +1,142 @@
+"""What two, three or four columns say together, beyond what each says alone."""
+
+from functools import cached_property
+
+import numpy as np
+
+from priorly.data.factor import Factor
+from priorly.data.labels import Labels
+from priorly.default_model.learners.base import (
+    FLAT,
+    BaseLearner,
+    Basis,
+    CellSums,
+    FittedLearner,
+    HeldOutRows,
+    Ratios,
+    Summands,
+    Tables,
+    count_cells,
+)
+from priorly.default_model.learners.bin_mapper import CODES, UNKNOWN, View
+from priorly.formula.nodes import Formula, Lookup, add_all
+from priorly.statistics.base import Statistic, check_shapes
+from priorly.terms.base import Contribution
+from priorly.terms.evidence_names import joined
+from priorly.utils.lanes import lanes, lanewise
+from priorly.utils.records import Array, record
+from priorly.utils.threads import in_parallel, spans
+
+ORDER = 4
+
+
+@record("interactions")
+class Interactions(BaseLearner):
+    """Joint tables of counts, each shrunk toward the product of its margins."""
+
+    features: Array
+    """(tables, `ORDER`) positions in the grid. A smaller table ends with -1."""
+    groups: Array
+    """(tables, `ORDER`, `CODES`): each code's place along that axis; `UNKNOWN` keeps its own."""
+
+    def __post_init__(self) -> None:
+        check_shapes((len(self.weights), ORDER, CODES), self.groups)
+
+    @cached_property
+    def shapes(self) -> Array:
+        return self.groups.max(axis=2).astype(np.intp) + 1
+
+    @cached_property
+    def steps(self) -> Array:
+        """What each code of each axis adds to the number of the cell."""
+        strides = self.shapes[:, ::-1].cumprod(axis=1)[:, ::-1] // self.shapes
+        return (self.groups * strides[..., None]).astype(np.int32)
+
+    def cells(self, view: View) -> Array:
+        """Return each row's cell in each table."""
+        cells = np.zeros((len(view.codes), len(self.features)), np.int32)
+        features = self.features % view.codes.shape[1]
+        in_parallel(
+            lambda run: _add_steps(view.codes[run], features, self.steps, cells[run]),
+            spans(len(cells), features.size),
+        )
+        return cells
+
+    def only(self, kept: Array) -> "Interactions":
+        """Return some of the tables."""
+        return Interactions(self.weights[kept], self.features[kept], self.groups[kept])
+
+    def measure(self, view: View, labels: Labels) -> Statistic:
+        return count_cells(view, self.cells(view), self.shapes.prod(axis=1), labels)
+
+    def fitted(self, statistic: CellSums, basis: Basis) -> FittedLearner:
+        return _Crosses(self, statistic, basis)
+
+
+class _Crosses(Tables):
+    def __init__(self, part: Interactions, statistic: CellSums, basis: Basis) -> None:
+        self.part = part
+        sizes, shares = part.shapes.prod(axis=1), basis.shares
+        counts = statistic.counts / basis.unit
+        apart = np.ones(counts.shape)
+        for shape, end, size in zip(part.shapes.tolist(), np.cumsum(sizes), sizes, strict=True):
+            table, product = (a[end - size : end].reshape(*shape, -1) for a in (counts, apart))
+            axes = [axis for axis in range(ORDER) if shape[axis] > 1]
+            for axis in axes:
+                table.swapaxes(0, axis)[UNKNOWN] = 0
+            for axis in axes:
+                margin = table.sum(axis=tuple(set(range(ORDER)) - {axis}), keepdims=True)
+                ratios = FLAT.refined(margin.reshape(shape[axis], -1), shares, 4.0)
+                product *= ratios.table.reshape(margin.shape)
+        apart /= (apart @ shares)[:, None]
+        joint = Ratios(apart, np.zeros(1)).refined(counts, shares, max(8.0, len(shares)))
+        self.apart = apart
+        super().__init__([joint], sizes, part.weights, basis)
+
+    def cells(self, view: View) -> Array:
+        return self.part.cells(view)
+
+    @cached_property
+    def evidence(self) -> Array:
+        extra = self._logs(self.variants[0].table) - self._logs(self.apart)
+        return extra * self.weights[0].repeat(self.sizes)[:, None]
+
+    def held_out_at(self, cells: Array, judges: HeldOutRows) -> Array:
+        apart = self._logs(self.apart).T.astype(np.float32, order="C")
+        return super().held_out_at(cells, judges) - apart.take(cells, axis=1).swapaxes(0, 1)
+
+    def explain(self, view: View, credit: Array) -> list[Contribution]:
+        cells = self.cells(view)
+        return [
+            Contribution.of_column(
+                name, self._values(view, t, cells[:, t]), self.table(t)[cells[:, t]]
+            )
+            for t, name in enumerate(self._names())
+        ]
+
+    def formula(self, codes: list[Formula]) -> Summands:
+        sizes = self.basis.grid.sizes
+        for t, name in enumerate(self._names()):
+            axes = zip(self.part.features[t], self.part.steps[t], strict=True)
+            cell = add_all(Lookup(codes[j], steps[: sizes[j]] * 1.0) for j, steps in axes if j >= 0)
+            yield name, Lookup(cell, self.table(t))
+
+    def _names(self) -> list[str]:
+        columns = self.basis.grid.columns
+        return [joined(columns[j] for j in row if j >= 0) for row in self.part.features]
+
+    def _values(self, view: View, t: int, cells: Array) -> Factor:
+        """Name the cells that occur: "20 to 35 & red"."""
+        used, codes = np.unique(cells, return_inverse=True)
+        places = np.unravel_index(used, self.part.shapes[t])
+        axes = zip(self.part.features[t], self.part.groups[t], places, strict=True)
+        names = [view.grid.group_names(j, groups)[place] for j, groups, place in axes if j >= 0]
+        return Factor(codes, [joined(cell) for cell in zip(*names, strict=True)])
+
+
+@lanewise(lambda *arrays: ORDER * arrays[-1].size)
+def _add_steps(codes: Array, features: Array, steps: Array, cells: Array) -> None:
+    for i in lanes(len(codes), 1):
+        for t in lanes(len(features)):
+            for axis in range(ORDER):
+                cells[i, t] += steps[t, axis, codes[i, np.uintp(features[t, axis])]]

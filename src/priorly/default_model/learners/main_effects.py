@@ -1,0 +1,163 @@
+"""The evidence of one column at a time."""
+
+from itertools import compress
+
+import numpy as np
+
+from priorly.data.labels import Labels
+from priorly.data.rows import Names
+from priorly.default_model.learners.base import (
+    FLAT,
+    BaseLearner,
+    Basis,
+    CellSums,
+    FittedLearner,
+    Ratios,
+    Summands,
+    Tables,
+    count_cells,
+)
+from priorly.default_model.learners.bin_mapper import (
+    BLANK,
+    FIRST,
+    UNKNOWN,
+    BinMapper,
+    View,
+    level_codes,
+    level_formula,
+)
+from priorly.formula.nodes import Formula, Lookup
+from priorly.statistics.base import Statistic, positions
+from priorly.statistics.counts import Tallies
+from priorly.terms.base import Contribution
+from priorly.terms.categorical import Categorical
+from priorly.utils.records import Array, record
+
+WIDE, NARROW = 1 / 6, 1 / 24
+"""How far windows reach on either side of a range, as shares of the rows."""
+
+
+def pseudo_rows(basis: Basis) -> float:
+    """Return the m of a column's m-estimates, which must not outvote a handful of rows."""
+    n_rows = basis.class_counts.sum() / basis.unit
+    return float(np.clip(n_rows / 8, 1, max(4, len(basis.shares))))
+
+
+@record("smoothed_histograms")
+class Curves(BaseLearner):
+    """Each numeric column's counts by range, pooled over sliding windows: smooth, and sharp."""
+
+    def measure(self, view: View, labels: Labels) -> Statistic:
+        d = len(view.grid.numeric)
+        return count_cells(view, view.codes[:, :d], view.grid.sizes[:d], labels)
+
+    def fitted(self, statistic: CellSums, basis: Basis) -> FittedLearner:
+        sizes = basis.grid.sizes[: len(basis.grid.numeric)]
+        codes = np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes).repeat(sizes)
+        counts = statistic.counts / basis.unit * (codes != UNKNOWN)[:, None]
+        m, shares = pseudo_rows(basis), basis.shares
+        wide = FLAT.refined(_pooled(counts, codes, WIDE), shares, m)
+        near = _pooled(counts, codes, NARROW)
+        narrow = wide.refined(near, shares, 2 * m)
+        smooth = Ratios((wide.table + narrow.table) / 2, (wide.own + narrow.own) / 2)
+        variants = [smooth, narrow.refined(counts, shares, m / 4)]
+        return _Curves(near, variants, sizes, self.weights, basis)
+
+
+class _Curves(Tables):
+    def __init__(
+        self, near: Array, variants: list[Ratios], sizes: Array, weights: Array, basis: Basis
+    ) -> None:
+        super().__init__(variants, sizes, weights, basis)
+        self.near, self.features = near, np.arange(len(sizes))
+
+    def counted(self, view: View, j: int, row: int, k: int) -> str:
+        if j >= len(self.sizes) or (code := int(view.codes[row, j])) == UNKNOWN:
+            return ""
+        count = self.near[self.starts[j] + code, k] * self.basis.unit
+        return self.basis.of_rows(count, k) + (" near this value" if code >= FIRST else "")
+
+    def cells(self, view: View) -> Array:
+        return view.codes[:, : len(self.sizes)]
+
+    def explain(self, view: View, credit: Array) -> list[Contribution]:
+        credit[:, : len(self.sizes)] += self.evidence[self.cells(view) + self.starts]
+        return []
+
+    def formula(self, codes: list[Formula]) -> Summands:
+        for j in np.flatnonzero(self.weights.any(axis=0)).tolist():
+            yield self.basis.grid.numeric[j], Lookup(codes[j], self.table(j))
+
+
+@record("level_effects")
+class LevelEffects(BaseLearner):
+    """Each categorical column's counts by level. A level is learned whenever it appears."""
+
+    def measure(self, view: View, labels: Labels) -> Statistic:
+        return Categorical.measure(self.columns(view.grid), view.rows, labels)
+
+    def columns(self, grid: BinMapper) -> Names:
+        """Return the columns that have some weight. The others' levels are not kept."""
+        return tuple(compress(grid.categorical, self.weights))
+
+    def fitted(self, statistic: Tallies, basis: Basis) -> FittedLearner:
+        return _Levels(statistic, self.weights, basis)
+
+
+class _Levels(Tables):
+    def __init__(self, statistic: Tallies, weights: Array, basis: Basis) -> None:
+        self.counts = statistic.counts
+        self.names = statistic.columns
+        self.features = positions(self.names, basis.grid.columns)
+        weights = weights[self.features - len(basis.grid.numeric)]
+        tables = []
+        for counts in self.counts:
+            blanks = basis.class_counts - counts.table.sum(axis=0)
+            blanks[blanks < 1e-9 * basis.class_counts] = 0
+            tables += [0 * blanks, blanks, counts.table]
+        ratios = FLAT.refined(np.vstack(tables) / basis.unit, basis.shares, pseudo_rows(basis))
+        super().__init__(
+            [ratios], FIRST + np.array([len(c.keys) for c in self.counts]), weights, basis
+        )
+
+    def cells(self, view: View) -> Array:
+        found = view.rows.codes(self.names)
+        cells = np.empty(found.matrix.shape[::-1], np.int32)
+        for j, (counts, levels) in enumerate(zip(self.counts, found.levels, strict=True)):
+            cells[j] = level_codes(counts, levels).take(found.matrix[:, j])
+        return cells.T
+
+    def counted(self, view: View, j: int, row: int, k: int) -> str:
+        if (name := view.grid.columns[j]) not in self.names:
+            return ""
+        counts, factor = self.counts[self.names.index(name)], view.rows.factor(name)
+        if (code := factor.codes[row]) < 0:
+            blanks = self.basis.class_counts[k] - counts.table[:, k].sum()
+            return self.basis.of_rows(blanks, k) if view.codes[row, j] else ""
+        (level,) = counts.find([factor.values[code]])
+        return self.basis.of_rows(counts.table[level, k], k) if level >= 0 else ""
+
+    def explain(self, view: View, credit: Array) -> list[Contribution]:
+        credit[:, self.features] += self.evidence[self.cells(view) + self.starts]
+        return []
+
+    def formula(self, codes: list[Formula]) -> Summands:
+        for j, name in enumerate(self.names):
+            table = self.table(j)
+            yield name, level_formula(name, self.counts[j].keys, table[FIRST:], table[BLANK])
+
+
+def _pooled(counts: Array, codes: Array, reach: float) -> Array:
+    """Give each range the counts of all those whose middle ranks are within `reach` of its own."""
+    column = np.cumsum(codes == UNKNOWN) - 1
+    ranges = np.flatnonzero(codes >= FIRST)
+    sums = np.vstack([np.zeros_like(counts[:1]), np.cumsum(counts[ranges], axis=0)])
+    column, before = column[ranges], sums.sum(axis=1)
+    total = np.bincount(column, np.diff(before))
+    middle = (before[1:] + before[:-1]) / 2 - (np.cumsum(total) - total)[column]
+    rank = 2 * column + middle / np.maximum(total, 1e-300)[column]
+    reach += 1e-7  # So that rounding does not decide about ranges exactly that far apart.
+    low, high = np.searchsorted(rank, rank - reach), np.searchsorted(rank, rank + reach)
+    pooled = counts.copy()
+    pooled[ranges] = np.maximum(sums[high] - sums[low], 0)
+    return pooled

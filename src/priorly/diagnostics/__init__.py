@@ -1,0 +1,79 @@
+"""Warnings from the data. Each stays quiet unless the problem is both large and beyond chance."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from priorly.data.batches import Batch, Data
+from priorly.data.column_selection import keeping
+from priorly.data.labels import Classes, Labels
+from priorly.data.rows import Rows
+from priorly.diagnostics.drift import drifted
+from priorly.diagnostics.duplicate_columns import repeats
+from priorly.diagnostics.duplicate_rows import copies
+from priorly.diagnostics.finding import Finding
+from priorly.diagnostics.leaks import leaks
+from priorly.diagnostics.outliers import unlikely
+from priorly.diagnostics.profiles import checked_columns, profiles
+from priorly.diagnostics.ranked_sample import Ranked, thinned
+from priorly.diagnostics.simpson import reversals
+from priorly.evaluation.census import Census
+from priorly.evaluation.reservoir import Reservoir, sample_of
+from priorly.models.model import Model
+
+__all__ = ["Finding", "Watch", "check", "in_new_rows", "in_training"]
+
+
+def check(model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> list[Finding]:
+    """Check any input: with labels as training rows, and without as new rows."""
+    if y is not None:
+        return in_training(model, sample_of(model, Data(X, y, sample_weight)))
+    watch = Watch(model)
+    for rows in model.rows(X):
+        watch.see(rows)
+    return watch.findings()
+
+
+def in_training(model: Model, batch: Batch) -> list[Finding]:
+    """Look for leaks, repeats and Simpson's paradox in a sample of the training rows."""
+    if not batch.rows.n_rows:
+        return []
+    census = Census.of_batch(model, batch)
+    table = Ranked.of(model, batch, census)
+    if not table.names:
+        return []
+    return [*leaks(table), *copies(census, model), *repeats(table), *reversals(table)]
+
+
+def in_new_rows(model: Model, rows: Rows) -> list[Finding]:
+    """Look for drift from training, and for rows that are unlikely under every class."""
+    if not rows.n_rows:
+        return []
+    sample = rows.take(kept) if len(kept := thinned(model, rows.n_rows)) < rows.n_rows else rows
+    found = profiles(model, sample)
+    return [*drifted(found, model), *unlikely(found, sample)]
+
+
+class Watch:
+    """`in_new_rows` for a stream. Its first batch alone would mislead, as a file may be sorted."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._schema = keeping(model.schema, checked_columns(model))
+        self._sample: Reservoir | None = None
+
+    def see(self, rows: Rows) -> None:
+        """Sample one more batch."""
+        seen = copy(rows)  # Shares what has been converted.
+        seen.schema = self._schema
+        labels = Labels(Classes((0,)), np.zeros(rows.n_rows, np.intp), np.ones(rows.n_rows))
+        held = self._sample
+        new = Reservoir.of(Batch(seen, labels), held.bar if held else 1.0)
+        self._sample = held.plus(new) if held else new
+
+    def findings(self) -> list[Finding]:
+        """Check the rows seen so far."""
+        if self._sample is None:
+            return []
+        return in_new_rows(self._model, self._sample.batch(self._model.schema).rows)

@@ -1,0 +1,84 @@
+"""New rows' values beside what a model's own tables say of its training rows."""
+
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+
+from priorly.data.factor import Factor
+from priorly.data.rows import Rows
+from priorly.diagnostics.ranked_sample import MOST_COLUMNS
+from priorly.inspection.feature_values import text_columns
+from priorly.models.model import Model
+from priorly.statistics.counts import Counts
+from priorly.statistics.moments import LARGEST
+from priorly.terms.base import Estimates
+from priorly.utils.records import Array
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A numeric column: training's weight, mean and deviation by class, and the new values."""
+
+    column: str
+    count: Array
+    mean: Array
+    deviation: Array
+    values: Array
+
+    def overall(self) -> tuple[float, float]:
+        """Return the mean and the deviation of all the classes together."""
+        shares = self.count / self.count.sum()
+        mean = shares @ self.mean
+        return float(mean), float(np.sqrt(shares @ (self.deviation**2 + (self.mean - mean) ** 2)))
+
+
+@dataclass(frozen=True)
+class LevelProfile:
+    """A column of levels: training's weight by level and class, and the new values."""
+
+    column: str
+    counts: Counts
+    values: Factor
+    found: Array
+    """Each new row's position among training's levels; past the last if unseen, -1 if blank."""
+
+
+Profile = Numbers | LevelProfile
+
+
+def checked_columns(model: Model) -> set[str]:
+    """Leave out dates, as new rows are expected to be later, and text, which is not one value."""
+    dates = {column for column, _ in model.schema.parts.values()}
+    return set(model.used_columns) - dates - set(text_columns(model.schema))
+
+
+def profiles(model: Model, rows: Rows) -> list[Profile]:
+    """Profile each column for which a term tabulates levels, or means and deviations."""
+    plain, found = checked_columns(model), {}
+    terms = [term for term in model.terms if not plain.isdisjoint(term.columns)]
+    tables = chain.from_iterable(term.column_estimates() for term in terms)
+    for table in islice(tables, MOST_COLUMNS):
+        wanted = table.feature in plain and table.feature not in found and table.count.any()
+        if wanted and (profile := _profile(table, rows)):
+            found[table.feature] = profile
+    return list(found.values())
+
+
+def _profile(table: Estimates, rows: Rows) -> Profile | None:
+    name = table.feature
+    if table.measure == "gaussian":
+        mean, deviation = table.estimate
+        values = rows.number(name).astype(float).clip(-LARGEST, LARGEST)
+        return Numbers(name, table.count[0], mean, deviation, values)
+    if table.measure != "probability":
+        return None
+    counts = Counts(tuple(table.keys), table.count)
+    if counts.keys == ("true", "false"):  # However the rows spell them.
+        x = rows.number(name)
+        factor = Factor(np.where(np.isnan(x), -1, x <= 0), counts.keys)
+    else:
+        factor = rows.factor(name)
+    positions = np.array(counts.find(factor.values), np.intp)
+    found = factor.spread(np.where(positions < 0, len(counts.keys), positions), -1)
+    return LevelProfile(name, counts, factor, found)

@@ -1,0 +1,197 @@
+"""Dask DataFrames, as training data and as rows to predict."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from priorly.data.batches import Batch, Data
+from priorly.data.cells import library
+from priorly.data.kind_inference import Declared, resolved
+from priorly.data.rows import Rows
+from priorly.data.schema import BLANK, IDENTIFIER, IGNORE, UNUSED, Schema
+from priorly.data.table import Table, as_table
+from priorly.distributed import tasks
+from priorly.inspection.feature_values import is_numeric
+from priorly.models.model import Model
+from priorly.utils.errors import InputError
+from priorly.utils.records import Array
+
+T = TypeVar("T")
+
+_SAMPLE_ROWS = 16_000  # Too few to be taken for an identifier, as thinning hides repeats.
+_FEWEST_SAMPLED = 200
+_OWN = {"y": "priorly: labels", "sample_weight": "priorly: weights"}
+
+
+@dataclass(frozen=True)
+class FrameData(Data):
+    """`X` is a Dask DataFrame; `y` and `sample_weight` are its columns' names or Dask Series."""
+
+    def _check_paired(self) -> None:
+        """Dask pairs a series with the rows itself, within one computation."""
+
+    def summed(
+        self,
+        measure: Callable[[Batch], T],
+        add: Callable[[T, T], T],
+        schema: Schema | None,
+        declared: Declared = None,
+        default: str = BLANK,
+    ) -> T:
+        frame = _frame(self.X)
+        given = {name: getattr(self, name) for name in _OWN}
+        if _is_column(self.y, frame):
+            given["y"] = self.y.name
+        kept = declared if isinstance(declared, dict) else ()
+        if _is_column(self.sample_weight, frame) and self.sample_weight.name not in kept:
+            given["sample_weight"] = self.sample_weight.name
+        series = {_OWN[name]: v for name, v in given.items() if not isinstance(v, str | None)}
+        if any(library(value) != "dask" or value.ndim != 1 for value in series.values()):
+            raise InputError(
+                "With a Dask DataFrame, y and sample_weight must each be the name of a column, or "
+                "a Dask Series with the same partitions."
+            )
+        named = {name: value for name, value in given.items() if _OWN[name] not in series}
+        beside, is_test = list(series), self.is_test
+        titles = {name: given[name].name for name in _OWN if name not in named}
+
+        def batch_of(rows: Any, partition: Any, schema: Schema | None) -> Batch:
+            own = {name: partition[_OWN[name]].rename(title) for name, title in titles.items()}
+            data = Data(rows, **named, **own, is_test=is_test)
+            (batch,) = data.batches(schema, declared, default)
+            return batch
+
+        def leaf(partition: Any, schema: Schema, number: int) -> tuple[T, tasks.Notes]:
+            with _in_partition(number):
+                table = _converted(partition.drop(columns=beside), schema)
+                with tasks.caught() as found:
+                    batch = batch_of(table, partition, schema)
+                    _read_numbers(batch.rows)
+                notes = tuple(f"Partition {number}: {warning.message}" for warning in found)
+                return measure(batch), notes
+
+        whole = frame.assign(**series) if series else frame
+        schema = _settled(frame, batch_of(frame._meta, whole._meta, schema).rows.schema)
+        job, shared = tasks.shipped(leaf), tasks.shipped(schema)
+        partitions = enumerate(whole.to_delayed())
+        return tasks.summed([tasks.call(job, part, shared, n) for n, part in partitions], add)
+
+
+def mapped(model: Model, X: Any, compute: Callable[[Rows], Array]) -> Any:
+    """Return a lazy Dask array of a result per row, with a chunk for each partition."""
+    import dask.array
+
+    frame = _frame(X)
+    trained = model.schema.names
+    example = compute(model.rows_of(as_table(frame._meta, trained)))  # A lacking column fails here.
+
+    def block(partition: Any, number: int) -> Array:
+        with _in_partition(number):
+            return compute(model.rows_of(as_table(partition, trained)))
+
+    job = tasks.shipped(block)
+    shape = (np.nan, *example.shape[1:])
+    arrays: Any = dask.array
+    return arrays.concatenate(
+        [
+            arrays.from_delayed(tasks.call(job, partition, n), shape, meta=example)
+            for n, partition in enumerate(frame.to_delayed())
+        ]
+    )
+
+
+def _is_column(series: Any, frame: Any) -> bool:
+    from dask.tokenize import tokenize
+
+    name = getattr(series, "name", None)
+    if library(series) != "dask" or not isinstance(name, str) or name not in frame.columns:
+        return False
+    own = frame[name]
+    if tokenize(series) == tokenize(own):
+        return True
+    same = (own.astype(str) == series.astype(str)) | (own.isna() & series.isna())
+    return bool(same.all().compute())
+
+
+def _frame(X: Any) -> Any:
+    if hasattr(X, "to_dask_dataframe") and getattr(X, "ndim", 0) == 2:
+        return X.to_dask_dataframe()
+    if not hasattr(X, "map_partitions") or not hasattr(X, "ndim"):
+        raise InputError(f"Expected a Dask DataFrame, not a {type(X).__name__}. Convert it first.")
+    return X if X.ndim == 2 else X.to_frame()
+
+
+@contextmanager
+def _in_partition(number: int) -> Iterator[None]:
+    """Name the partition in an error, as rows are counted from its start."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Partition {number}: {error}") from None
+
+
+def _converted(partition: Any, schema: Schema) -> Table:
+    """Convert the columns in use. Threads take turns to catch warnings, and this need not wait."""
+    table = as_table(partition, schema.names)
+    for name in table.names:
+        if name == schema.target or schema.kind_of.get(name, IGNORE) not in (IGNORE, IDENTIFIER):
+            table.cells(name)
+    return table
+
+
+def _read_numbers(rows: Rows) -> None:
+    """Read the columns that are modelled as numbers, which warns of their unreadable cells."""
+    for name, kind in rows.schema.kind_of.items():
+        if kind not in UNUSED and is_numeric(rows.schema, name):
+            rows.number(name)
+
+
+def _settled(frame: Any, schema: Schema) -> Schema:
+    """Decide what each column of strings is, once for all partitions, and on a worker.
+
+    Any other column has its kind from its dtype, so partitions cannot disagree about it.
+    """
+    empty = as_table(frame._meta, schema.names)
+    names = schema.names_for(empty.names, empty.named)
+    undecided = {
+        label: name
+        for label, name, dtype in zip(frame.columns, names, frame.dtypes, strict=True)
+        if dtype.kind in "OU"
+        and dtype.name != "category"
+        and (name not in schema.formats or schema.formats[name].type == "blank")
+        and schema.kind_of.get(name, IGNORE) not in (IGNORE, IDENTIFIER)
+        and is_numeric(schema, name)
+    }
+    if not undecided:
+        return schema
+    first, *rest = frame[list(undecided)].to_delayed()
+    quota = max(_SAMPLE_ROWS // max(len(rest), 1), _FEWEST_SAMPLED)
+
+    def decide(*parts: Any) -> Schema:
+        return resolved(schema, as_table(_stacked(*parts).rename(columns=undecided)))
+
+    samples = [tasks.call(_thinned, partition, quota) for partition in rest]
+    if samples:
+        samples = [tasks.tree(samples, lambda a, b: _thinned(_stacked(a, b), _SAMPLE_ROWS))]
+    return tasks.call(tasks.shipped(decide), first, *samples).compute()
+
+
+def _stacked(*frames: Any) -> Any:
+    import pandas as pd
+
+    return pd.concat(frames, ignore_index=True)
+
+
+def _thinned(frame: Any, n_rows: int) -> Any:
+    """Return about so many rows, with some from each column's values however rare those are."""
+    if len(frame) <= n_rows:
+        return frame
+    random = np.random.default_rng(0)
+    kept = [random.choice(len(frame), n_rows, replace=False)]
+    for filled in map(np.flatnonzero, frame.notna().to_numpy().T):
+        if len(filled) * n_rows < 20 * len(frame):
+            kept.append(random.permutation(filled)[:20])
+    return frame.iloc[np.unique(np.concatenate(kept))]

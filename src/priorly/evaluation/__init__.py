@@ -1,0 +1,19 @@
+"""How good a model is on rows that it has not learned from."""
+
+from priorly.evaluation.cross_validation import cross_validate
+from priorly.evaluation.fit_estimate import Estimate, quick_estimate
+from priorly.evaluation.holdout import LabelledRows
+from priorly.evaluation.metrics import Metric
+from priorly.evaluation.reservoir import sample_of, sampling
+from priorly.evaluation.result import Evaluation
+
+__all__ = [
+    "Estimate",
+    "Evaluation",
+    "LabelledRows",
+    "Metric",
+    "cross_validate",
+    "quick_estimate",
+    "sample_of",
+    "sampling",
+]

@@ -1,0 +1,140 @@
+"""Rows in order of one class's probability, and the curves that follow from that order."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from priorly.evaluation.confidence_intervals import wilson
+from priorly.utils.records import Array
+
+Columns = dict[str, Array]
+
+_EDGES = np.array([0.01, 0.02, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98, 0.99])
+_TOPS = np.array([0.01, 0.02, 0.05, *np.arange(1, 11) / 10])
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Groups of tied rows, the most probable first. Each array has one entry per group."""
+
+    probability: Array
+    """The lowest in the group."""
+    positives: Array
+    negatives: Array
+    expected: Array
+    """The sum of the group's probabilities."""
+
+    @classmethod
+    def of(cls, probability: Array, positive: Array, weights: Array) -> Self:
+        """Rank rows exactly."""
+        values, group = np.unique(probability, return_inverse=True)
+        hits, misses = (np.bincount(group, weights * side) for side in (positive, ~positive))
+        return cls(values[::-1], hits[::-1], misses[::-1], (values * (hits + misses))[::-1])
+
+    @cached_property
+    def found(self) -> Array:
+        """The true positives of flagging no group, one group, and so on."""
+        return np.append(0.0, self.positives.cumsum())
+
+    @cached_property
+    def mistaken(self) -> Array:
+        """The false positives, likewise."""
+        return np.append(0.0, self.negatives.cumsum())
+
+    @cached_property
+    def flagged(self) -> Array:
+        return self.found + self.mistaken
+
+    @property
+    def has_both(self) -> bool:
+        """Whether some rows are of the class and some are not."""
+        return bool(self.found[-1] and self.mistaken[-1])
+
+    def auc(self) -> tuple[float, float]:
+        """Return the area under the ROC curve and its variance (DeLong). A tie counts a half."""
+        below = 1 - (self.mistaken[1:] - self.negatives / 2) / self.mistaken[-1]
+        above = (self.found[1:] - self.positives / 2) / self.found[-1]
+        area = (self.positives * below).sum() / self.found[-1]
+        variance = (self.positives * (below - area) ** 2).sum() / self.found[-1] ** 2
+        variance += (self.negatives * (above - area) ** 2).sum() / self.mistaken[-1] ** 2
+        return min(float(area), 1.0), float(variance)
+
+    def average_precision(self) -> tuple[float, float]:
+        """Return the mean precision at each positive row, and its variance by the delta method."""
+        precision, total = self.found[1:] / self.flagged[1:], self.found[-1]
+        mean = (self.positives * precision).sum() / total
+        # One more row in a group moves the precision of that group and of every later one.
+        pull = self.positives / self.flagged[1:]
+        up, down = ((pull * side)[::-1].cumsum()[::-1] for side in (1 - precision, precision))
+        squares = self.positives * (precision - mean + up) ** 2 + self.negatives * down**2
+        return min(float(mean), 1.0), float(squares.sum() / total**2)
+
+    def found_in_top(self, rows: Array | float) -> Array:
+        """Return the positives among so many rows. A cut through a tie takes its fair share."""
+        return np.asarray(np.interp(rows, self.flagged, self.found))
+
+    def gains(self, shares: Array = _TOPS) -> Columns:
+        """Tabulate what taking the top shares of the rows would find."""
+        rows = shares * self.flagged[-1]
+        found = self.found_in_top(rows)
+        gain = _share(found, self.found[-1])
+        return {"share": shares, "rows": rows, "found": found, "gain": gain, "lift": gain / shares}
+
+    def thresholds(self, most: int | None = None) -> Columns:
+        """Tabulate flagging the rows whose probability is at least each threshold.
+
+        With `most`, the thresholds are spread evenly along the ROC curve and from 0 to 1.
+        """
+        at = np.arange(1, len(self.flagged))
+        if most is not None and len(at) > most:
+            walked = self.found / (self.found[-1] or 1) + self.mistaken / (self.mistaken[-1] or 1)
+            along = np.searchsorted(walked, np.linspace(0, walked[-1], most // 2))
+            across = np.searchsorted(-self.probability, -np.linspace(0, 1, most // 2), "right")
+            at = np.unique(np.concatenate([along, across]).clip(1, len(at)))
+        found, mistaken = self.found[at], self.mistaken[at]
+        return {
+            "threshold": self.probability[at - 1],
+            "true_positives": found,
+            "false_positives": mistaken,
+            "false_negatives": self.found[-1] - found,
+            "true_negatives": self.mistaken[-1] - mistaken,
+            "precision": found / (found + mistaken),
+            "recall": _share(found, self.found[-1]),
+        }
+
+    def roc(self, most: int | None = None) -> Columns:
+        """Tabulate the ROC curve, from (0, 0) to (1, 1)."""
+        table = self.thresholds(most and most - 1)
+        false_alarms = _share(table["false_positives"], self.mistaken[-1])
+        return {
+            "threshold": np.append(np.inf, table["threshold"]),
+            "false_positive_rate": np.append(0.0, false_alarms),
+            "true_positive_rate": np.append(0.0, table["recall"]),
+        }
+
+    def calibration(self, worth: float = 1.0) -> Columns:
+        """Tabulate how often the class occurs, by band of probability.
+
+        `worth` is the number of independent rows per unit of weight.
+        """
+        band = np.searchsorted(_EDGES, self.probability, "right")
+        sums = (self.positives + self.negatives, self.positives, self.expected)
+        rows, hits, expected = (np.bincount(band, values) for values in sums)
+        used, edges = np.flatnonzero(rows), np.array([0, *_EDGES, 1])
+        observed = hits[used] / rows[used]
+        low, high = wilson(observed, rows[used] * worth)
+        return {
+            "from": edges[used],
+            "to": edges[used + 1],
+            "rows": rows[used],
+            "predicted": expected[used] / rows[used],
+            "observed": observed,
+            "low": low,
+            "high": high,
+        }
+
+
+def _share(part: Array, whole: float) -> Array:
+    return part / (whole or np.nan)

@@ -1,0 +1,92 @@
+"""The cheap held-out estimate that comes with a fit."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from textwrap import wrap
+from typing import Any
+
+import numpy as np
+
+from priorly.data.batches import Batch, Data
+from priorly.evaluation.accumulator import Accumulator
+from priorly.evaluation.census import Census
+from priorly.evaluation.cross_validation import COUNT, by_case, by_folds
+from priorly.evaluation.fold_assignment import FoldedData, Passes, Ready
+from priorly.evaluation.fold_models import is_additive
+from priorly.evaluation.holdout import tested
+from priorly.evaluation.reservoir import sample_of
+from priorly.evaluation.result import Evaluation
+from priorly.evaluation.splitters import HoldOut, StratifiedFolds
+from priorly.evaluation.verdict import WIDTH
+from priorly.models.model import Model
+from priorly.utils.errors import InputError
+
+_FOLDS = 5
+_FEW_COPIES = 0.02
+_MOST_COLUMNS = 200  # With more, deriving a model for every fold costs more than the fit did.
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A held-out evaluation, or why there is none, and the sample of rows that was drawn for it."""
+
+    evaluation: Evaluation | None
+    sample: Batch
+    why_not: str = ""
+
+    def lines(self) -> list[str]:
+        """Say what was held out, and how the model did."""
+        if self.evaluation is None:
+            return [f"No held-out estimate. {self.why_not}"]
+        shown = [self.evaluation.figures[name] for name in ("accuracy", "log_loss")]
+        caution = "" if shown[0].versus == "better" else self.evaluation.verdict
+        return [
+            f"Held-out estimate ({self.evaluation.method}):",
+            *(
+                f"  {f.title.lower()} {f.show(f.value)} ({f.interval}), "
+                f"baseline {f.show(f.baseline)}"
+                for f in shown
+            ),
+            *(f"  {line}" for line in wrap(caution, WIDTH)),
+        ]
+
+    def to_dict(self) -> dict[str, Any] | None:
+        """Return the method, the figures and the verdict as plain values."""
+        return None if self.evaluation is None else self.evaluation.to_dict(tables=False)
+
+
+def quick_estimate(model: Model, data: Data) -> Estimate:
+    """Estimate how a model will do on new rows, from a bounded sample of its training data.
+
+    If the model was fitted on `sampling(data)`, pass that: the data is then not read again.
+    """
+    sample = sample_of(model, data)
+    try:
+        return Estimate(_held_out(model, sample), sample)
+    except InputError as error:  # The fit itself succeeded, and must not fail for this.
+        return Estimate(None, sample, str(error))
+
+
+def _held_out(model: Model, sample: Batch) -> Evaluation:
+    spec, size = model.spec, sample.rows.n_rows
+    additive = is_additive(spec)
+    if len(model.classes) < 2:
+        raise InputError("There is only one class.")
+    census = Census.of_batch(model, sample)
+    # The copies of a sampled row would stay in the model.
+    plain = (sample.labels.weights == 1).all() and census.repeats_among(model.n_rows) < _FEW_COPIES
+    if additive and plain and not model.identifiers and size < model.n_rows:
+        with suppress(InputError):  # Subtraction is refused where it would lose digits.
+            tally, n_parts = Accumulator(model.classes), -(-_FOLDS * size // model.n_rows)
+            for start in range(n_parts):  # None is more than a fold of all the rows.
+                part = sample.take(np.arange(start, size, n_parts))
+                tally.score(model.plus(spec.of_batch(part), -1).checked(), part, census)
+            return tested(model, tally, f"{size:,} sampled rows, subtracted from the model")
+    passes, census = by_case(spec, Passes(spec, Ready(lambda: [sample], None)), census)
+    within = f" of {size:,} sampled rows" if size < model.n_rows else ""
+    if additive and len(model.used_columns) <= _MOST_COLUMNS:
+        folds, method = StratifiedFolds(_FOLDS, census), f"{COUNT}-fold cross-validation{within}"
+    else:
+        folds = HoldOut(4, census)
+        method = f"a quarter{within or ' of the rows'}, scored by a fit to the rest"
+    return by_folds(spec, FoldedData(passes, folds, model.identifiers), model, census, method)

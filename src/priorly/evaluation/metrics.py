@@ -1,0 +1,222 @@
+"""The headline figures, each beside the best that can be done without looking at a row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from priorly.evaluation.accumulator import LEAST, Accumulator
+from priorly.evaluation.confidence_intervals import Z, bounded, positive, wilson
+from priorly.evaluation.curves import Ranking
+from priorly.utils.records import Array
+
+_SHARED_TRAINING = 1.3
+"""The folds' models learn from each other's test rows, so their errors are correlated.
+The variance is about so many times that of a test set of the same size, by
+`benchmarks/intervals.py`."""
+TITLES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "log_loss": "Log loss",
+    "brier": "Brier score",
+    "auc": "AUC",
+    "average_precision": "Average precision",
+}
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score with its 95% interval. The value is NaN where the rows do not define it.
+
+    Attributes
+    ----------
+    name : str
+        Its key in `Evaluation.figures`, such as "log_loss".
+    value : float
+        The score.
+    low, high : float
+        The ends of the interval.
+    baseline : float
+        The score of giving every row the class shares, and so the commonest class.
+    versus : str
+        "better" or "worse" if it differs from the baseline by more than chance, or else "same".
+    """
+
+    name: str
+    value: float
+    low: float
+    high: float
+    baseline: float
+    versus: str
+
+    @property
+    def title(self) -> str:
+        """The name as it is printed, such as "Log loss"."""
+        return TITLES[self.name]
+
+    @property
+    def interval(self) -> str:
+        """The interval as it is printed, such as "71.2% to 76.8%"."""
+        return f"{self.show(self.low)} to {self.show(self.high)}"
+
+    @property
+    def compared(self) -> str:
+        """`versus` as it is printed: "better", "worse" or "no clear gap"."""
+        return "no clear gap" if self.versus == "same" else self.versus
+
+    def show(self, number: float) -> str:
+        """Write a number as this figure is usually written.
+
+        Parameters
+        ----------
+        number : float
+            A value on this figure's scale.
+
+        Returns
+        -------
+        str
+            A percentage for an accuracy, three decimals otherwise, and "-" for NaN.
+        """
+        if np.isnan(number):
+            return "-"
+        return f"{number:.1%}" if "accuracy" in self.name else f"{number:.3f}"
+
+
+def headline(
+    tally: Accumulator, rankings: Sequence[Ranking], chosen: int | None, worth: float
+) -> dict[str, Metric]:
+    """Return the figures. AUC and average precision are the `chosen` class's, or the mean of all.
+
+    `worth` is the number of independent rows per unit of weight.
+    """
+    sizes = tally.confusion.sum(axis=1)
+    shares = sizes / sizes.sum()
+    surprise = -np.log(np.where(sizes > 0, shares, 1))
+    scale = 0.5 if len(tally.classes) == 2 else 1.0
+    error = (1 - 2 * shares + (shares**2).sum()) * scale
+    ranked = [r for r in (rankings if chosen is None else [rankings[chosen]]) if r.has_both]
+    prevalence = [r.found[-1] / r.flagged[-1] for r in ranked]
+    fewest = worth * min((min(r.found[-1], r.mistaken[-1]) for r in ranked), default=0)
+    precisions = [r.average_precision() for r in ranked]
+    figures = [
+        _accuracy(tally.confusion, worth),
+        _balanced_accuracy(tally.confusion, worth),
+        _loss("log_loss", sizes, tally.losses[:2], surprise, worth, -np.log(LEAST)),
+        _loss("brier", sizes, tally.losses[2:], error, worth, 2 * scale),
+        _mean("auc", [r.auc() for r in ranked], [0.5], worth, fewest),
+        _mean("average_precision", precisions, prevalence, worth, fewest),
+    ]
+    return {figure.name: figure for figure in figures}
+
+
+def worth_of_weight(tally: Accumulator, related: bool) -> float:
+    """Return the independent rows per unit of weight.
+
+    That is Kish's effective size, or less where rows err together: those of one case or, if the
+    folds are `related`, those of one group or period.
+    """
+    total = tally.confusion.sum()
+    worth = float(total / tally.weight_squares)
+    clustered = [_clustered_worth(tally, tally.clusters, few=False)]
+    clustered += [_clustered_worth(tally, tally.folds, few=True)] if related else []
+    return float(min(worth, max(min(clustered), 1 / total)))
+
+
+def worth_in_folds(tally: Accumulator) -> float:
+    """Return `worth_of_weight` for random folds, allowing for how their models vary.
+
+    Where the folds' accuracies differ far more than their rows explain, the model is unstable, and
+    one that is fitted to all the rows may differ from their mean by as much.
+    """
+    worth = worth_of_weight(tally, related=False) / _SHARED_TRAINING
+    sizes, right, _ = tally.folds[tally.folds[:, 0] > 0].T
+    total, freedom = sizes.sum(), len(sizes) - 1
+    accuracy = right.sum() / total
+    within = accuracy * (1 - accuracy)
+    if freedom < 1 or within < 1e-12:
+        return worth
+    ratio = sizes @ (right / sizes - accuracy) ** 2 / freedom * worth / within
+    # The point that chi-squared over its freedom passes once in 1,000, by Wilson and Hilferty.
+    if ratio < (1 - 2 / (9 * freedom) + 3.09 * np.sqrt(2 / (9 * freedom))) ** 3:
+        return worth
+    return float(worth / (1 + len(sizes) * (ratio - 1)))
+
+
+def _clustered_worth(tally: Accumulator, sums: Array, few: bool) -> float:
+    """Compare the cluster-robust variances of accuracy and log loss with those of single rows.
+
+    A row of `sums` has a cluster's weight, its weight that was right, and its log loss.
+    """
+    sums = sums[sums[:, 0] > 0]
+    if len(sums) < 2:
+        return np.inf
+    total = sums[:, 0].sum()
+    means = sums[:, 1:].sum(axis=0) / total
+    within = np.array([means[0], tally.losses[1].sum() / total]) - means**2
+    between = ((sums[:, 1:] - sums[:, :1] * means) ** 2).sum(axis=0) / total
+    between *= len(sums) / (len(sums) - 1)
+    if few:  # The variance is then itself uncertain, which Student's t allows for.
+        from scipy.special import stdtrit
+
+        between *= (stdtrit(len(sums) - 1, 0.975) / Z) ** 2
+    varied = between > 1e-12
+    return float((within[varied] / between[varied]).min(initial=np.inf))
+
+
+def _accuracy(confusion: Array, worth: float) -> Metric:
+    sizes, right = confusion.sum(axis=1), np.diag(confusion)
+    total, commonest = sizes.sum(), sizes.argmax()
+    value = min(float(right.sum() / total), 1.0)
+    low, high = wilson(value, total * worth)
+    # McNemar's test: only the rows that one gets right and the other wrong tell them apart.
+    won, lost = right.sum() - right[commonest], sizes[commonest] - right[commonest]
+    versus = _versus(won - lost, (won + lost) / worth)
+    return Metric("accuracy", value, float(low), float(high), float(sizes.max() / total), versus)
+
+
+def _balanced_accuracy(confusion: Array, worth: float) -> Metric:
+    sizes = confusion.sum(axis=1)
+    recall, sizes = np.diag(confusion)[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
+    value, baseline = float(recall.mean()), 1 / len(recall)
+    # Each class's own interval, combined in squares (Zou and Donner's method).
+    down, up = (np.linalg.norm(end - recall) * baseline for end in wilson(recall, sizes * worth))
+    return _judged("balanced_accuracy", value, float(value - down), float(value + up), baseline)
+
+
+def _loss(
+    name: str, sizes: Array, sums: Array, baseline: Array, worth: float, most: float
+) -> Metric:
+    """Compare row by row with `baseline`, which is a loss for each true class."""
+    total, (first, second) = sizes.sum(), sums
+    mean, usual = float(first.sum() / total), float(sizes @ baseline / total)
+    variance = max(second.sum() / total - mean**2, 0) / (total * worth)
+    gaps = (second - 2 * first * baseline + sizes * baseline**2).sum() / total
+    versus = _versus(usual - mean, max(gaps - (usual - mean) ** 2, 0) / (total * worth))
+    low, high = positive(mean, variance)
+    return Metric(name, mean, low, min(high, max(float(most), mean)), usual, versus)
+
+
+def _mean(
+    name: str,
+    scores: Sequence[tuple[float, float]],
+    baselines: Sequence[float],
+    worth: float,
+    fewest: float,
+) -> Metric:
+    if not scores:
+        return Metric(name, np.nan, np.nan, np.nan, np.nan, "same")
+    values, variances = np.array(scores).T
+    # The classes share their rows. The mean of their errors bounds the error of their mean.
+    value, variance = float(values.mean()), float(np.sqrt(variances / worth).mean() ** 2)
+    return _judged(name, value, *bounded(value, variance, fewest), float(np.mean(baselines)))
+
+
+def _judged(name: str, value: float, low: float, high: float, baseline: float) -> Metric:
+    versus = "better" if low > baseline else "worse" if high < baseline else "same"
+    return Metric(name, value, low, high, baseline, versus)
+
+
+def _versus(gain: float, variance: float) -> str:
+    if abs(gain) <= Z * np.sqrt(max(variance, 0)) + 1e-9:
+        return "same"
+    return "better" if gain > 0 else "worse"

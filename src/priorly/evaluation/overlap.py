@@ -1,0 +1,54 @@
+"""Noticing that test rows are not new to the model."""
+
+import warnings
+from functools import reduce
+
+import numpy as np
+
+from priorly.data.batches import Data
+from priorly.data.rows import Rows
+from priorly.models.model import Model
+from priorly.sampling.cases import Cases
+from priorly.sampling.priority_sample import PrioritySample
+from priorly.utils.errors import DataWarning, InputError
+from priorly.utils.records import Array
+
+_MOST_TIMES = 10
+
+
+def times_training(model: Model, totals: Array) -> int:
+    """Return how many times over some class weights are the model's own, or else zero."""
+    times = round(totals.sum() / model.class_counts.sum())
+    return times if times <= _MOST_TIMES and np.allclose(totals, times * model.class_counts) else 0
+
+
+def give_same_model(model: Model, data: Data, some: Rows, times: int) -> bool:
+    """Say whether data gives the statistics of a model's training rows, so many `times` over.
+
+    A model of other rows would score `some` of them differently, by about one over the root of the
+    number of rows. Where the two cannot be compared, the safe answer is yes.
+    """
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        try:
+            twin, own = model.spec.counted_like(model, data), reduce(Model.plus, [model] * times)
+        except InputError:
+            return True
+    if len(twin.classes) != len(own.classes):
+        return False
+    mine, theirs = (np.maximum(m.probabilities(some, logs=True), -30) for m in (own, twin))
+    return bool(np.abs(mine - theirs).mean() < 0.02 / np.sqrt(max(model.n_rows, 1)))
+
+
+def share_seen(training: PrioritySample, test: PrioritySample) -> float:
+    """Return the share of the test rows that are of a case which training has too."""
+    cases = Cases.of(training.plus(test))
+    if cases.by_chance:
+        return 0.0
+    known, keys = cases.keys(training.rows), cases.keys(test.rows)
+    order = np.argsort(known)
+    at = order[np.minimum(np.searchsorted(known[order], keys), len(known) - 1)]
+    seen = (known[at] == keys) & ~cases.are_separate(keys)
+    # Both samples keep the lowest hashes, so a row is in both if it is in the sparser one.
+    expansion = np.maximum(training.expansion[at], test.expansion)
+    return min(float((test.labels.weights * expansion) @ seen / test.totals.sum()), 1.0)

@@ -1,0 +1,337 @@
+"""What an evaluation found."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from priorly.data.labels import Classes
+from priorly.evaluation import verdict
+from priorly.evaluation.accumulator import Accumulator
+from priorly.evaluation.curves import Columns, Ranking
+from priorly.evaluation.decision_costs import Outcomes
+from priorly.evaluation.metrics import TITLES, Metric, headline
+from priorly.inspection.selection import rarer
+from priorly.utils.aliases import JsonDict, Label
+from priorly.utils.errors import InputError, nearest
+from priorly.utils.records import Array
+from priorly.utils.text_layout import as_html, plain
+
+if TYPE_CHECKING:
+    import polars as pl
+
+POINTS = 200
+"""The most rows in a table of `curves`."""
+_MOST_CURVES = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Mapping[str, float]):
+    """Held-out results. Each figure's value is an attribute and a key, such as `accuracy`.
+
+    Attributes
+    ----------
+    figures : dict of Figure
+        accuracy, balanced_accuracy, log_loss, brier, auc and average_precision, each with its
+        95% interval and its baseline.
+    verdict : str
+        What the figures mean, in plain words.
+    confusion : array of shape (classes, classes)
+        The weight of the rows by true class and most probable class, in the order of `labels`.
+    positive : label or None
+        The class that AUC and average precision are about. With None they are means over the
+        classes, each against the rest.
+    decisions : Outcomes or None
+        What a threshold, costs or a least confidence would do; with costs, what to use.
+    """
+
+    model: str
+    target: str | None
+    method: str
+    classes: Classes
+    positive: "Label | None"
+    figures: dict[str, Metric]
+    confusion: Array
+    rankings: tuple[Ranking, ...]
+    fold_sums: Array
+    worth: float
+    """The number of independent rows per unit of weight."""
+    unlearned: tuple[str, ...] = ()
+    """The classes that some row had, though the model that scored it had none to learn from."""
+    decisions: Outcomes | None = None
+    top: tuple[str, int] | None = None
+    """The class and the number of rows that a rule picks."""
+    repetition: str = ""
+    """Says that rows repeat, and what was done about it."""
+    doubt: str = ""
+    """Why the rows may not be new to the model."""
+
+    @classmethod
+    def of(
+        cls,
+        tally: Accumulator,
+        model: str,
+        target: str | None,
+        method: str,
+        worth: float,
+        positive: "Label | None",
+        unlearned: Sequence[str],
+    ) -> Self:
+        """Work out the figures from scored rows. `priorly.evaluate` calls this.
+
+        Parameters
+        ----------
+        tally : Tally
+            The sums over the scored rows.
+        model, target, method : str
+            The names of the estimator and the target, and how the rows were held out.
+        worth : float
+            The number of independent rows per unit of weight.
+        positive : label or None
+            The class of interest. Of two, it is by default the rarer.
+        unlearned : sequence of str
+            The classes that a row had, but the model that scored it did not.
+
+        Returns
+        -------
+        Evaluation
+            The result.
+        """
+        classes, sizes = Classes(tuple(tally.labels)), tally.confusion.sum(axis=1)
+        chosen = rarer(sizes) if positive is None else classes.index(positive)
+        rankings = tuple(tally.rankings())
+        return cls(
+            model,
+            target,
+            method,
+            classes,
+            None if chosen is None else classes.labels[chosen],
+            headline(tally, rankings, chosen, worth),
+            tally.confusion,
+            rankings,
+            tally.folds[tally.folds[:, 0] > 0],
+            worth,
+            tuple(unlearned),
+            Outcomes.of(tally, rankings, chosen, worth) if tally.rule else None,
+            tally.top,
+        )
+
+    def __getitem__(self, name: str) -> float:
+        return self.figures[name].value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.figures)
+
+    def __len__(self) -> int:
+        return len(self.figures)
+
+    def __getattr__(self, name: str) -> float:
+        if name not in TITLES:
+            raise AttributeError(f"An Evaluation has no {name!r}. {nearest(name, dir(self))}")
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *TITLES]
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The classes, in the order of `confusion`."""
+        return self.classes.labels
+
+    @property
+    def rows(self) -> float:
+        """The weight of the rows that were scored."""
+        return float(self.confusion.sum())
+
+    @property
+    def commonest(self) -> Label:
+        """The class that the baseline always guesses."""
+        return self.labels[self.confusion.sum(axis=1).argmax()]
+
+    @cached_property
+    def verdict(self) -> str:
+        """What the figures mean, in plain words."""
+        return verdict.verdict(self)
+
+    @cached_property
+    def calibration_error(self) -> float:
+        """The mean gap between predicted and observed shares, over bands of probability."""
+        labels = self.labels if self.positive is None else [self.positive]
+        tables = [self.ranking(label).calibration() for label in labels]
+        gaps = [np.abs(t["predicted"] - t["observed"]) @ t["rows"] for t in tables]
+        return float(np.mean(gaps) / self.rows)
+
+    def ranking(self, label: "Label | None" = None) -> Ranking:
+        """Return the rows in order of a class's probability.
+
+        Parameters
+        ----------
+        label : label, optional
+            The class. By default it is the positive one.
+
+        Returns
+        -------
+        Ranking
+            What the class's curves, AUC and average precision are computed from.
+        """
+        if label is None and self.positive is None:
+            raise InputError(f"Name one of the classes, such as {self.labels[0]!r}.")
+        return self.rankings[self.classes.index(self.positive if label is None else label)]
+
+    def found_in_top(self, rows: float, label: "Label | None" = None) -> float:
+        """Return how many of the rows that are likeliest to have a class do have it.
+
+        Parameters
+        ----------
+        rows : float
+            How many rows are picked.
+        label : label, optional
+            The class. By default it is the positive one.
+
+        Returns
+        -------
+        float
+            The weight of the picked rows that have the class.
+        """
+        return float(self.ranking(label).found_in_top(rows))
+
+    def curves(self, label: "Label | None" = None) -> dict[str, Columns]:
+        """Return a class's curves, small enough to draw.
+
+        Parameters
+        ----------
+        label : label, optional
+            The class. By default it is the positive one.
+
+        Returns
+        -------
+        dict
+            The tables calibration, roc, gains and thresholds, each a dict of columns of at most 200
+            rows.
+        """
+        ranking = self.ranking(label)
+        return {
+            "calibration": ranking.calibration(self.worth),
+            "roc": ranking.roc(POINTS),
+            "gains": ranking.gains(np.arange(1, 101) / 100),
+            "thresholds": ranking.thresholds(POINTS),
+        }
+
+    def by_class(self) -> "Mapping[str, Sequence[str] | Array]":
+        """Return the figures of each class against the rest.
+
+        Returns
+        -------
+        dict
+            The columns class, rows, recall, precision, auc and average_precision.
+        """
+        right, sizes = np.diag(self.confusion), self.confusion.sum(axis=1)
+        with np.errstate(invalid="ignore"):
+            recall, precision = right / sizes, right / self.confusion.sum(axis=0)
+        areas = [
+            (r.auc()[0], r.average_precision()[0]) if r.has_both else (np.nan, np.nan)
+            for r in self.rankings
+        ]
+        columns = {"class": self.classes.names, "rows": sizes, "recall": recall}
+        areas_by_name = zip(("auc", "average_precision"), np.array(areas).T, strict=True)
+        return columns | {"precision": precision} | dict(areas_by_name)
+
+    def by_fold(self) -> Columns:
+        """Return the figures of each fold.
+
+        Returns
+        -------
+        dict
+            The columns fold, rows, accuracy and log_loss.
+        """
+        rows, right, loss = self.fold_sums.T
+        folds = np.arange(1, len(rows) + 1)
+        return {"fold": folds, "rows": rows, "accuracy": right / rows, "log_loss": loss / rows}
+
+    def to_frame(self, table: str = "figures", label: "Label | None" = None) -> "pl.DataFrame":
+        """Return a table as a Polars frame.
+
+        Parameters
+        ----------
+        table : str
+            figures, confusion, classes or folds; or for one class, calibration, roc, gains or
+            thresholds. The ROC and threshold tables have a row for every distinct probability.
+        label : label, optional
+            That class. By default it is the positive one.
+
+        Returns
+        -------
+        polars.DataFrame
+            The table.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes, evaluate
+        >>> X, y = [[1], [2], [3], [11], [12], [13]], list("aaabbb")
+        >>> evaluate(NaiveBayes(), X, y, folds=3).to_frame("confusion").rows()
+        [('a', 'a', 3.0), ('a', 'b', 0.0), ('b', 'a', 0.0), ('b', 'b', 3.0)]
+        """
+        import polars as pl
+
+        names = np.array(self.classes.names)
+        tables: dict[str, Callable[[], Any]] = {
+            "figures": lambda: [asdict(figure) for figure in self.figures.values()],
+            "confusion": lambda: {
+                "true": names.repeat(len(names)),
+                "predicted": np.tile(names, len(names)),
+                "rows": self.confusion.ravel(),
+            },
+            "classes": self.by_class,
+            "folds": self.by_fold,
+            "calibration": lambda: self.ranking(label).calibration(self.worth),
+            "roc": lambda: self.ranking(label).roc(),
+            "gains": lambda: self.ranking(label).gains(),
+            "thresholds": lambda: self.ranking(label).thresholds(),
+        }
+        if table not in tables:
+            raise InputError(f"The tables are {', '.join(tables)}. {nearest(str(table), tables)}")
+        return pl.DataFrame(tables[table]())
+
+    def to_dict(self, tables: bool = True) -> JsonDict:
+        """Return the results as plain values.
+
+        Parameters
+        ----------
+        tables : bool, default=True
+            Whether to add the confusion matrix, `by_class`, `by_fold`, and `curves` for up to 20 of
+            the commonest classes.
+
+        Returns
+        -------
+        dict
+            The results, ready for JSON.
+        """
+        facts = {name: getattr(self, name) for name in ("model", "target", "method", "rows")}
+        facts |= dict(self) | {
+            "figures": {name: asdict(figure) for name, figure in self.figures.items()},
+            "calibration_error": self.calibration_error,
+            "commonest": self.commonest,
+            "positive": self.positive,
+            "verdict": self.verdict,
+            "decisions": self.decisions and self.decisions.to_dict(),
+            "found_in_top": self.top and self.found_in_top(self.top[1], self.top[0]),
+            "notes": verdict.notes(self),
+        }
+        if tables:
+            largest = np.argsort(-self.confusion.sum(axis=1), kind="stable")[:_MOST_CURVES]
+            facts |= {
+                "classes": self.labels,
+                "confusion": self.confusion,
+                "by_class": self.by_class(),
+                "by_fold": self.by_fold(),
+                "curves": {self.classes.names[k]: self.curves(self.labels[k]) for k in largest},
+            }
+        return {name: plain(value) for name, value in facts.items()}
+
+    def __repr__(self) -> str:
+        return verdict.as_text(verdict.blocks(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(verdict.blocks(self))

@@ -1,0 +1,1 @@
+"""Evidence as an expression, for whatever computes it outside Python."""

@@ -1,0 +1,1 @@
+"""What a fitted model says and why: explanations, importance, intervals and simulation."""

@@ -1,0 +1,107 @@
+"""A model's evidence for some rows as one list of contributions, and the values in them as text."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from priorly.data.factor import Factor
+from priorly.data.rows import Rows
+from priorly.data.schema import Schema
+from priorly.inspection.feature_values import as_text, cell_type, reading, strings, text_columns
+from priorly.models.model import Model
+from priorly.terms.base import Contribution
+from priorly.terms.evidence_names import parts_of
+from priorly.utils.records import Array
+from priorly.utils.threads import spans
+
+if TYPE_CHECKING:
+    import polars as pl
+
+PRIOR = "prior"
+
+
+def prior_name(schema: Schema) -> str:
+    """Return the name of the prior's contribution."""
+    return unlike_columns(PRIOR, schema)
+
+
+def unlike_columns(name: str, schema: Schema) -> str:
+    """Return a name of ours, in brackets if a column has it."""
+    while name in schema.kind_of:
+        name = f"({name})"
+    return name
+
+
+def contributions_of(model: Model, rows: Rows) -> list[Contribution]:
+    """Return the prior, and then the evidence of each term."""
+    contributions = [
+        contribution for term in model.terms for contribution in term.contributions(rows)
+    ]
+    if any(contribution.evidence.min(initial=0) == -np.inf for contribution in contributions):
+        # A row that every class finds impossible gets the prior, so nothing is evidence for it.
+        possible = model.scores(rows).max(axis=1, keepdims=True) > -np.inf
+        contributions = [
+            replace(p, evidence=np.where(possible[p.rows], p.evidence, 0)) for p in contributions
+        ]
+
+    def derivation(_: int, k: int) -> str:
+        counts, share = model.class_counts, model.class_prior[k]
+        source = f"{counts[k]:.10g} of {counts.sum():.10g} rows"
+        if not np.isclose(counts[k] / counts.sum(), share, rtol=1e-12, atol=0):
+            source = "the given priors" if model.spec.priors else f"{source}, smoothed"
+        return source
+
+    nothing = Factor(np.full(rows.n_rows, -1, np.int32), [])
+    prior = np.broadcast_to(model.log_prior, (rows.n_rows, len(model.classes)))
+    return [
+        Contribution.of_column(prior_name(model.schema), nothing, prior, derivation=derivation),
+        *contributions,
+    ]
+
+
+def in_runs(rows: Rows, width: int, cells: int = 1 << 22) -> Iterator[tuple[slice, Rows]]:
+    """Cut rows into runs for which `width` numbers per row take little memory."""
+    runs = spans(rows.n_rows, width, cells)
+    for run in runs:
+        yield run, rows.take(np.arange(run.start, run.stop)) if len(runs) > 1 else rows
+
+
+def evidence_width(model: Model, rows: Rows) -> int:
+    """Estimate how many numbers the contributions hold for each row."""
+    entries = len(model.used_columns) + 100 * len(text_columns(model.schema))
+    if rows.table.is_sparse:
+        entries = rows.table.matrix.nnz // max(rows.n_rows, 1)
+    return (entries + 1) * len(model.classes)
+
+
+def phrase(schema: Schema, term: str, value: str | None) -> str:
+    """Say what was seen: "tie is blank", "note has rain", "tie = red & age is below 7"."""
+    if value is None:
+        return f"{term} is blank"
+    if len(names := parts_of(term)) > 1:
+        verbs = ("=" if reading(schema, name) == "level" else "is" for name in names)
+        return " & ".join(map(" ".join, zip(names, verbs, parts_of(value), strict=True)))
+    if reading(schema, term) != "text":
+        return f"{term} = {value}"
+    return f"{term} has {'digits like ' * ('#' in value)}{value}"  # No word holds a #.
+
+
+def value_texts(
+    schema: Schema, contribution: Contribution, at: Array | slice = slice(None)
+) -> "pl.Series":
+    """Return `as_text` of the values of some of a contribution's entries."""
+    import polars as pl
+
+    if isinstance(contribution.values, Factor):
+        return strings(contribution.values, at)
+    values, terms = contribution.values[at], contribution.terms.codes[at]
+    texts = pl.Series(values, nan_to_null=True).cast(pl.String).str.strip_suffix(".0")
+    for j, name in enumerate(contribution.terms.values if schema.formats else ()):
+        if cell_type(schema, name) in ("date", "boolean"):
+            own = np.flatnonzero(terms == j)
+            distinct, codes = np.unique(values[own], return_inverse=True)
+            written = Factor(codes, [as_text(schema, name, value) for value in distinct.tolist()])
+            texts = texts.scatter(own, strings(written))
+    return texts

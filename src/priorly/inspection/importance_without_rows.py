@@ -1,0 +1,95 @@
+"""Importance for a model that has no figures from its training rows: on rows like those."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from priorly.data.factor import Factor
+from priorly.data.rows import Rows
+from priorly.data.table import Table
+from priorly.default_model.learners.base import CellSums
+from priorly.default_model.learners.bin_mapper import FIRST
+from priorly.default_model.plan import Learned
+from priorly.formula.traversal import Known
+from priorly.models.information import bits_in, entropy, most_rows
+from priorly.models.model import Model
+from priorly.terms.base import Term, draw_codes
+from priorly.terms.evidence_names import columns_behind
+from priorly.utils.errors import InputError
+from priorly.utils.records import Array
+
+_WORDS = 10
+_FEWEST_ROWS, _MOST_ROWS = 24, 2_000
+
+Features = dict[str, Factor | Array]
+
+
+def estimated_bits(model: Model) -> dict[str, float]:
+    """Measure rows that are drawn from the model. Words and bags are judged by their counts."""
+    n_rows = int(np.clip(most_rows(model), _FEWEST_ROWS, _MOST_ROWS))
+    random = np.random.default_rng(0)
+    classes = np.searchsorted(np.cumsum(model.class_prior), (np.arange(n_rows) + 0.5) / n_rows)
+    bits: dict[str, float] = defaultdict(float)
+    features: Features = {}
+    terms = []
+    for term in model.terms:
+        try:
+            features |= term.draw(classes, random)
+        except InputError:
+            measures = {table.measure for table in term.estimates(0)}
+            if measures and "gaussian" not in measures and not isinstance(term, Learned):
+                for name, value in _from_counts(model, term):
+                    bits[name] += value
+                continue
+            features |= _spread_evenly(Known.of(term.formula()), n_rows, random)
+            if isinstance(term, Learned):
+                features |= _as_counted(term, classes, random)
+        terms.append(term)
+    table = Table(tuple(features), n_rows, list(features.values()).__getitem__)
+    return bits | bits_in(model, terms, Rows.of_values(table, model.schema))
+
+
+def _spread_evenly(known: Known, n_rows: int, random: np.random.Generator) -> Features:
+    """Draw each level, range and word equally often."""
+    features: Features = {}
+    for name, levels in known.levels.items():
+        features[name] = Factor(random.integers(len(levels), size=n_rows), levels)
+    for name, cuts in known.cuts.items():
+        features[name] = random.choice([np.nextafter(cuts[0], -np.inf), *cuts], n_rows)
+    for name, words in known.words.items():
+        picks = random.integers(len(words), size=(n_rows, _WORDS)).tolist()
+        texts = [" ".join(words[i] for i in row) for row in picks]
+        features[name] = Factor(np.arange(n_rows), texts)
+    return features
+
+
+def _as_counted(term: Learned, classes: Array, random: np.random.Generator) -> Features:
+    """Draw the default model's levels and ranges as often as each class had them."""
+    features: Features = {
+        table.feature: Factor(draw_codes(table.count, classes, random), table.keys)
+        for table in term.estimates(0)
+        if table.measure == "probability"
+    }
+    grid, ranges = term.grid, term.statistics.get("numbers")
+    if isinstance(ranges, CellSums):
+        tables = np.split(ranges.counts, np.cumsum(grid.sizes[: len(grid.numeric)]))
+        for name, cuts, counts in zip(grid.numeric, grid.cuts, tables, strict=False):
+            values = np.array([*[np.nan] * FIRST, np.nextafter(cuts[0], -np.inf), *cuts])
+            features[name] = values[draw_codes(counts, classes, random)]
+    return features
+
+
+def _from_counts(model: Model, term: Term) -> Iterator[tuple[str, float]]:
+    """Yield columns with the information in their counts: per unit of a bag, or per word."""
+    sizes, prior = model.class_counts, model.class_prior
+    for table in term.estimates(0):
+        counts = table.count + sizes / sizes.sum()  # One pseudo-row keeps rare keys modest.
+        shares = prior * counts / np.maximum(counts.sum(axis=0), 1e-300)
+        shares /= shares.sum(axis=1, keepdims=True)
+        moved = -shares @ np.log2(np.maximum(prior, 1e-300)) - entropy(shares)
+        bits = np.maximum(moved, 0) * table.count.sum(axis=1) / sizes.sum()
+        columns = columns_behind(model.schema, table.feature)
+        yield from ((name, float(bits.sum()) / len(columns)) for name in columns)
+        if not columns:  # A bag, whose keys are columns.
+            yield from zip(table.keys, bits.tolist(), strict=True)

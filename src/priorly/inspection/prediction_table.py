@@ -1,0 +1,101 @@
+"""New rows with their predictions beside them, batch by batch."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from priorly.data.rows import Rows
+from priorly.inspection.credible_intervals import prediction_interval
+from priorly.inspection.reasons import reasons_for
+from priorly.models.decision_rule import Rule, unsure_name
+from priorly.models.model import Model
+from priorly.utils.records import Array
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Batches = Iterable[tuple[Rows, "pl.DataFrame"]]
+"""Rows as the model reads them, and as they came."""
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """What to add to each row: prediction, p_<class>, low_ and high_<class>, and reason_<i>."""
+
+    model: Model
+    rule: Rule
+    reasons: int = 0
+    credibility: float | None = None
+    see: Callable[[Rows], None] | None = None
+    """Is shown every batch, such as to watch for drift."""
+
+    def frames(self, batches: Batches) -> Iterator[tuple["pl.DataFrame", "pl.DataFrame"]]:
+        """Yield the rows as they came, and the columns to add to them.
+
+        Under a rule with `top`, there is one pair: only the top rows, best first.
+        """
+        if self.rule.top:
+            yield self._top(batches)
+            return
+        for rows, raw in batches:
+            yield raw, self._added(rows, self._probabilities(rows))
+
+    def _probabilities(self, rows: Rows) -> Array:
+        probabilities = self.model.probabilities(rows)
+        if self.see:
+            self.see(rows)
+        return probabilities
+
+    def _top(self, batches: Batches) -> tuple["pl.DataFrame", "pl.DataFrame"]:
+        """Hold only the best rows so far, so that memory does not grow with the input."""
+        import polars as pl
+
+        classes = self.model.classes
+        held: list[pl.DataFrame] = []
+        held_p = np.empty((0, len(classes)))
+        for rows, raw in batches:
+            p = self._probabilities(rows)
+            both = np.vstack([held_p, p])
+            kept = np.sort(self.rule.best_rows(both, classes))
+            old, new = kept[kept < len(held_p)], kept[kept >= len(held_p)] - len(held_p)
+            fresh = [raw[new], self._added(rows.take(new), p[new])]
+            held = [pl.concat([a[old], b]) for a, b in zip(held, fresh, strict=False)] or fresh
+            # A gathered string still points into its batch, and would keep all of that alive.
+            held, held_p = (
+                [pl.read_ipc(frame.write_ipc(None).getvalue()) for frame in held],
+                both[kept],
+            )
+        order = self.rule.best_rows(held_p, classes)
+        return held[0][order], held[1][order]
+
+    def _added(self, rows: Rows, p: Array) -> "pl.DataFrame":
+        import polars as pl
+
+        classes = self.model.classes
+        chosen = self.rule.apply(p, classes)
+        labels = pl.Series("prediction", classes.labels)
+        if self.rule.can_be_unsure(classes):
+            labels = pl.Series("prediction", [*classes.names, unsure_name(classes)])
+        numbers = {"p": p}
+        if self.credibility is not None:
+            numbers["low"], numbers["high"] = prediction_interval(
+                self.model, rows, self.credibility
+            )
+        columns = [labels.gather(chosen % len(labels))]
+        for prefix, values in numbers.items():
+            columns += [
+                pl.Series(f"{prefix}_{n}", values[:, k]) for k, n in enumerate(classes.names)
+            ]
+        if self.reasons:
+            columns += reasons_for(self.model, rows, p, chosen, self.reasons).get_columns()
+        return pl.DataFrame(columns)
+
+
+def free_suffix(ours: Iterable[str], theirs: Iterable[str]) -> str:
+    """Return "", or else "_2", "_3", ..., whichever keeps our names apart from the user's."""
+    taken, names = {name.casefold() for name in theirs}, [name.casefold() for name in ours]
+    suffixes = (f"_{n}" if n > 1 else "" for n in count(1))
+    return next(s for s in suffixes if taken.isdisjoint(name + s for name in names))

@@ -1,0 +1,151 @@
+"""What the reader of each file format offers, and the limits that they share."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self, TypeAlias
+from urllib.parse import unquote
+
+import polars as pl
+
+from priorly.utils.errors import InputError
+from priorly.values.formats import Format
+from priorly.values.read_options import ReadOptions
+from priorly.values.spellings import normalise
+
+MAX_COLUMNS = 20_000
+MAX_CELL = 10_000_000  # Bytes.
+MAX_LINE = 64 << 20  # Bytes.
+BATCH_ROWS = 200_000
+BATCH_CELLS = 1_500_000
+BATCH_BYTES = 16 << 20
+_MAX_NOTES = 40
+
+
+Numbers: TypeAlias = Mapping[str, pl.DataType]
+Chunks: TypeAlias = Iterator[tuple[pl.DataFrame, float]]
+NO_NUMBERS: Numbers = {}
+
+
+@dataclass
+class Request:
+    """What the caller knows about a file, and where its reader leaves notes."""
+
+    options: ReadOptions
+    names: Sequence[str] | None = None
+    notes: dict[object, str] = field(default_factory=dict)
+
+    @cached_property
+    def folded_names(self) -> set[str]:
+        return set(map(normalise, self.names or ()))
+
+    def note(self, text: str, about: object = None) -> None:
+        """Keep a note. It replaces an earlier one about the same thing."""
+        if len(self.notes) < _MAX_NOTES or (about or text) in self.notes:
+            self.notes[about or text] = text
+        else:
+            self.notes["more"] = "There is more of the same, which is not listed."
+
+
+class FileReader:
+    """One file's rows as they came in. This class holds them; its subclasses can stream them."""
+
+    has_header = True
+    is_held = True  # The sample is the whole table.
+    is_loose = False  # The format does not tell 1 from 1.0, or a day from its midnight.
+    is_delimited = False  # A spreadsheet would open the file as it is.
+    weight: str | None = None  # The column that holds the weights which the file gives its rows.
+    separator = ""  # A comma here means that the file's decimal mark is most likely a point.
+    raw_only: tuple[str, ...] = ()  # Columns that are shown in output, but are not data.
+    declared: Mapping[str, Format] = {}  # Formats that the file itself states.
+    constants: Mapping[str, str] = {}  # Columns that its path gives.
+    first_row = 0  # The rows before these, in a piece of a file.
+
+    def __init__(self, name: str, sample: pl.DataFrame, layout: dict[str, str]) -> None:
+        check_width(name, sample.width)
+        self.name, self.layout = name, layout
+        self._sample = sample
+
+    @property
+    def sample(self) -> pl.DataFrame:
+        """Rows from all over the file."""
+        return self._with_constants(self._sample)
+
+    @cached_property
+    def dtypes(self) -> dict[str, pl.DataType]:
+        """The columns, and what they come in as."""
+        return dict(self.sample.schema)
+
+    def chunks(self, columns: Sequence[str], numbers: Numbers = NO_NUMBERS) -> Chunks:
+        """Yield rows with at least these columns, and the share of the file read so far.
+
+        A reader that can parse the columns in `numbers` as it goes may give them in those dtypes.
+        """
+        own = set(self._sample.columns)
+        kept = [name for name in columns if name in own] or self._sample.columns[:1]
+        stream = FileReader.stream if self.is_held else type(self).stream
+        for frame, progress in stream(self, kept, numbers):
+            yield self._with_constants(frame), progress
+
+    def stream(self, columns: Sequence[str], numbers: Numbers) -> Chunks:
+        """Yield `chunks` of the file's own columns."""
+        height, step = self._sample.height, batch_rows(self._sample.width)
+        for start in range(0, height, step):
+            yield self._sample.slice(start, step), min((start + step) / height, 1)
+
+    def release(self, n_rows: int) -> None:
+        """Keep only a small sample in memory, if the rows can be read again."""
+        if type(self) is not FileReader and self._sample.height > n_rows:
+            self._sample, self.is_held = thinned(self._sample, n_rows), False
+
+    def pieces(self) -> Iterator[Self]:
+        """Yield parts that give these rows in turn, and can be read apart from each other."""
+        yield self
+
+    def light(self) -> Self:
+        """Return a copy that is cheap to send, if the rows can be read again."""
+        twin = copy(self)
+        twin.release(50)
+        return twin
+
+    def _with_constants(self, frame: pl.DataFrame) -> pl.DataFrame:
+        new = [pl.lit(unquote(v)).alias(k) for k, v in self.constants.items() if k not in frame]
+        return frame.with_columns(new) if new else frame
+
+
+def thinned(frame: pl.DataFrame, n_rows: int) -> pl.DataFrame:
+    """Return a spread of about so many rows, in memory of their own."""
+    # Polars' strings point into the buffers that they were cut from, until they are copied out.
+    return pl.read_ipc(frame.gather_every(frame.height // n_rows | 1).write_ipc(None).getvalue())
+
+
+def spread(frames: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Return some rows of each of a bounded number of frames, evenly spaced among them all."""
+    kept, step = list[pl.DataFrame](), 1
+    for n, frame in enumerate(frames):
+        if n % step == 0:
+            kept.append(thinned(frame, 200))
+            if len(kept) > 64:
+                kept, step = kept[::2], 2 * step
+    return kept
+
+
+def batch_rows(width: int) -> int:
+    """Return the rows in a batch of a table so wide."""
+    return min(BATCH_ROWS, BATCH_CELLS // max(width, 1))
+
+
+def check_width(name: str, width: int) -> None:
+    """Refuse a table with too many columns."""
+    if width > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Keep fewer, or pass a sparse matrix in Python."
+        )
+
+
+def shown(cells: Sequence[object]) -> str:
+    """Return the start of a row or cell, quoted and with control codes escaped."""
+    text = ", ".join(str(cell) for cell in cells if cell not in (None, ""))
+    return repr(text if len(text) <= 60 else text[:57] + "...")

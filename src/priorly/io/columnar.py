@@ -1,0 +1,84 @@
+"""Parquet and Arrow files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from copy import copy
+from typing import Self
+
+import polars as pl
+
+from priorly.io.arrow_types import any_arrow_type, is_refused, plain_frame, with_durations
+from priorly.io.base import Chunks, FileReader, Numbers, Request, check_width
+from priorly.io.files import File
+from priorly.io.header import name_columns
+from priorly.io.lazy_batches import PROBE_ROWS, frames_of, rows_in_batch
+from priorly.io.pandas_index import row_labels
+from priorly.io.parquet import scan_parquet
+from priorly.utils.errors import InputError
+from priorly.values.column_parsing import type_of, unnest
+
+_PROBES = 8
+
+
+class Columnar(FileReader):
+    """A file that says what its columns hold. Only its strings have a format to be decided."""
+
+    def __init__(self, file: File, start: bytes, request: Request) -> None:
+        self.file, self.name = file, file.name
+        with self._damage(), any_arrow_type():
+            if start.startswith(b"PAR1"):
+                self.file, scan = scan_parquet(file)
+            elif start.startswith(b"ARROW1"):
+                scan = pl.scan_ipc(file.path, glob=False, hive_partitioning=False)
+            else:
+                scan = pl.read_ipc_stream(file.path).lazy()
+            self.has_refused_type = any(map(is_refused, scan.collect_schema().dtypes()))
+            scan = unnest(with_durations(scan))
+            scan = scan.drop(row_labels(scan.collect_schema(), request.names or ()))
+            names = scan.collect_schema().names()
+            check_width(file.name, len(names))
+            if not names:
+                raise InputError(f"{file.name} holds no table: it has no columns. Check the file.")
+            self.scan = scan.rename(
+                dict(zip(names, name_columns(file.name, names, request), strict=True))
+            )
+            self.n_rows = scan.select(pl.len()).collect().item()
+            sample = self.scan.head(PROBE_ROWS).collect()
+            self.step = rows_in_batch(sample)
+            self.is_held = self.n_rows <= self.step
+            if self.is_held:
+                sample = sample if sample.height == self.n_rows else self.scan.collect()
+            elif strings := [name for name, t in sample.schema.items() if type_of(t) == "label"]:
+                last = max(self.n_rows - PROBE_ROWS, 0)
+                places = (n * last // _PROBES for n in range(1, _PROBES + 1))
+                probes = [
+                    self.scan.select(strings).slice(at, PROBE_ROWS).collect() for at in places
+                ]
+                sample = pl.concat([sample, *probes], how="diagonal")
+            sample = plain_frame(sample)
+        layout = {"format": "Parquet" if start.startswith(b"PAR1") else "Arrow"}
+        super().__init__(file.name, sample, layout)
+
+    def stream(self, columns: Sequence[str], numbers: Numbers) -> Chunks:
+        scan = self.scan.select(pl.selectors.by_name(columns))
+        with self._damage(), any_arrow_type() if self.has_refused_type else nullcontext():
+            done = 0
+            for frame in frames_of(scan):
+                done += frame.height
+                yield plain_frame(frame), done / max(self.n_rows, 1)
+
+    def pieces(self) -> Iterator[Self]:
+        for start in range(0, self.n_rows, self.step):
+            piece = copy(self)
+            piece.scan, piece.first_row = self.scan.slice(start, self.step), start
+            yield piece
+
+    @contextmanager
+    def _damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            cause = str(error).partition("\n")[0][:100]
+            raise InputError(
+                f"{self.name} is damaged or cut short ({cause}). Get a new copy of it."
+            ) from None

@@ -1,0 +1,154 @@
+"""Rows inside a table that are not data: empty rows, comments, repeated headers, totals.
+
+Each is known by itself and the few rows beside it, so a table of any size loses the same rows.
+"""
+
+from functools import cache
+
+import polars as pl
+
+from priorly.io.base import Request, shown
+from priorly.io.header import Header, Row, is_filler
+from priorly.utils.errors import InputError
+from priorly.values.column_parsing import spell
+from priorly.values.spellings import PADDING, as_number, is_value, normalise
+
+CONTEXT = 8
+"""The most rows above a row that bear on whether it is data."""
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "合计"}
+_TITLE_ROWS = 6  # The most rows between two stacked tables, or under the last.
+_COMMENTS = ("# ", "// ")
+_NO_VALUE = rf"^[-+:|{PADDING}]*(?:$|```|# |// )"
+
+
+def find_strays(
+    name: str, grid: pl.DataFrame, header: Header, request: Request, last: bool
+) -> list[int]:
+    """Return the positions of the rows to drop, and note them. `last`: the file ends here."""
+
+    @cache
+    def row(n: int) -> Row:
+        return [spell(cell).strip(PADDING) for cell in grid.row(n)]
+
+    def is_title(n: int) -> bool:
+        cells = [cell for cell in row(n) if cell]
+        return grid.width > 1 and len(cells) == 1 and not is_value(cells[0])
+
+    strays = dict.fromkeys(_headers(name, grid, header), "the header again")
+    ends = [*strays, grid.height] if last else list(strays)
+    for n in _without_values(grid):
+        if is_filler(row(n)):
+            strays[n] = "not data" if any(row(n)) else ""
+        # Of two columns, the first may well be a text that has no label.
+        elif row(n)[0].startswith(_COMMENTS) and is_title(n) and grid.width > 2:
+            strays[n] = "a comment"
+    if grid.width == 1:  # Here an empty line is how a blank is written, except at the very end.
+        kept = (n for n in range(grid.height - 1, -1, -1) if not last or n not in strays)
+        end = next(kept, -1)
+        strays = {n: what for n, what in strays.items() if what or n > end}
+    for stop in ends if grid.width > 1 else ():
+        above = range(stop - 1, max(stop - _TITLE_ROWS, 0) - 1, -1)
+        bottom = next((n for n in above if n not in strays and not is_title(n)), -1)
+        between = [n for n in above if n > bottom]
+        # A lone cell may be a sparse row of data, unless a header or an empty row sets it apart.
+        if bottom >= 0 and between and (stop < grid.height or bottom + 1 in strays):
+            strays |= {n: "a title or footnote" for n in between if n not in strays}
+        top = max([bottom - CONTEXT, 0, *(n + 1 for n in ends if n < bottom)])
+        if bottom > 1 and _is_total(row(bottom), [row(n) for n in range(top, bottom)]):
+            strays[bottom] = "a row of totals"
+    for n, what in sorted(strays.items()):
+        if what:
+            request.note(f"Dropped {shown(row(n))} from {name}: it is {what}.")
+    if "" in strays.values():
+        request.note(f"Dropped the empty rows of {name}.")
+    _note_unnamed_cells(name, grid, header, request, list(strays))
+    return sorted(strays)
+
+
+def is_ordinary(row: Row, width: int) -> bool:
+    """Say whether a row is surely no title, footnote, filler or total."""
+    cells = [cell for cell in (cell.strip(PADDING) for cell in row) if cell]
+    return len(cells) >= min(width, 2) and not is_filler(cells) and not _names_a_total(cells[0])
+
+
+def without(frame: pl.DataFrame, positions: list[int]) -> pl.DataFrame:
+    """Return a frame less the rows at these positions."""
+    if not positions:
+        return frame
+    return frame.filter(pl.repeat(True, frame.height, eager=True).scatter(positions, False))
+
+
+def _headers(name: str, grid: pl.DataFrame, header: Header) -> list[int]:
+    """Return where the header comes again. One of numbers alone cannot be told from data."""
+    names = [cell for cell in header.cells or () if cell]
+    if header.cells is None or all(map(is_value, names)):
+        return []
+    lead = grid.to_series(min(header.cells.index(names[0]), grid.width - 1))
+    cases = (str, str.lower, str.upper, str.title) if names[1:] else (str,)
+    cased = {case(name) for name in names for case in cases}
+    if lead.dtype != pl.String:  # Then a header among these rows would have failed to parse.
+        return []
+    if (lead.str.starts_with(" ") | lead.str.ends_with(" ")).any():
+        lead = lead.str.strip_chars(" ")
+    is_name = lead.is_in([start + name for name in cased for start in ("", "\ufeff")])
+    found, names = [], list(map(normalise, names))
+    for n in is_name.arg_true():
+        cells = [cell for cell in (spell(cell).strip(PADDING) for cell in grid.row(n)) if cell]
+        if list(map(normalise, cells)) == names:
+            found.append(n)
+        elif sorted(map(normalise, cells)) == sorted(names):
+            raise InputError(
+                f"{name} has a second header, {shown(cells)}, with its columns in another "
+                "order. Save each table as a file of its own, and name them all."
+            )
+    return found
+
+
+def _without_values(grid: pl.DataFrame) -> list[int]:
+    """Return the few rows whose every cell is empty, a rule, or the start of a comment."""
+    rows = None
+    # Numbers come first, since their nulls are already counted.
+    for cells in sorted(grid.get_columns(), key=lambda cells: cells.dtype == pl.String):
+        cells = cells if rows is None else cells.gather(rows)
+        is_text = cells.dtype == pl.String
+        found = cells.str.contains(_NO_VALUE).fill_null(True) if is_text else cells.is_null()
+        rows = found.arg_true() if rows is None else rows.filter(found)
+        if rows.is_empty():
+            break
+    return [] if rows is None else rows.to_list()
+
+
+def _note_unnamed_cells(
+    name: str, grid: pl.DataFrame, header: Header, request: Request, strays: list[int]
+) -> None:
+    """Tell of values in a column that was left out for having neither a name nor any at first."""
+    for position in sorted(set(range(grid.width)).difference(header.columns)):
+        cells = without(grid[:, position].to_frame(), strays).to_series().drop_nulls()
+        for cell in cells.filter(cells.str.strip_chars(PADDING) != "").head(1):
+            request.note(
+                f"Column {position + 1} of {name} has no name and starts empty, so it was left "
+                f"out, with cells such as {shown([cell])}. To keep it, give it a name.",
+                about=(name, position),
+            )
+
+
+def _names_a_total(cell: str) -> bool:
+    return normalise(cell).rstrip(":") in _TOTALS
+
+
+def _is_total(row: Row, above: list[Row]) -> bool:
+    """Tell a closing row of totals from a row of data about something called Total."""
+    position, word = next((position, cell) for position, cell in enumerate(row) if cell)
+    filled = [n for n in range(position + 1, len(row)) if row[n]]
+    if not (_names_a_total(word) and filled and all(is_value(row[n]) for n in filled)):
+        return False
+    if any(other[position] == word for other in above):
+        return False
+    if any(not cell and all(other[n] for other in above) for n, cell in enumerate(row)):
+        return True  # It lacks a cell that the rows of data have.
+
+    def is_sum(n: int) -> bool:
+        values = (min(as_number(other[n])[0].values(), key=abs, default=0) for other in above)
+        return max(map(abs, as_number(row[n])[0].values()), default=0) >= 0.99 * abs(sum(values))
+
+    return sum(map(is_sum, filled)) * 2 >= len(filled)

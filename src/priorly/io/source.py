@@ -1,0 +1,320 @@
+"""A table in one or more files, read whole or in batches."""
+
+import warnings
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import reduce
+from types import MappingProxyType
+
+import polars as pl
+
+from priorly.io.base import FileReader, Request, thinned
+from priorly.io.dispatch import open_parts
+from priorly.io.files import Paths, find_paths
+from priorly.io.format_inference import decide_formats, find_misfits
+from priorly.io.typed_reader import TypedPart, renamed
+from priorly.io.whole_columns import merged, narrowed
+from priorly.utils.errors import DataWarning, InputError, nearest
+from priorly.values.column_parsing import as_text, cast_to, common_dtype, read_column
+from priorly.values.formats import GUESS, AmbiguityError, Format
+from priorly.values.read_options import ReadOptions
+from priorly.values.spellings import EXACT_DIGITS, normalise
+
+_SAMPLE_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class FileBatch:
+    """Some rows of a table.
+
+    Attributes
+    ----------
+    table
+        The values: numbers, truth values, dates and trimmed strings, with null for a blank.
+    raw
+        All the columns as they came in, if they were asked for.
+    first_row
+        The number of rows before these.
+    progress
+        The share of the input read so far.
+    """
+
+    table: pl.DataFrame
+    raw: pl.DataFrame | None
+    first_row: int
+    progress: float
+
+
+class Source:
+    """A table that can be read any number of times. `open_source` makes one.
+
+    Attributes
+    ----------
+    names : list of str
+    has_header : bool
+    weight : str or None
+        The column of weights, if the format itself gives its rows any.
+    delimited_columns : list of str
+        The columns whose cells are all from CSV files or their like.
+    formats : dict of str to Format
+        Decided from rows all over the input. A "blank" one changes when a batch has a value.
+    doubts : dict of str to InputError
+        The columns that can be read in two ways, with the error that reading them raises.
+    layout : dict of str to str
+        Each guess about the first file.
+    paths : list of Path
+    options : ReadOptions
+    sample : polars.DataFrame
+        Some rows from all over the input, as they came in.
+    """
+
+    def __init__(self, source: Paths, request: Request, known: Mapping[str, Format]) -> None:
+        paths = find_paths(source)
+        parts = open_parts(paths, request)
+        first = self._first = parts[0]
+        self._request = request
+        self.options = request.options
+        self.paths = [path for path in paths if str(path) != "-"]
+        self.has_header, self.layout = first.has_header, first.layout
+        self.weight = first.weight
+        self.names = [name for name in first.dtypes if name not in first.raw_only]
+        self.delimited_columns = [
+            name
+            for name in self.names
+            if all(part.is_delimited and name not in part.constants for part in parts)
+        ]
+        spellings = [_match_columns(part, first) for part in parts]
+        samples = [renamed(part.sample, own) for part, own in zip(parts, spellings, strict=True)]
+        self._dtypes = {
+            name: reduce(common_dtype, (sample[name].dtype for sample in samples))
+            for name in first.dtypes
+        }
+        known = {name: known[other] for name, other in _match(self.names, known).items()}
+        sample = pl.concat(map(self._unify, samples)) if parts[1:] else samples[0]
+        is_kept = first.is_held and not parts[1:]  # Then a smaller copy would save no memory.
+        self.sample = (
+            sample if is_kept or len(sample) <= _SAMPLE_ROWS else thinned(sample, _SAMPLE_ROWS)
+        )
+        self.formats, self.doubts = self._decide(first, sample, {**first.declared, **known})
+        decided = [(self.formats, self.doubts)]
+        if parts[1:]:  # The files share their types, but each may have its own spellings.
+            self.layout["files"] = str(len(parts))
+            decided = [
+                self._decide(*pair, self.formats) for pair in zip(parts, samples, strict=True)
+            ]
+            self.doubts = {name: doubt for _, doubts in decided for name, doubt in doubts.items()}
+        self._files = [
+            TypedPart(part, request, own, formats, doubts, self.formats)
+            for part, own, (formats, doubts) in zip(parts, spellings, decided, strict=True)
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        """What was dropped, merged or unreadable. Complete once the batches have been read."""
+        return list(self._request.notes.values())
+
+    def batches(
+        self, columns: Collection[str] | None = None, raw: bool = False, target: str | None = None
+    ) -> Iterator[FileBatch]:
+        """Yield the rows in order; a table with none yields one empty batch.
+
+        Parameters
+        ----------
+        columns
+            Those wanted in `FileBatch.table`; by default, all.
+        raw
+            Also give every column as it came in.
+        target
+            The column of labels. A word among its numbers is a class, and not a blank; a batch
+            with one gives the column as strings.
+        """
+        chosen = set(self.names if columns is None else columns)
+        for name in chosen.difference(self.names):
+            raise InputError(
+                f"{self._first.name} has no column {name!r}. {nearest(name, self.names)}"
+            )
+        wanted = [name for name in self.names if name in chosen]
+        first_row = start = self._files[0].part.first_row
+        for index, file in enumerate(self._files):
+            for table, cells, progress in file.tables(wanted, raw, target):
+                done = (index + progress) / len(self._files)
+                yield FileBatch(table, self._unify(cells) if raw else None, first_row, done)
+                first_row += table.height
+        if first_row == start:
+            empty = self.sample.clear()
+            table = pl.DataFrame([read_column(self.formats[name], empty[name]) for name in wanted])
+            yield FileBatch(table, empty if raw else None, 0, 1.0)
+
+    def pieces(self) -> list["Source"]:
+        """Return small sources that give these rows in turn, for other processes to read."""
+        pieces = []
+        for file in (cut for whole in self._files for cut in whole.pieces()):
+            piece = copy(self)
+            piece._files, piece._first = [file], file.part
+            piece.paths, piece.sample = [], self.sample.clear()
+            pieces.append(piece)
+        return pieces or [self]
+
+    def read(self) -> pl.DataFrame:
+        """Return the whole table, with whole numbers as integers and each level spelled one way."""
+        tables = [batch.table for batch in self.batches()]
+        schema = tables[-1].schema  # A column that was blank at first has its type only later.
+        table = pl.concat(
+            table if table.schema == schema else table.cast(schema) for table in tables
+        )
+        is_loose = self._first.is_loose or len(self._files) > 1
+        columns = []
+        for values in map(self._unrounded, table):
+            if values.dtype == pl.String:
+                values = merged(values, self._request)
+            elif is_loose or self._dtypes[values.name] == pl.String:
+                values = narrowed(values)
+            columns.append(values)
+        return pl.DataFrame(columns)
+
+    def _unrounded(self, values: pl.Series) -> pl.Series:
+        """Decide a column again from all its cells, if the sample may have missed a long code."""
+        name, is_sampled = values.name, len(values) > len(self.sample)
+        if not (is_sampled and values.dtype == pl.Float64 and self._dtypes[name] == pl.String):
+            return values
+        if not (values >= 10.0**EXACT_DIGITS).any():
+            return values
+        cells = pl.concat(
+            as_text(raw[name]) for file in self._files for _, raw, _ in file.tables([], raw=True)
+        )
+        format = decide_formats(cells.to_frame(), {}, self.options, "")[0][name]
+        return read_column(format, cells) if format.type == "label" else values
+
+    def _decide(
+        self, part: FileReader, sample: pl.DataFrame, known: Mapping[str, Format]
+    ) -> tuple[dict[str, Format], dict[str, AmbiguityError]]:
+        sample = sample.drop(part.raw_only) if part.raw_only else sample
+        formats, doubts = decide_formats(sample, known, self.options, part.separator)
+        return formats, find_misfits(sample, {name: formats[name] for name in known}) | doubts
+
+    def _unify(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Give one file's columns the dtypes that hold those of all the files."""
+        if dict(frame.schema) == self._dtypes:
+            return frame
+        return pl.DataFrame(cast_to(cells, self._dtypes[cells.name]) for cells in frame)
+
+
+def open_source(
+    source: Paths,
+    options: ReadOptions = GUESS,
+    *,
+    known: Mapping[str, Format] = MappingProxyType({}),
+    names: Sequence[str] | None = None,
+) -> Source:
+    """Work out how to read a table, without loading it if it is large.
+
+    Parameters
+    ----------
+    source
+        A path, a glob, a folder, "-" for standard input, or a list of these.
+    options
+        Settings in place of guesses.
+    known
+        Formats from training, by column name. The type is kept; a decimal mark or a date order
+        gives way to what the new cells plainly show.
+    names
+        The columns expected, which help to find the header.
+    """
+    return Source(source, Request(options, names), known)
+
+
+def read_table(
+    source: Paths,
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    quote: str | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    missing: Sequence[str] | None = None,
+    keep_case: bool = False,
+) -> pl.DataFrame:
+    """Read a table as people save it. A setting that is not given is guessed from the file.
+
+    Parameters
+    ----------
+    source : str, path or list of these
+        A file, a glob, a folder, or "-" for standard input.
+    encoding : str, optional
+        The text encoding, such as "cp1251".
+    separator : str, optional
+        One character, "tab", "space" (any run of spaces), or "none" for one cell a line.
+    quote : str, optional
+        The character around cells that hold a separator, or "none".
+    header : bool, optional
+        Whether the first row names the columns.
+    skip_rows : int, optional
+        The number of rows above the table.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by number from 1.
+    decimal : str, optional
+        The decimal mark, "." or ",".
+    date_format : str, optional
+        "day-first", "month-first", or a `strptime` pattern such as "%Y%m%d".
+    missing : list of str, optional
+        The spellings of a blank, in place of the usual ones.
+    keep_case : bool, default=False
+        Keep levels apart that differ only in letter case.
+
+    Returns
+    -------
+    polars.DataFrame
+        Without a header, its columns are column_1, column_2 and so on. Dropped rows and
+        unreadable cells are reported, each by a `DataWarning`.
+
+    Raises
+    ------
+    InputError
+        If the file is not a table, or a column can be read in two ways.
+    """
+    options = ReadOptions(
+        encoding=encoding,
+        separator=separator,
+        quote=quote,
+        header=header,
+        skip_rows=skip_rows,
+        sheet=sheet,
+        decimal=decimal,
+        date_format=date_format,
+        missing=missing,
+        keep_case=keep_case,
+    )
+    opened = open_source(source, options)
+    table = opened.read()
+    for note in opened.notes:
+        warnings.warn(note, DataWarning, stacklevel=2)
+    return table
+
+
+def _match(names: Collection[str], others: Collection[str]) -> dict[str, str]:
+    """Return the spelling among `others` of each name that is there."""
+    exact = set(names)
+    folded = {normalise(other): other for other in others if other not in exact}
+    found = ((n, n if n in others else folded and folded.get(normalise(n))) for n in names)
+    return {name: other for name, other in found if other}
+
+
+def _match_columns(part: FileReader, first: FileReader) -> dict[str, str]:
+    """Return what a file calls each of the first file's columns."""
+    names, own = first.dtypes, part.dtypes
+    found = _match(names, own)
+    if len(set(found.values())) == len(names) == len(own):
+        return found
+    if not part.has_header and len(own) == len(names):  # As `split` leaves all pieces but one.
+        return dict(zip(names, own, strict=True))
+    odd = [name for name in names if name not in found] or [
+        n for n in own if n not in found.values()
+    ]
+    raise InputError(
+        f"{part.name} and {first.name} have different columns: only one has {odd[0]!r}. "
+        "Name only files that hold the same table."
+    )

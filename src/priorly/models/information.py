@@ -1,0 +1,156 @@
+"""How many bits each column's evidence says about the class, and what a model keeps of that."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from priorly.data.batches import Batch
+from priorly.data.rows import Rows
+from priorly.data.schema import Schema
+from priorly.sampling.row_sample import RowSample, gathered
+from priorly.terms.base import Contribution, Term, logarithm
+from priorly.terms.evidence_names import columns_behind
+from priorly.utils.records import Array, record
+
+if TYPE_CHECKING:
+    from priorly.models.model import Model
+
+_MOST_CELLS = 4_000_000
+_STRONGEST = 30  # In nats. Stronger evidence would only take longer to balance.
+_MOST_ROUNDS = 100
+
+
+@record("feature_importance")
+class Importance:
+    """Figures that were measured on training rows, and newer rows that are not yet measured.
+
+    Measuring costs as much as a small fit, so it waits until the figures are wanted. The rows are
+    never saved or pickled. A model measures them first; a worker of a cluster drops them.
+    """
+
+    bits: dict[str, float] = field(default_factory=dict)
+    weight: float = 0.0
+    """Of the training rows that `bits` stands for."""
+    samples: tuple[RowSample, ...] = field(default=(), metadata={"saved": False})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"samples": ()}
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Importance":
+        """Keep a sample of a batch, which may be empty."""
+        rows, labels = batch.rows, batch.labels
+        if not rows.n_rows:
+            return cls()
+        return cls(samples=(RowSample.of(rows, labels.weights, labels.totals.sum()),))
+
+    def plus(self, other: "Importance", schema: Schema) -> "Importance":
+        """Pool the samples, and average the figures by their weights."""
+        samples = gathered(self.samples + other.samples, schema)
+        if not (self.weight and other.weight):
+            return replace(self if self.weight else other, samples=samples)
+        weight = self.weight + other.weight
+        bits = {
+            name: sum(side.weight * side.bits.get(name, 0) for side in (self, other)) / weight
+            for name in self.bits | other.bits
+        }
+        return Importance(bits, weight, samples)
+
+    def measured(self, model: "Model") -> "Importance":
+        """Return the figures with the sample measured into them, by the model as it is."""
+        if not model.class_counts.any():
+            return Importance()
+        if model.scratch is not None:  # The default model still holds every row.
+            held = model.scratch
+            sample = RowSample.of(held.rows, held.labels.weights, model.class_counts.sum())
+            earlier = Importance()
+        elif self.samples:
+            sample, earlier = (
+                RowSample.pooled(self.samples, model.schema),
+                replace(self, samples=()),
+            )
+        else:
+            return self
+        bits = bits_in(model, model.terms, sample.unweighted(model.schema, most_rows(model)))
+        rounded = {name: float(f"{value:.4g}") for name, value in bits.items()}
+        return earlier.plus(Importance(rounded, float(sample.weights.sum())), model.schema)
+
+
+def most_rows(model: "Model") -> int:
+    """Return the number of rows whose evidence can be held at once."""
+    return _MOST_CELLS // (max(len(model.used_columns), 1) * len(model.classes))
+
+
+def bits_in(model: "Model", terms: Sequence[Term], rows: Rows) -> dict[str, float]:
+    """Return the `information` of each column's evidence. An interaction is shared equally."""
+    index: dict[str, int] = {}
+    entries = []
+    for contribution in (
+        contribution for term in terms for contribution in _contributions(model, term, rows)
+    ):
+        used, codes = np.unique(contribution.terms.codes, return_inverse=True)
+        behind = [columns_behind(model.schema, contribution.terms.values[code]) for code in used]
+        sizes = np.array([len(columns) for columns in behind], int)[codes]
+        for place in range(sizes.max(initial=0)):
+            found = [index.setdefault(b[place], len(index)) if b[place:] else -1 for b in behind]
+            at = sizes > place
+            cells = np.array(found)[codes[at]] * rows.n_rows + contribution.rows[at]
+            entries.append((cells, contribution.evidence[at] / sizes[at, None]))
+    evidence = np.zeros((len(model.classes), len(index) * rows.n_rows))
+    for cells, summands in entries:
+        for total, column in zip(evidence, summands.T, strict=True):
+            np.add.at(total, cells, column)
+    by_column = evidence.reshape(len(evidence), len(index), rows.n_rows).swapaxes(0, 1)
+    shares = np.full(rows.n_rows, 1 / rows.n_rows)
+    return dict(zip(index, information(by_column, shares, model.class_prior).tolist(), strict=True))
+
+
+def information(evidence: Array, shares: Array, prior: Array) -> Array:
+    """Return the bits in (columns, classes, rows) evidence, for rows with these shares of the data.
+
+    Each column's evidence alone gives a prediction for each row. A constant per class is added so
+    that those average to the prior (Sinkhorn's iteration): what shifts every row alike tells no
+    rows apart. Their mean Kullback-Leibler divergence from the prior is then a mutual information,
+    and cannot exceed the prior's entropy.
+    """
+    scores, prior = np.maximum(evidence[:, prior > 0], -1e300), prior[prior > 0]
+    scores -= scores.max(axis=1, keepdims=True)
+    scores -= scores.max(axis=2, keepdims=True)
+    scores -= scores.max(axis=1, keepdims=True)
+    odds = np.exp(np.maximum(scores, -_STRONGEST, out=scores), out=scores)
+    factors = np.tile(prior, (len(odds), 1))
+    for _ in range(_MOST_ROUNDS):
+        totals = np.einsum("jk,jki->ji", factors, odds)
+        means = factors * np.einsum("jki,ji->jk", odds, shares / totals)
+        if np.allclose(means, prior, rtol=1e-3, atol=0):
+            break
+        factors *= prior / means
+    predictions = np.multiply(odds, factors[..., None], out=odds)
+    predictions /= predictions.sum(axis=1, keepdims=True)
+    bits = entropy(predictions @ shares) - entropy(predictions) @ shares
+    return np.clip(bits, 0, entropy(prior[None]))
+
+
+def entropy(probabilities: Array) -> Array:
+    """Return, in bits, the entropy of distributions that lie along the second axis."""
+    return -(probabilities * np.log2(np.maximum(probabilities, 1e-300))).sum(axis=1)
+
+
+def _contributions(model: "Model", term: Term, rows: Rows) -> Iterator[Contribution]:
+    """Yield a term's contributions. One for all its columns is averaged over each one's levels."""
+    contributions = list(term.contributions(rows))
+    names = [name for contribution in contributions for name in contribution.terms.values]
+    if len(names) != 1 or len(columns := columns_behind(model.schema, names[0])) < 2:
+        yield from contributions
+        return
+    scores = np.maximum(contributions[0].evidence + model.log_prior, -1e300)
+    shares = np.exp(scores - scores.max(axis=1, keepdims=True))
+    shares /= shares.sum(axis=1, keepdims=True)
+    for name in columns:
+        factor = rows.factor(name)
+        sums = np.tile(model.class_prior, (len(factor.values) + 1, 1))  # One pseudo-row each.
+        np.add.at(sums, factor.codes[factor.codes >= 0], shares[factor.codes >= 0])
+        ratios = sums / np.maximum(model.class_prior, 1e-300)
+        yield Contribution.of_column(name, factor, logarithm(ratios[factor.codes]))

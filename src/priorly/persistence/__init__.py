@@ -1,0 +1,1 @@
+"""Model files: their format, its migrations, and changing a file safely."""

@@ -1,0 +1,10 @@
+"""The models, by the names that the command uses."""
+
+from priorly.default_model.spec import DefaultSpec
+from priorly.models.classical import JointTable, Lda, Naive, Qda
+from priorly.models.model import ModelSpec
+
+SPECS: dict[str, type[ModelSpec]] = {
+    spec.name: spec for spec in (DefaultSpec, Naive, JointTable, Lda, Qda)
+}
+DEFAULT = DefaultSpec.name

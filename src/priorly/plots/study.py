@@ -1,0 +1,153 @@
+"""A model beside some labelled rows: what the report and the plots are made from."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from priorly.data.batches import Batch, Data
+from priorly.data.column_selection import keeping
+from priorly.data.kind_inference import find_column
+from priorly.data.labels import Labels
+from priorly.evaluation import Evaluation, LabelledRows, sample_of, sampling
+from priorly.evaluation.holdout import ASSUMED_NEW, with_labels
+from priorly.inspection.importance import importance
+from priorly.inspection.selection import rarer
+from priorly.models.model import Model
+from priorly.plots.style import class_names
+from priorly.utils.errors import DataWarning, InputError, nearest
+from priorly.utils.records import Array
+
+_MANY_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Study:
+    """Each part is worked out when it is first needed.
+
+    Parameters
+    ----------
+    data
+        Without `y`, the labels are in the model's target column.
+    test
+        True scores the model on the rows. False takes them for its training rows, and
+        cross-validates its settings on them. None compares their statistics with the model's.
+    positive, folds, group, time
+        As in `priorly.evaluate`. By default there are 10 folds, or 5 past 50,000 rows.
+    """
+
+    model: Model
+    data: Data
+    test: bool | None = None
+    positive: Any = None
+    folds: int | None = None
+    group: Any = None
+    time: Any = None
+
+    def __post_init__(self) -> None:
+        if self.positive is not None:
+            self.model.classes.index(self.positive)
+        if self.test and self._has_folds:
+            raise InputError("A test set has no folds. Leave out folds, group and time.")
+
+    @cached_property
+    def labelled(self) -> Data:
+        """The data, with its labels named."""
+        return sampling(with_labels(self.model, self.data))
+
+    @cached_property
+    def census(self) -> tuple[int, Array]:
+        """The number of labelled rows, and the weight of each of the model's classes in them."""
+        schema, classes = keeping(self.model.schema, self.model.used_columns), self.model.classes
+
+        def count(batch: Batch) -> Array:
+            found = classes.find(batch.labels.classes.labels, loosely=True)
+            totals = np.bincount(found + 1, batch.labels.totals, len(classes) + 1)[1:]
+            return np.append(totals, batch.rows.n_rows)
+
+        totals = self.labelled.summed(count, lambda a, b: a + b, schema)
+        if not totals[:-1].any():
+            raise InputError(
+                f"No row has one of the model's classes, such as {classes.names[0]!r}. "
+                "Check the target, and spell the labels as in training."
+            )
+        return int(totals[-1]), totals[:-1]
+
+    @cached_property
+    def sample(self) -> Batch:
+        """A bounded, uniform sample of the rows, labelled with the model's classes."""
+        _ = self.census
+        batch, classes = sample_of(self.model, self.labelled), self.model.classes
+        codes = classes.find(batch.labels.classes.labels, loosely=True)[batch.labels.codes]
+        batch = Batch(batch.rows, Labels(classes, codes, batch.labels.weights))
+        return batch if codes.min() >= 0 else batch.take(np.flatnonzero(codes >= 0))
+
+    @cached_property
+    def is_test(self) -> bool:
+        """Whether the rows are scored as new ones. In doubt they are not, which is safe."""
+        if self.test is not None or self._has_folds:
+            return bool(self.test)
+        return not (self._rows.are_training or self._rows.may_be_training)
+
+    @property
+    def doubt(self) -> str:
+        """Says so if the rows are only assumed to be new to the model."""
+        return ASSUMED_NEW if self.is_test and self.test is None else ""
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        """Figures from rows that were held out, one way or the other."""
+        if self.doubt:
+            advice = "Say which they are with --test or --training (test=True or False)."
+            warnings.warn(f"{self.doubt} {advice}", DataWarning, stacklevel=2)
+        if self.is_test:
+            return self._rows.scored(self._named)
+        folds = (10 if self.census[0] <= _MANY_ROWS else 5) if self.folds is None else self.folds
+        return self._rows.cross_validated(
+            folds=folds, group=self.group, time=self.time, positive=self._named
+        )
+
+    @cached_property
+    def focus(self) -> int | None:
+        """The class of interest: the one named, the one with a threshold, or the rarer of two."""
+        named = self._named
+        return rarer(self.census[1]) if named is None else self.model.classes.index(named)
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        """The columns in use with their bits, the largest first."""
+        return importance(self.model, self.sample.rows)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return class_names(self.model.classes, self.model.schema.target)
+
+    def columns(self, names: Iterable[str] | str) -> list[str]:
+        """Check the names of some columns that the model uses."""
+        known, used = self.model.schema.names, self.model.used_columns
+        found = [find_column(str(n), known) for n in ([names] if isinstance(names, str) else names)]
+        for name in sorted(set(found) - set(used)):
+            raise InputError(f"The model does not use column {name!r}. {nearest(name, used)}")
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def _rows(self) -> LabelledRows:
+        _ = self.census
+        return LabelledRows(self.model, with_labels(self.model, self.data))
+
+    @property
+    def _has_folds(self) -> bool:
+        return any(given is not None for given in (self.folds, self.group, self.time))
+
+    @property
+    def _named(self) -> Any:
+        """The class that `positive` names, or else the one that the model's rule is about."""
+        if self.positive is not None:
+            return self.positive
+        rule = self.model.rule
+        names = [*rule.thresholds, rule.top_class] if rule else []
+        named = [name for name in names if name]
+        return named[0] if len(named) == 1 else None

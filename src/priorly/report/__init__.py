@@ -1,0 +1,54 @@
+"""One HTML file that shows how good a model is, what it goes by, and lets its reader try it."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from priorly.data.batches import Data
+from priorly.models.model import Model
+from priorly.utils.atomic_write import replacing
+from priorly.utils.errors import InputError
+
+if TYPE_CHECKING:
+    from priorly.evaluation import Evaluation
+
+
+def write_report(
+    model: Model,
+    data: Data,
+    path: str | os.PathLike[str],
+    *,
+    test: bool | None = None,
+    positive: Any = None,
+    folds: int | None = None,
+    group: Any = None,
+    time: Any = None,
+    title: str | None = None,
+    form: bool | None = None,
+) -> "Evaluation":
+    """Write the report on a model and some labelled rows, and return the evaluation in it.
+
+    Parameters
+    ----------
+    test, positive, folds, group, time
+        How the rows are scored: see `priorly.plots.study.Study`.
+    title
+        The heading; by default it names the target.
+    form
+        Whether the page holds the model, so that a reader can try a case. By default it does,
+        unless the model is a table of single training rows.
+    """
+    from priorly.plots.study import Study
+    from priorly.report.content import page
+
+    check_name(path)
+    study = Study(model, data, test, positive, folds, group, time)
+    with replacing(path) as stream:
+        stream.write(page(study, title, form).encode(errors="replace"))
+    return study.evaluation
+
+
+def check_name(path: str | os.PathLike[str]) -> None:
+    """Refuse a name that a browser would not open, and that may well be a table's."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report is a web page, so {str(path)!r} must end in .html.")

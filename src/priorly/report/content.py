@@ -1,0 +1,110 @@
+"""Gathering what the page shows."""
+
+import base64
+import hashlib
+import os
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from priorly import __version__, diagnostics
+from priorly.evaluation import verdict
+from priorly.plots import quality
+from priorly.plots.distributions import distributions
+from priorly.plots.study import Study
+from priorly.plots.style import Plot, as_svg
+from priorly.report import column_section
+from priorly.report.card import uses_of
+from priorly.report.cell_tables import cost_format, spelling_tables
+from priorly.report.form import Form, formulas_of
+from priorly.report.slider import MOST_CLASSES, cuts_of, top_threshold
+from priorly.report.templates import render, source
+
+_RANKED_COLUMNS, _DRAWN_COLUMNS, _LISTED_COLUMNS = 15, 6, 200
+_MOST_NOTES = 20
+SCRIPTS = ("spelling", "cells", "formula", "decision", "controls", "threshold", "answer", "case")
+_QUOTED = re.compile(r"""(?<!\w)(['"])((?:\\.|(?!\1).)*)\1""")
+
+
+def page(study: Study, title: str | None, with_form: bool | None) -> str:
+    """Return the whole report."""
+    model, result, sample = study.model, study.evaluation, study.sample
+    found = diagnostics.in_training(model, sample)
+    found += (
+        map(_without_rows, diagnostics.in_new_rows(model, sample.rows)) if study.is_test else []
+    )
+    formulas = formulas_of(model)
+    form = Form.of(study, formulas, with_form)
+    sets = column_section.joined(study, formulas)
+    source_file = study.data.X if hasattr(study.data.X, "notes") else None
+    listed = model.schema.names[:_LISTED_COLUMNS]
+    script = source(*(f"{name}.js" for name in SCRIPTS))
+    return render(
+        "report.html",
+        title=title or f"Predicting {model.schema.target or 'the class'}",
+        version=__version__,
+        model=model,
+        study=study,
+        result=result,
+        rule=model.rule.describe() if model.rule else "",
+        top_from=top_threshold(study) if model.rule and model.rule.top else None,
+        cautions=list(filter(None, [study.doubt, *verdict.notes(result)])),
+        findings=found,
+        positive=quality.positive_name(result),
+        top=result.ranking().gains(np.array([0.2])) if result.positive is not None else None,
+        plots={name: _svg(plot(result, titled=False)) for name, plot in quality.PLOTS.items()},
+        by_class=sorted(result.to_frame("classes").rows(), key=lambda row: -row[1])[:MOST_CLASSES],
+        cuts=cuts_of(study),
+        cost_format=cost_format(model.schema),
+        form=form,
+        spellings=spelling_tables(),
+        importance=list(study.importance.items())[:_RANKED_COLUMNS],
+        profiles=[
+            (
+                name,
+                column_section.sentence(study, name),
+                _svg(distributions(study, [name], titled=False)),
+            )
+            for name in list(study.importance)[:_DRAWN_COLUMNS]
+        ],
+        sets=sets if formulas else None,
+        pairs=list(column_section.pairs(study, sets)),
+        source=source_file,
+        notes=_notes(study, source_file) if source_file else [],
+        read=list(
+            zip(listed, map(model.schema.formats.get, listed), uses_of(model, listed), strict=True)
+        ),
+        style=source("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _svg(figure: Plot) -> Markup:
+    return Markup(as_svg(figure))  # matplotlib has escaped the text in it.
+
+
+def _without_rows(finding: diagnostics.Finding) -> diagnostics.Finding:
+    """Unlikely rows come with their values, which the page must not hold."""
+    if finding.kind != "unlikely":
+        return finding
+    message = (
+        "Some rows are unlikely under every class, because of their "
+        f"{', '.join(map(repr, finding.columns))}. priorly predict says which."
+    )
+    return replace(finding, message=message, tables=())
+
+
+def _notes(study: Study, source: Any) -> list[str]:
+    """Return what the reader noted, without the cells that it quoted or the files' folders."""
+    names = {*source.names, *study.model.schema.layout, *(path.name for path in source.paths)}
+    folders = sorted({f"{path.parent}{os.sep}" for path in source.paths}, key=len, reverse=True)
+    notes = []
+    for note in source.notes[:_MOST_NOTES]:
+        for folder in folders:
+            note = note.replace(folder, "")
+        notes.append(_QUOTED.sub(lambda found: found[0] if found[2] in names else "'…'", note))
+    return notes

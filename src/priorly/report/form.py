@@ -1,0 +1,110 @@
+"""The form in which a reader tries a case: its fields, and whether the page may hold the model."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from priorly.formula.nodes import Matches, Node
+from priorly.inspection.selection import largest
+from priorly.inspection.value_groups import FEWEST_ROWS
+from priorly.models.decision_rule import TOLERANCE, Rule, unsure_name
+from priorly.models.model import Model
+from priorly.models.probabilities import TIE
+from priorly.plots.study import Study
+from priorly.report.fields import Field
+from priorly.report.program import MAX_BYTES, Formulas, TooLargeError
+
+MAX_FIELDS = 500
+CROSS_TABLE_CELLS = 200
+_MOST_EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Form:
+    """The fields, the most important first; or else why there are none."""
+
+    fields: list[Field] = field(default_factory=list)
+    program: dict[str, Any] | None = None
+    examples: dict[int, list[str]] = field(default_factory=dict)
+    """For the largest classes, a typical value of each field."""
+    why_not: str = ""
+
+    @classmethod
+    def of(cls, study: Study, formulas: Formulas | None, wanted: bool | None) -> "Form":
+        if wanted is False or not study.importance or len(study.model.classes) < 2:
+            return cls()
+        if formulas is None:
+            return cls(why_not=f"the model has more than {MAX_FIELDS} columns.")
+        try:
+            program = formulas.program()
+        except TooLargeError:
+            return cls(why_not=f"the model would add over {MAX_BYTES // 10**6} MB to the page.")
+        fields = _fields(study, formulas.nodes)
+        if not wanted and any(_holds_rows(study.model, node, fields) for node in formulas.nodes):
+            return cls(
+                why_not="this model is a table of its training rows, and the form would put them "
+                "in the page. Ask for it with --form (form=True) if the readers may see them."
+            )
+        sample = study.sample
+        sizes = np.bincount(sample.labels.codes)
+        shown = largest(sizes, _MOST_EXAMPLES).tolist()
+        examples = {
+            k: [f.typical(sample, k) for f in fields] for k in shown if sizes[k] >= FEWEST_ROWS
+        }
+        return cls(fields, program, examples) if fields else cls()
+
+    def data(self, study: Study) -> dict[str, Any]:
+        """Return what `case.js` needs."""
+        return {
+            "program": self.program,
+            "rule": rule_data(study.model),
+            "names": study.names,
+            "fields": [asdict(f) | {"options": None} for f in self.fields],
+            "examples": self.examples,
+            "focus": study.focus,
+        }
+
+
+def rule_data(model: Model) -> dict[str, Any]:
+    """Return a model's decision rule for `decision.js`, with each class as its position."""
+    rule, classes = Rule.of(model), model.classes
+    bounds = [None if math.isnan(bound) else bound for bound in rule.bounds(classes).tolist()]
+    return {
+        "bounds": bounds if rule.thresholds else None,
+        "costs": rule.cost_matrix(classes).tolist() if rule.costs else None,
+        "top": rule.top,
+        "topClass": classes.index(rule.top_class) if rule.top else None,
+        "minConfidence": rule.min_confidence,
+        "tolerance": TOLERANCE,
+        "tie": TIE,
+        "unsure": unsure_name(classes),
+    }
+
+
+def formulas_of(model: Model) -> Formulas | None:
+    """Return a model's formulas, unless it has too many columns for a form."""
+    return Formulas.of(model) if len(model.used_columns) <= MAX_FIELDS else None
+
+
+def _fields(study: Study, nodes: list[Node]) -> list[Field]:
+    readers: dict[str, list[Node]] = {}
+    for node in nodes:
+        readers.setdefault(getattr(node, "feature", ""), []).append(node)
+    read = set(map(study.model.schema.source, readers))
+    names = [name for name in study.importance if name in read]
+    return [Field.of(study.sample, name, readers.get(name, [])) for name in names]
+
+
+def _holds_rows(model: Model, node: Node, fields: list[Field]) -> bool:
+    """Say whether a node lists rare combinations, other than as a small table of named levels."""
+    if not isinstance(node, Matches):
+        return False
+    named = {f.name for f in fields if f.control == "choice"}
+    n_cells = math.prod(max(len(level.levels), 1) for level in node.levels)
+    if n_cells <= CROSS_TABLE_CELLS and all(level.feature in named for level in node.levels):
+        return False
+    # A weight may be a survey's and not a count, and then one person's row would pass for many.
+    row_weight = max(model.class_counts.sum() / max(model.n_rows, 1), 1)
+    return bool((node.table.sum(axis=1) < FEWEST_ROWS * row_weight).any())

@@ -1,0 +1,223 @@
+// An interpreter of the nodes of formula/nodes.py; see program.py.
+// A node's value is an array with one number per class, in which NaN is a blank.
+
+function compileModel(program, cells) {
+  const classes = Array.from({ length: program.classes }, (_, k) => k);
+  const each = (value) => classes.map(value);
+  const same = (value) => each(() => value);
+  const sum = (values) => values.reduce((a, b) => a + b, 0);
+  const parts = new Map(program.parts);
+
+  const arrays = new Map();
+  program.arrays.forEach(([shape, text], i) => {
+    const characters = atob(text);
+    const bytes = new Uint8Array(characters.length).map((_, at) => characters.charCodeAt(at));
+    arrays.set(`a${i}`, { shape, data: new Float64Array(bytes.buffer) });
+  });
+  const data = (reference) => arrays.get(reference).data;
+
+  function entry(table, index, k) {
+    const { shape, data } = arrays.get(table);
+    return data[shape.length > 1 ? index * shape[1] + (shape[1] > 1 ? k : 0) : index] ?? NaN;
+  }
+
+  // Returns a function from a text to its position among hashes.
+  const finders = new Map();
+  function finder(hashes) {
+    if (!finders.has(hashes)) {
+      const positions = new Map(Array.from(data(hashes), (hash, i) => [hash, i]));
+      finders.set(hashes, (text) => positions.get(cells.hash(text)));
+    }
+    return finders.get(hashes);
+  }
+
+  // How many of the ascending values are at most x.
+  function rank(values, x) {
+    let [low, high] = [0, values.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (values[middle] <= x) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  function cholesky(matrix, start, size, kept) {
+    const lower = kept.map((_, i) => new Float64Array(i + 1));
+    kept.forEach((row, i) => {
+      for (let j = 0; j <= i; j++) {
+        let rest = matrix[start + row * size + kept[j]];
+        for (let m = 0; m < j; m++) rest -= lower[i][m] * lower[j][m];
+        lower[i][j] = j < i ? rest / lower[j][j] : Math.sqrt(rest);
+      }
+    });
+    return lower;
+  }
+
+  // Divides by the matrix whose Cholesky factor is `lower`.
+  function solve(lower, values) {
+    const solved = [];
+    lower.forEach((row, i) => solved.push((values[i] - dot(solved, row)) / row[i]));
+    for (let i = lower.length - 1; i >= 0; i--) {
+      solved[i] /= lower[i][i];
+      for (let j = 0; j < i; j++) solved[j] -= lower[i][j] * solved[i];
+    }
+    return solved;
+  }
+
+  const dot = (a, b) => a.reduce((total, x, i) => total + x * b[i], 0);
+
+  const folding = (combine) => (values) => {
+    const result = values[0].slice();
+    for (let i = 1; i < values.length; i++) {
+      for (let k = 0; k < result.length; k++) result[k] = combine(result[k], values[i][k]);
+    }
+    return result;
+  };
+
+  function wordSums({ feature, vocabulary, table }, words, context) {
+    const known = words.map((word) => [word, finder(vocabulary)(word)]).filter(([, i]) => i >= 0);
+    const found = known.map(([word, i]) => [word, each((k) => entry(table, i, k))]);
+    found.forEach((pair) => context.said.push(pair));
+    if (found.length) context.known.add(feature);
+    return each((k) => sum(found.map(([, values]) => values[k])));
+  }
+
+  const operations = {
+    add: folding((a, b) => a + b),
+    subtract: folding((a, b) => a - b),
+    multiply: folding((a, b) => a * b),
+    divide: folding((a, b) => a / b),
+    min: folding(Math.min),
+    max: folding(Math.max),
+    coalesce: folding((a, b) => (Number.isNaN(a) ? b : a)),
+    log: ([a]) => a.map(Math.log),
+    exp: ([a]) => a.map(Math.exp),
+    sqrt: ([a]) => a.map(Math.sqrt),
+    if_positive: ([a, b, c]) => a.map((x, k) => (x > 0 ? b[k] : x <= 0 ? c[k] : NaN)),
+  };
+
+  const nodes = {
+    Number: ({ feature }, { cell }) => same(cells.numberOf(cell(feature))),
+
+    Level({ feature, levels }, { cell, known }) {
+      const name = cells.levelName(cell(feature));
+      const found = name ? cells.levelKeys(name).map((key, i) => finder(levels[i])(key)) : [];
+      const position = found.find((at) => at >= 0) ?? NaN;
+      if (position >= 0) known.add(feature);
+      return same(position);
+    },
+
+    Bin: ({ value, cuts }, { get }) =>
+      get(value).map((x) => (Number.isNaN(x) ? NaN : rank(data(cuts), x))),
+
+    Lookup: ({ index, table }, { get }) => get(index).map((i, k) => entry(table, i, k)),
+
+    Curve: ({ value, knots, heights }, { get }) =>
+      get(value).map((x, k) => {
+        if (Number.isNaN(x)) return NaN;
+        const [xs, ys] = [data(knots[k]), data(heights[k])];
+        const i = rank(xs, x);
+        if (i === 0 || i === xs.length) return ys[Math.max(i - 1, 0)];
+        return ys[i - 1] + ((ys[i] - ys[i - 1]) / (xs[i] - xs[i - 1])) * (x - xs[i - 1]);
+      }),
+
+    Apply: (node, { get }) => operations[node.operation](node.arguments.map(get)),
+
+    Filled: ({ feature }, { cell }) => same(cell(feature) === null ? 0 : 1),
+
+    Words: (node, context) => wordSums(node, cells.words(context.cell(node.feature)), context),
+
+    DistinctWords(node, context) {
+      const words = cells.words(context.cell(node.feature));
+      const patterns = words.map((word) => word.replace(/[0-9]/g, "#"));
+      const pairs = words.slice(1).map((word, i) => `${words[i]} ${word}`);
+      return wordSums(node, [...new Set([...words, ...patterns, ...pairs])], context);
+    },
+
+    Matches({ levels, cells, table, any_level }, { get }) {
+      const known = levels.map((level, j) => [get(level)[0], j]).filter(([level]) => level >= 0);
+      const [[count, width], codes] = [arrays.get(cells).shape, data(cells)];
+      const totals = same(0);
+      for (let i = 0; i < count; i++) {
+        const fits = ([level, j]) =>
+          any_level ? codes[i * width + j] >= 0 : codes[i * width + j] === level;
+        if (known.every(fits)) for (const k of classes) totals[k] += entry(table, i, k);
+      }
+      return totals;
+    },
+
+    // The result also has `shares`: for each value, its part of the evidence.
+    Normal({ values, means, covariances }, { get }) {
+      const x = values.map((value) => get(value)[0]);
+      const [size, matrices] = [x.length, data(covariances)];
+      const kept = x.map((_, j) => j).filter((j) => !Number.isNaN(x[j]));
+      const mean = (k, j) => data(means)[k * size + j];
+      let byClass;
+      if (matrices.length === size * size) {
+        // The square that every class shares is left out, as far from the means it costs digits.
+        const lower = cholesky(matrices, 0, size, kept);
+        const prior = get(program.logPrior).map(Math.exp);
+        const centre = kept.map((j) => dot(prior, each((k) => mean(k, j))));
+        byClass = each((k) => {
+          const apart = kept.map((j, i) => mean(k, j) - centre[i]);
+          return solve(lower, apart).map((w, i) => w * (x[kept[i]] - centre[i] - apart[i] / 2));
+        });
+      } else {
+        byClass = each((k) => {
+          const lower = cholesky(matrices, k * size * size, size, kept);
+          const own = kept.map((j) => Math.log(matrices[(k * size + j) * size + j]) / 2);
+          const joint = sum(lower.map((row, i) => Math.log(row[i]) - own[i])) / kept.length;
+          const z = kept.map((j) => x[j] - mean(k, j));
+          return solve(lower, z).map((pull, i) => -(pull * z[i]) / 2 - own[i] - joint);
+        });
+      }
+      const shares = x.map((_, j) => byClass.map((parts) => parts[kept.indexOf(j)] ?? 0));
+      return Object.assign(byClass.map(sum), { shares });
+    },
+  };
+
+  // Every reference and constant gets a slot in `values`, which each run writes over.
+  const values = new Map();
+  const steps = program.nodes.map(([kind, ...given], i) => {
+    const node = Object.fromEntries(program.fields[kind].map((name, j) => [name, given[j]]));
+    return [`n${i}`, nodes[kind], node];
+  });
+
+  function get(formula) {
+    if (!values.has(formula)) {
+      const constant = typeof formula === "number" ? [formula] : data(formula);
+      values.set(formula, each((k) => constant[k] ?? constant[0]));
+    }
+    return values.get(formula);
+  }
+
+  // Takes a Map of column to a value that cells.js has read, in which an absent column is a blank.
+  return function score(row) {
+    const context = {
+      get,
+      said: [], // Each known word, with its entry in a table.
+      known: new Set(), // The features whose level, or one of whose words, the model has.
+      cell(feature) {
+        if (!parts.has(feature)) return row.get(feature) ?? null;
+        const [column, part] = parts.get(feature);
+        const day = new Date(Math.floor(cells.numberOf(context.cell(column))) * 864e5);
+        const position = { weekday: (day.getUTCDay() + 6) % 7, month: day.getUTCMonth() }[part];
+        return program.partLevels[part][position] ?? null;
+      },
+    };
+    for (const [name, compute, node] of steps) values.set(name, compute(node, context));
+    const logPrior = get(program.logPrior);
+    let evidence = program.summands.flatMap(([formula, lines]) =>
+      lines.map(([name, columns], j) => ({ name, columns, values: get(formula).shares?.[j] ?? get(formula) })),
+    );
+    let scores = each((k) => logPrior[k] + sum(evidence.map(({ values }) => values[k])));
+    const impossible = scores.every((value) => value === -Infinity);
+    if (impossible) [evidence, scores] = [[], logPrior];
+    const top = Math.max(...scores);
+    const shares = scores.map((value) => Math.exp(value - top));
+    const total = sum(shares);
+    const probabilities = shares.map((share) => share / total);
+    return { probabilities, scores, logPrior, evidence, words: context.said, known: context.known, impossible };
+  };
+}

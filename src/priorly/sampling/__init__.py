@@ -1,0 +1,1 @@
+"""Bounded samples of rows, and which rows are independent cases."""

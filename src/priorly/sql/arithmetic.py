@@ -1,0 +1,243 @@
+"""Arithmetic that never raises an error in a database, whatever the row holds.
+
+PostgreSQL stops a query at an overflow, and at a product that underflows to zero. So each value
+carries bounds, and an operand is guarded where they do not rule that out. Shared values are
+computed for every row, so an operation cannot rely on a condition around it either.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from priorly.sql.engine import FEW
+from priorly.sql.expressions import HUGE, Value, Values, slot
+from priorly.utils.records import Array
+
+BIG, TINY = 1e300, 1e-300
+_EXPONENT = 700.0
+_GRAIN = 2.0**-54  # A sum that is not zero is at least this share of either summand.
+_AT_ONCE = 24
+X, Y = slot(0), slot(1)
+
+
+class Arithmetic(Values):
+    """An operation on a blank is blank, except for `coalesce`."""
+
+    def number(self, x: float) -> Value:
+        """Return a constant."""
+        x = float(x)
+        size = x if math.isfinite(x) else 0.0
+        least, sql = abs(size) or BIG, self.engine.number(x)
+        return self.make(sql, blank=False, low=size, high=size, least=least, depth=0, constant=x)
+
+    def add(self, parts: Iterable[Value]) -> Value:
+        """Sum any number of values, a few at a time so that few need be held at once."""
+        constant, held = 0.0, []
+        for part in parts:
+            if part.constant is not None:
+                constant += part.constant
+                continue
+            held.append(part)
+            if len(held) == _AT_ONCE:
+                held = [self._sum(held, 0.0)]
+        return self._sum(held, constant) if held else self.number(constant)
+
+    def subtract(self, a: Value, b: Value) -> Value:
+        return self.add((a, self.scale(b, -1.0)))
+
+    def scale(self, a: Value, c: float) -> Value:
+        """Multiply by a constant."""
+        if a.constant is not None:
+            return self.number(a.constant * c)
+        if c == 1 or (c == 0 and not a.blank):
+            return a if c else self.number(0.0)
+        low = high = 0.0
+        least = BIG
+        if c and math.isfinite(c):
+            if abs(c) != 1:
+                a = self._tamed(a, TINY / abs(c), BIG / abs(c))
+            low, high = (a.low * c, a.high * c) if c > 0 else (a.high * c, a.low * c)
+            least = a.least * abs(c)
+        sql = f"({X} * {self.engine.number(c)})"
+        return self.make(sql, a, blank=a.blank, low=low, high=high, least=least, depth=3)
+
+    def multiply(self, a: Value, b: Value) -> Value:
+        if b.constant is not None:
+            return self.scale(a, b.constant)
+        if a.constant is not None:
+            return self.scale(b, a.constant)
+        a, b = self._tamed_beside(a, b), self._tamed_beside(b, a)
+        ends = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
+        low, least = 0.0 if a is b else min(ends), a.least * b.least
+        return self.make(f"({X} * {Y})", a, b, low=low, high=max(ends), least=least, depth=3)
+
+    def divide(self, a: Value, b: Value) -> Value:
+        """Divide; by zero, the result is blank."""
+        if b.constant:
+            return self.scale(a, 1 / b.constant)
+        b = self._tamed(b, TINY, BIG)
+        nearest = max(b.least, b.low)
+        inverse = self.make(
+            f"({self.engine.number(1.0)} / NULLIF({X}, 0))",
+            b,
+            blank=b.blank or b.low <= 0,
+            low=-1 / nearest if b.low < 0 else 0.0,
+            high=1 / nearest,
+            least=1 / max(_size(b), TINY),
+            depth=8,
+        )
+        return self.multiply(a, inverse)
+
+    def extreme(self, greatest: bool, values: Sequence[Value]) -> Value:
+        """Return the greatest or the least value."""
+        while len(values) > _AT_ONCE:
+            values = [*values[_AT_ONCE:], self.extreme(greatest, values[:_AT_ONCE])]
+        if len(values) == 1:
+            return values[0]
+        sql = self.engine.extreme(greatest, [slot(i) for i in range(len(values))])
+        if blanks := [f"{slot(i)} IS NOT NULL" for i, value in enumerate(values) if value.blank]:
+            sql = f"CASE WHEN {' AND '.join(blanks)} THEN {sql} END"
+        pick = max if greatest else min
+        low, high = pick(v.low for v in values), pick(v.high for v in values)
+        least = max(min(v.least for v in values), low)
+        return self.make(sql, *values, low=low, high=high, least=least, depth=11)
+
+    def clip(self, a: Value, low: float, high: float) -> Value:
+        """Move a value to the nearer bound if it lies outside them."""
+        return self.standard(
+            "CASE WHEN _0 < _1 THEN _1 WHEN _0 > _2 THEN _2 ELSE _0 END",
+            a,
+            self.number(low),
+            self.number(high),
+            low=min(max(a.low, low), high),
+            high=max(min(a.high, high), low),
+            least=min(a.least, abs(low) or BIG, abs(high) or BIG),
+        )
+
+    def log(self, a: Value) -> Value:
+        """Take a logarithm: minus infinity for zero, and blank for less."""
+        known = {"low": -746.0, "high": 710.0, "least": _GRAIN}
+        if a.low > 0:
+            return self.standard("LN(_0)", a, **known)
+        template = "CASE WHEN _0 > 0 THEN LN(_0) WHEN _0 = 0 THEN _1 END"
+        blank = a.blank or a.low < 0
+        return self.standard(template, a, self.number(-math.inf), blank=blank, depth=11, **known)
+
+    def exp(self, a: Value) -> Value:
+        """Raise e to a power; below 1e-304 the result is zero."""
+        return self.standard(
+            "CASE WHEN _0 < -_1 THEN 0 WHEN _0 > _1 THEN EXP(_1) ELSE EXP(_0) END",
+            a,
+            self.number(_EXPONENT),
+            low=0.0,
+            high=math.exp(min(a.high, _EXPONENT)),
+            least=math.exp(min(max(a.low, -_EXPONENT), 0)),
+            depth=11,
+        )
+
+    def sqrt(self, a: Value) -> Value:
+        """Take a square root, which is blank for a negative value."""
+        low, high, least = (math.sqrt(max(x, 0)) for x in (a.low, a.high, a.least))
+        template, blank = "CASE WHEN _0 >= 0 THEN SQRT(_0) END", a.blank or a.low < 0
+        return self.standard(template, a, blank=blank, low=low, high=high, least=least, depth=11)
+
+    def if_greater(self, a: Value, b: Value, then: Value, otherwise: Value) -> Value:
+        """Choose by whether a > b."""
+        rest = "WHEN _0 <= _1 THEN" if a.blank or b.blank else "ELSE"
+        template = f"CASE WHEN _0 > _1 THEN _2 {rest} _3 END"
+        return self.standard(template, a, b, then, otherwise, **_either((then, otherwise)))
+
+    def coalesce(self, values: Sequence[Value]) -> Value:
+        """Return the first value that is not blank."""
+        values = values[: next((i + 1 for i, v in enumerate(values) if not v.blank), None)]
+        if len(values) == 1:
+            return values[0]
+        sql = f"COALESCE({', '.join(map(slot, range(len(values))))})"
+        return self.make(sql, *values, blank=values[-1].blank, **_either(values))
+
+    def lookup(self, index: Value, table: Array) -> Value:
+        """Return `table[index]`, in constant time."""
+        if index.constant is not None:
+            return self.number(float(table[int(index.constant)]))
+        if not len(table):
+            return self.nothing()
+        table = table.astype(float)
+        return self.make(self.engine.lookup(X, table), index, depth=18, **bounds(table))
+
+    def bin(self, a: Value, cuts: Array) -> Value:
+        """Count the ascending cuts that a value reaches, in logarithmic time."""
+        known = {"low": 0.0, "high": float(len(cuts)), "least": 1.0}
+        if len(cuts) <= self.engine.most_cuts:
+            sql = self.engine.bin(X, cuts.astype(float))
+            sql = f"CASE WHEN {X} IS NOT NULL THEN {sql} END"
+            return self.make(sql, a, depth=6 + 6 * min(len(cuts).bit_length(), 7), **known)
+        # Every other cut narrows the count to two, and one look-up settles it.
+        half = self.bin(a, cuts[1::2])
+        between = self.lookup(half, np.append(cuts[::2], cuts[-1])[: len(cuts) // 2 + 1])
+        template = f"(_0 * 2 + CASE WHEN _1 >= _2 AND _0 * 2 < {len(cuts)} THEN 1 ELSE 0 END)"
+        return self.standard(template, half, a, between, depth=9, **known)
+
+    def position(self, text: Value, positions: Mapping[str, int]) -> Value:
+        """Return the position that a text stands for, or a blank."""
+        if not positions:
+            return self.nothing()
+        keys = sorted(positions)
+        table = np.array([positions[key] for key in keys], float)
+        if len(keys) <= FEW:
+            return self.make(self.engine.switch(X, positions), text, blank=True, **bounds(table))
+        depth, ranks = 20 + len(keys).bit_length() * 3 // 2, np.arange(float(len(keys)))
+        rank = self.make(self.engine.find(X, keys), text, blank=True, depth=depth, **bounds(ranks))
+        return rank if np.array_equal(table, ranks) else self.lookup(rank, table)
+
+    def nothing(self) -> Value:
+        """Return a blank."""
+        return self.standard("CAST(NULL AS DOUBLE)", blank=True, low=0.0, high=0.0, least=BIG)
+
+    def _sum(self, parts: list[Value], constant: float) -> Value:
+        if len(parts) == 1 and not constant:
+            return parts[0]
+        if not sum(map(_size, parts)) < math.inf:
+            parts = [self._tamed(part, 0.0, BIG) for part in parts]
+        least = min(part.least for part in parts) * _GRAIN
+        # The first part may be a long sum itself. As the last operand it adds least to the depth.
+        operands = [slot(i) for i in reversed(range(len(parts)))]
+        shift = constant if math.isfinite(constant) else 0.0
+        if constant:
+            operands.append(self.engine.number(constant))
+            least = abs(shift) * _GRAIN
+        low = max(sum(part.low for part in parts) + shift, -HUGE)
+        high = min(sum(part.high for part in parts) + shift, HUGE)
+        sql = f"({' + '.join(operands)})"
+        return self.make(sql, *parts, low=low, high=high, least=least, depth=3)
+
+    def _tamed_beside(self, a: Value, other: Value) -> Value:
+        """Guard a factor, leaving it whatever range the other does not need."""
+        return self._tamed(a, TINY / max(other.least, 1e-150), BIG / min(_size(other) or 1, 1e150))
+
+    def _tamed(self, a: Value, least: float, most: float) -> Value:
+        """Round sizes below `least` to zero or to that, and cap those above `most`."""
+        if _size(a) > most:
+            a = self.clip(a, -most, most)
+        if max(a.least, a.low) < least:
+            # Adding a number and taking it away again drops the digits far below its own.
+            shift = self.number(least / _GRAIN)
+            low, high = a.low - 4 * least, a.high + 4 * least
+            a = self.standard("((_0 + _1) - _1)", a, shift, low=low, high=high, least=least)
+        return a
+
+
+def bounds(table: Array) -> dict[str, float]:
+    """Return what is known of a value that is one of some numbers."""
+    finite = table[np.isfinite(table)].astype(float)
+    low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
+    return {"low": low, "high": high, "least": float(np.abs(finite[finite != 0]).min(initial=BIG))}
+
+
+def _either(values: Sequence[Value]) -> dict[str, float]:
+    low, high = min(v.low for v in values), max(v.high for v in values)
+    return {"low": low, "high": high, "least": min(v.least for v in values)}
+
+
+def _size(a: Value) -> float:
+    return max(-a.low, a.high, 0.0)

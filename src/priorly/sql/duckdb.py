@@ -1,0 +1,107 @@
+"""DuckDB. `typeof` is settled while planning, so asking for a column's type costs nothing."""
+
+from collections.abc import Mapping, Sequence
+
+from priorly.sql.engine import ISO_DATE, ISO_ZONE, ITEM, Engine, Step
+from priorly.utils.records import Array
+from priorly.values.spellings import PLAIN_NUMBER
+
+_NUMERIC = "^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BOOLEAN|DECIMAL.*)$"
+
+
+class DuckDB(Engine):
+    """The table's columns pass through every step."""
+
+    dialect = "duckdb"
+    title = "DuckDB"
+    most_columns = 20_000
+    most_cuts = 15
+    bytes = "STRLEN({})"
+    prefix = "priorly_"
+
+    def find(self, text: str, keys: Sequence[str]) -> str:
+        kind = f"ENUM({', '.join(map(self.string, keys))})"
+        return f"CAST(ENUM_CODE(TRY_CAST({text} AS {kind})) AS DOUBLE)"
+
+    def lookup(self, index: str, table: Array) -> str:
+        return f"LIST_EXTRACT(CAST('{table.tolist()}' AS DOUBLE[]), CAST({index} AS BIGINT) + 1)"
+
+    def those(self, start: str, stop: str, condition: str) -> str:
+        items = f"RANGE(CAST({start} AS BIGINT), CAST({stop} AS BIGINT))"
+        return f"LIST_FILTER({items}, LAMBDA {ITEM}: {condition})"
+
+    def total(self, items: str, value: str) -> str:
+        return f"COALESCE(LIST_SUM(LIST_TRANSFORM({items}, LAMBDA {ITEM}: {value})), 0)"
+
+    def fail(self, message: str) -> str:
+        return f"ERROR({message})"
+
+    def text(self, column: str) -> str:
+        return f'(CAST({column} AS VARCHAR) COLLATE "binary")'
+
+    def level(self, column: str, truths: tuple[str | None, str | None]) -> str:
+        text, no, yes = self.text(column), truths[0] or "'false'", truths[1] or "'true'"
+        double = self.text(f"TRY_CAST({column} AS DOUBLE)")
+        return (
+            f"CASE WHEN TYPEOF({column}) IN ('FLOAT', 'DOUBLE') "
+            f"THEN NULLIF(REGEXP_REPLACE({double}, '[.]0$|^-?nan$', ''), '') "
+            f"WHEN TYPEOF({column}) = 'BLOB' THEN 'X''' || HEX(CAST({text} AS BLOB)) || '''' "
+            f"WHEN TYPEOF({column}) = 'BOOLEAN' "
+            f"THEN CASE {text} WHEN 'true' THEN {yes} WHEN 'false' THEN {no} END ELSE {text} END"
+        )
+
+    def translate(self, text: str, table: Mapping[str, str]) -> str:
+        each = f"LIST_TRANSFORM(STRING_SPLIT({text}, ''), LAMBDA {ITEM}: {self._replaced(table)})"
+        return f"ARRAY_TO_STRING({each}, '')"
+
+    def compose(self, text: str, runs: Mapping[str, str]) -> str:
+        return f"NFC_NORMALIZE({text})"
+
+    def is_fractional(self, column: str) -> str:
+        return f"REGEXP_MATCHES(TYPEOF({column}), '^(FLOAT|DOUBLE|DECIMAL)')"
+
+    def typed_seconds(self, column: str) -> tuple[str, str]:
+        value = (
+            f"CASE WHEN TYPEOF({column}) = 'INTERVAL' "
+            f"THEN EPOCH_US(TRY_CAST({column} AS INTERVAL)) / 1e6 "
+            f"ELSE {self._clock(self.text(column))} END"
+        )
+        return f"TYPEOF({column}) IN ('TIME', 'TIME_NS', 'INTERVAL')", value
+
+    def typed_number(self, column: str) -> tuple[str, str]:
+        value = f"NULLIF(TRY_CAST({column} AS DOUBLE), CAST('nan' AS DOUBLE))"
+        return f"REGEXP_MATCHES(TYPEOF({column}), '{_NUMERIC}')", value
+
+    def is_number(self, text: str) -> str:
+        return f"REGEXP_MATCHES({text}, '{PLAIN_NUMBER}')"
+
+    def typed_moment(self, column: str) -> list[tuple[str, str]]:
+        zoned = f"TYPEOF({column}) = 'TIMESTAMP WITH TIME ZONE'"
+        test = f"REGEXP_MATCHES(TYPEOF({column}), '^(DATE|TIMESTAMP)')"
+        # A cast would round nanoseconds, which Python drops, as does reading them from text.
+        return [(test, self._since(self.text(column), zoned))]
+
+    def iso_moment(self, text: str) -> tuple[str, str]:
+        zoned = f"NOT REGEXP_MATCHES({text}, '{ISO_DATE}$')"
+        return f"REGEXP_MATCHES({text}, '{ISO_DATE}{ISO_ZONE}?$')", self._since(text, zoned)
+
+    def month(self, day: str) -> str:
+        return f"CAST(MONTH(DATE '1970-01-01' + CAST({day} AS INTEGER)) AS DOUBLE)"
+
+    def step(self, step: Step, source: str | None, table: str) -> str:
+        _, dropped, new = step
+        columns = ",\n    ".join([_all_but(dropped), *new])
+        return f"SELECT {columns}\n  FROM {source or table} AS t"
+
+    def join(self, table: str, steps: str, last: str, names: Sequence[str]) -> tuple[str, ...]:
+        return f"({steps}\n  SELECT * FROM {last}\n) AS t", _all_but(names), *names
+
+    def _since(self, value: str, zoned: str) -> str:
+        return (
+            f"CASE WHEN {zoned} THEN EPOCH_US(CAST({value} AS TIMESTAMPTZ)) "
+            f"ELSE EPOCH_US(CAST({value} AS TIMESTAMP)) END"
+        )
+
+
+def _all_but(names: Sequence[str]) -> str:
+    return f"t.* EXCLUDE ({', '.join(dict.fromkeys(names))})" if names else "t.*"

@@ -1,0 +1,72 @@
+"""Sums over the cells of a joint table that fit a row, whichever of its levels are blank."""
+
+import numpy as np
+
+from priorly.sql.arithmetic import Arithmetic, X, bounds
+from priorly.sql.engine import ITEM
+from priorly.sql.expressions import Value, slot
+from priorly.utils.records import Array
+
+_EXACT = 2**53
+_BLOCK = 8  # Cells between two keys of the index.
+_TESTS = 200  # In one chain of ANDs.
+
+
+class Matching:
+    """Sorts the cells, so that a row's first known levels narrow the search to a range of them."""
+
+    def __init__(self, q: Arithmetic, levels: list[Value], cells: Array) -> None:
+        self.q = q
+        sizes = [int(max(level.high, 0)) + 2 for level in levels]
+        # Last come the columns likeliest to be blank or unseen in new rows.
+        order = sorted(range(len(levels)), key=lambda j: (np.mean(cells[:, j] < 0), sizes[j]))
+        levels, sizes = [levels[j] for j in order], [sizes[j] for j in order]
+        cells, self._ids = np.unique(cells[:, order], axis=0, return_inverse=True)
+        tests = [
+            f"({slot(j)} IS NULL OR {slot(j)} = {q.engine.lookup(ITEM, codes.astype(float))})"
+            for j, codes in enumerate(cells.T)
+        ]
+        groups = (" AND ".join(tests[i : i + _TESTS]) for i in range(0, len(tests), _TESTS))
+        condition = " AND ".join(f"({group})" for group in groups) or "TRUE"
+        sql = q.engine.those(slot(len(levels)), slot(len(levels) + 1), condition)
+        self._items = q.make(
+            sql, *levels, *self._range(levels, sizes, cells), blank=False, named=True
+        )
+
+    def total(self, weights: Array) -> Value:
+        """Return the sum of the weights, one per cell and none negative, of the cells that fit."""
+        engine, table = self.q.engine, np.bincount(self._ids.ravel(), weights)
+        return self.q.make(
+            engine.total(X, engine.lookup(ITEM, table)),
+            self._items,
+            low=0.0,
+            high=float(table.sum()),
+            least=bounds(table)["least"],
+            depth=30,
+            named=True,
+        )
+
+    def _range(self, levels: list[Value], sizes: list[int], cells: Array) -> tuple[Value, Value]:
+        """Read a row's levels as the digits of a number, up to the first that is blank."""
+        q = self.q
+        if len(cells) <= _BLOCK:
+            return q.number(0.0), q.number(float(len(cells)))
+        n_digits = int(np.count_nonzero(np.cumsum(np.log2(sizes)) < np.log2(_EXACT) - 1))
+        spans = np.cumprod([1.0, *sizes[:n_digits][::-1]])[::-1]
+        keys = ((cells[:, :n_digits] + 1) @ spans[1:])[_BLOCK - 1 :: _BLOCK]
+        digits = [
+            q.scale(q.add((level, q.number(1.0))), span)
+            for level, span in zip(levels, spans[1:].tolist(), strict=False)
+        ]
+        cases = " ".join(
+            f"WHEN {slot(j)} IS NULL THEN {q.engine.number(float(spans[j]))}"
+            for j in range(n_digits)
+        )
+        sql = f"CASE {cases} ELSE {q.engine.number(1.0)} END"
+        span = q.make(sql, *levels[:n_digits], blank=False, **bounds(spans))
+        key = q.add(q.coalesce([digit, q.number(0.0)]) for digit in digits)
+        first = q.standard("(FLOOR(_0 / _1) * _1 - 1)", key, span, depth=11)
+        last = q.add((first, span))
+        start, stop = (q.scale(q.bin(x, keys), float(_BLOCK)) for x in (first, last))
+        end = q.number(float(len(cells)))
+        return start, q.extreme(False, [q.add((stop, q.number(float(_BLOCK)))), end])

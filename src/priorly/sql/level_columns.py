@@ -1,0 +1,185 @@
+"""Columns as levels, by the rule and with the tables of `reading.levels`."""
+
+import ast
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from uuid import UUID
+
+import numpy as np
+
+from priorly.data.cell_values import missing_numbers
+from priorly.sql.arithmetic import Arithmetic, X, Y, bounds
+from priorly.sql.engine import ISO_DATE, ISO_ZONE
+from priorly.sql.expressions import Value
+from priorly.sql.normalisation import by_spelling
+from priorly.sql.numeric_columns import column, microseconds, number, refusal
+from priorly.values.formats import Format
+from priorly.values.level_matching import LevelMatcher, level_name, truth_pair, unshared
+from priorly.values.spellings import EXACT_DIGITS, PADDING, naive, normalise, plain_number
+
+_EXACT = 2**53
+_CLOCK = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?", re.ASCII)
+_ZONED_CLOCK = re.compile(r"(\d\d:\d\d:\d\d)(?:(\.\d+?)0*)?([-+]\d\d(?::(?!00)\d\d)?)(?::00)?")
+_BYTES = re.compile(r"""b(['"])(?:(?!\1)[ -\[\]-~]|\\[\\'nrt]|\\x[0-9a-f]{2})*\1""")
+
+
+def level(q: Arithmetic, name: str, levels: Sequence[str], format: Format) -> Value:
+    """Return the position of a column's value among some levels, or a blank."""
+    truths = ("0", "1") if format.type == "number" else format.truths or truth_pair(levels)
+    index, text = LevelMatcher(levels), _name(q, name, format, truths)
+    exact = q.position(text, _aliases(index, format) | index.by_name)
+    # Most rows have matched by now, and a NULL makes the rest quick for them.
+    other = q.standard("CASE WHEN _0 IS NULL THEN _1 END", exact, text)
+    numbers, clocks, found = _numbers(index, format), unshared(_clocks(levels)), []
+    if numbers:
+        found.append(_among(q, _value(q, name, other, numbers, written=True), numbers))
+        if format.decimal == "," or format.unit == "%" or format.type == "boolean":
+            found.append(_among(q, number(q, name, format), numbers))
+    if clocks:
+        found.append(_among(q, _value(q, name, other, clocks, written=False), clocks))
+    found += _by_moment(q, name, other, levels, format)
+    if format.type == "label" and (spellings := _spellings(index)):
+        found.append(by_spelling(q, other, spellings))
+    return q.coalesce([exact, *found])
+
+
+def filled(q: Arithmetic, name: str, format: Format) -> Value:
+    """Return 0 where a column is blank, and 1 elsewhere."""
+    template = "CASE WHEN _0 IS NULL THEN _1 ELSE _2 END"
+    text, no, yes = _name(q, name, format, format.truths), q.number(0.0), q.number(1.0)
+    return q.standard(template, text, no, yes, blank=False, low=0.0, high=1.0, least=1.0)
+
+
+def _name(q: Arithmetic, name: str, format: Format, truths: Sequence[str]) -> Value:
+    """Read a column as `level_of` does: as trimmed text, or NULL where it is blank."""
+    engine = q.engine
+    no, yes = map(engine.string, truths) if truths else (None, None)
+    text = q.make(engine.level(column(engine, name), (no, yes)), blank=True, depth=24)
+    text = _trimmed(q, text)
+    if format.type != "label":  # Reading the value also stops the query at an unreadable one.
+        return q.standard("CASE WHEN _0 IS NOT NULL THEN _1 END", number(q, name, format), text)
+    # With NOT IN, DuckDB runs out of memory on a query that has several such columns.
+    blanks = " ".join(f"WHEN {engine.string(blank)} THEN NULL" for blank in format.blanks)
+    text = q.make(f"CASE {X} {blanks} ELSE {X} END", text, blank=True, depth=9)
+    if codes := dict.fromkeys(missing_numbers(format), 0):
+        code = _among(q, _value(q, name, text, (), written=True), codes)
+        text = q.standard("CASE WHEN _0 IS NULL THEN _1 END", code, text, blank=True)
+    if not format.synonyms:
+        return text
+    cases = (f"WHEN {engine.string(a)} THEN {engine.string(b)}" for a, b in format.synonyms.items())
+    return q.make(f"CASE LOWER({X}) {' '.join(cases)} ELSE {X} END", text, depth=12)
+
+
+def _trimmed(q: Arithmetic, text: Value) -> Value:
+    """Trimming so many characters is slow, so ASCII text with no space at either end is spared."""
+    padding = " || ".join(f"CHR({ord(space)})" for space in PADDING if space != "\0")
+    trimmed = q.engine.write(f"TRIM(_0, {padding})", X)
+    is_bare = q.engine.write("_0 >= '!' AND SUBSTR(_0, LENGTH(_0)) >= '!'", X)
+    is_ascii = f"{q.engine.bytes.format(X)} = LENGTH({X})"
+    return q.make(f"CASE WHEN {is_ascii} AND {is_bare} THEN {X} ELSE {trimmed} END", text, depth=24)
+
+
+def _spellings(index: LevelMatcher) -> dict[str, int]:
+    """Return the level that each folded text stands for."""
+    names = [str(level_name(x)) for x in index.by_number] + ["true", "false"]
+    names += [time[start:end] for time in index.by_time for start in (0, 1) for end in (5, 8)]
+    found = dict(zip(names, index.find(names), strict=True))
+    return {normalise(name): i for name, i in found.items() if i >= 0} | index.by_spelling
+
+
+def _aliases(index: LevelMatcher, format: Format) -> dict[str, int]:
+    """Return other ways in which a database may hold the levels."""
+    # Models of an earlier release may have levels with spaces round them.
+    trimmed = [name.strip(PADDING) for name in index.names]
+    aliases = {name: i for name, i in zip(trimmed, index.find(trimmed), strict=True) if i >= 0}
+    if format.digits > EXACT_DIGITS:  # Too long to be found as numbers.
+        aliases |= {name.lstrip("0"): i for name, i in index.by_name.items() if name.isdigit()}
+    return aliases | dict(_printed(index.names))
+
+
+def _printed(levels: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """Yield how a database writes the levels that are bytes, or times of day with a zone."""
+    for position, key in enumerate(levels):
+        if clock := _ZONED_CLOCK.fullmatch(key):
+            yield "".join(clock.groups("")), position
+        elif _BYTES.fullmatch(key):
+            value = ast.literal_eval(key)
+            yield f"X'{value.hex().upper()}'", position
+            with suppress(ValueError):
+                yield str(UUID(bytes=value)), position
+
+
+def _numbers(index: LevelMatcher, format: Format) -> dict[float, int]:
+    """Return the level that each number stands for: 2.50 is 2.5, and 2139 is 02139."""
+    levels, positions = index.names, {}
+    long = [name for name in levels if plain_number(name) is None]
+    for key in [*map(str, index.by_number), *long]:
+        with suppress(ValueError), np.errstate(over="ignore"):
+            for x in filter(math.isfinite, (float(key), float(np.float32(key)))):
+                (positions[x],) = index.find([str(level_name(x))])
+    positions = {x: i for x, i in positions.items() if i >= 0}
+    if format.type == "number":  # A Decimal's name keeps all its digits.
+        decimals = (i for i, key in enumerate(levels) if re.fullmatch(r"-?\d+\.\d+", key))
+        positions = unshared((float(levels[i]), i) for i in decimals) | positions
+    if any(re.fullmatch(r"-?\d{16,99}", key) and int(key) != float(key) for key in levels):
+        # These are codes, which a double would round to other codes.
+        return {x: i for x, i in positions.items() if abs(x) < _EXACT}
+    return positions
+
+
+def _clocks(levels: Sequence[str]) -> Iterator[tuple[float, int]]:
+    """Yield the seconds of the levels that are written as 9:00:00 or 1 day, 9:00:00."""
+    for position, key in enumerate(levels):
+        if match := _CLOCK.fullmatch(key):
+            days, hours, minutes, seconds = match.groups("0")
+            whole = ((int(days) * 24 + int(hours)) * 60 + int(minutes)) * 60
+            yield (whole * 10**9 + round(float(seconds) * 1e9)) / 10**9, position
+
+
+def _value(q: Arithmetic, name: str, text: Value, wanted: Iterable[float], written: bool) -> Value:
+    """Read a number, or the seconds of a time or duration; if `written`, a number in text too."""
+    engine, cell = q.engine, column(q.engine, name)
+    is_number, value = engine.typed_number(cell)
+    if written:  # As in Python, a long text or integer is not rounded.
+        is_number = f"{engine.is_number(X)} AND (LENGTH({X}) < 16 OR {engine.is_fractional(cell)})"
+        value = engine.write("CAST(_0 AS DOUBLE)", X)
+    is_clock, seconds = engine.typed_seconds(cell)
+    if any(round(x, 6) != x for x in wanted):
+        seconds = refusal(engine, name, "seconds, as some levels have nanoseconds", X)
+    sql = (
+        f"CASE WHEN {X} IS NULL THEN NULL WHEN {is_number} THEN {value} "
+        f"WHEN {is_clock} THEN {seconds} END"
+    )
+    return q.make(sql, q.standard("TRIM(_0)", text), blank=True, depth=engine.most_depth)
+
+
+def _among(q: Arithmetic, x: Value, numbers: dict[float, int]) -> Value:
+    values, table = map(np.array, zip(*sorted(numbers.items()), strict=True))
+    at = q.bin(x, values[1:])
+    parts = x, q.lookup(at, values), q.lookup(at, table)
+    return q.standard("CASE WHEN _0 = _1 THEN _2 END", *parts, **bounds(table))
+
+
+def _by_moment(
+    q: Arithmetic, name: str, text: Value, levels: Sequence[str], format: Format
+) -> list[Value]:
+    """Microseconds are compared as text, as a double cannot hold those of a distant year."""
+    moments, engine = [], q.engine
+    for position, key in enumerate(levels):
+        if re.match(f"{ISO_DATE}{ISO_ZONE}?$", key):
+            with suppress(ValueError, OverflowError):
+                since = naive(datetime.fromisoformat(key)) - datetime(1970, 1, 1)
+                moments.append((str(since // timedelta(microseconds=1)), position))
+    if not moments:
+        return []
+    positions = unshared(moments)
+    value = engine.write("CAST(CAST(_0 AS BIGINT) AS TEXT)", Y)
+    if len(positions) < len(moments):
+        advice = "text, as two levels are the same time to the microsecond"
+        value = engine.write("CAST(_0 AS TEXT)", refusal(engine, name, advice, X))
+    sql = f"CASE WHEN {X} IS NOT NULL AND {Y} IS NOT NULL THEN {value} END"
+    since_1970 = q.make(sql, text, microseconds(q, name, format), blank=True, depth=18, named=True)
+    return [q.position(since_1970, positions or dict(moments))]

@@ -1,0 +1,130 @@
+"""Columns as numbers. Their types are not known until the query runs, so it asks for them.
+
+Text that does not plainly hold a value or a blank stops the query with a message.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+
+from priorly.data.cell_values import missing_numbers
+from priorly.sql.arithmetic import Arithmetic, X
+from priorly.sql.engine import Engine
+from priorly.sql.expressions import Value
+from priorly.values.formats import Format
+from priorly.values.spellings import BLANK_VALUES, TRUTHS
+
+_MICROSECONDS = 86_400e6  # In a day.
+Cases = list[tuple[str, str]]
+
+
+def column(engine: Engine, name: str) -> str:
+    """Refer to a column. Unqualified, SQLite would take the name of an absent one for a string."""
+    return f"t.{engine.name(name)}"
+
+
+def number(q: Arithmetic, name: str, format: Format) -> Value:
+    """Read a column as numbers: a boolean is 0 or 1, a time seconds, a date days since 1970."""
+    if format.type == "date":
+        day = q.number(_MICROSECONDS)
+        value = q.standard("(CAST(_0 AS DOUBLE) / _1)", microseconds(q, name, format), day)
+    else:
+        wanted = "true or false" if format.type == "boolean" else "a number"
+        value = _read(q, name, format, _numbers(q.engine, name, format), wanted)
+    for sentinel in missing_numbers(format):
+        value = q.standard("NULLIF(_0, _1)", value, q.number(sentinel))
+    return value if format.below_one else _percentage(q, name, value)
+
+
+def _percentage(q: Arithmetic, name: str, value: Value) -> Value:
+    """Stop the query at a bare fraction, where training had no percentage so small."""
+    engine, text = q.engine, _trimmed(q.engine, name)
+    stop = refusal(engine, name, "a percentage, such as 12 for 12% or the text 0.5%", text)
+    stop = engine.write("CAST(_0 AS DOUBLE)", stop)
+    is_fraction = engine.write("ABS(_0) < 1 AND _0 <> 0 AND STRPOS(_1, '%') = 0", X, text)
+    sql = f"CASE WHEN {is_fraction} THEN {stop} ELSE {X} END"
+    return q.make(sql, value, depth=engine.most_depth, named=True)
+
+
+def count(q: Arithmetic, name: str, value: Value) -> Value:
+    """Stop the query where a column's number cannot be a count."""
+    engine = q.engine
+    stop = refusal(engine, name, "a count from 0 to 1e100", engine.write("CAST(_0 AS TEXT)", X))
+    stop = engine.write("CAST(_0 AS DOUBLE)", stop)
+    sql = f"CASE WHEN {X} < 0 OR {X} > 1e100 THEN {stop} ELSE {X} END"
+    return q.make(sql, value, low=0.0, high=1e100, depth=18, named=True)
+
+
+def microseconds(q: Arithmetic, name: str, format: Format) -> Value:
+    """Read a column as whole microseconds since 1970.
+
+    Other values stop the query if training had dates. If it had not, they are blank, and so is
+    all text in a database that has a type for dates.
+    """
+    engine = q.engine
+    cases = engine.typed_moment(column(engine, name))
+    iso = engine.iso_moment(_trimmed(engine, name))
+    if format.type != "date":
+        test, value = cases[0] if cases else iso
+        return q.make(f"CASE WHEN {test} THEN {value} END", blank=True, depth=engine.most_depth)
+    with suppress(ValueError):
+        # Not so under %Y-%d-%m.
+        if format.read("2001-02-03") == datetime(2001, 2, 3):
+            cases.append(iso)
+    return _read(q, name, format, cases, "a date", "BIGINT")
+
+
+def refusal(engine: Engine, name: str, wanted: str, text: str) -> str:
+    """Stop the query, naming a column and its value."""
+    advice = f"Column {name!r} must be {wanted}. Convert it in a view. It holds: "
+    return engine.fail(f"{engine.string(advice)} || {text}")
+
+
+def date_part(q: Arithmetic, days: Value, part: str) -> Value:
+    """Return the position of a date's weekday or month."""
+    day = q.standard("FLOOR(_0)", days)
+    if part == "weekday":
+        return q.standard("(_0 + 3 - 7 * FLOOR((_0 + 3) / 7))", day, depth=14)
+    return q.make(f"({q.engine.month(X)} - 1)", day, depth=14)
+
+
+def _read(
+    q: Arithmetic, name: str, format: Format, cases: Cases, wanted: str, type: str = "DOUBLE"
+) -> Value:
+    engine, text = q.engine, _trimmed(q.engine, name)
+    stop = engine.write(f"CAST(_0 AS {type})", refusal(engine, name, wanted, text))
+    cases = [
+        *cases,
+        (_among(engine, text, sorted(BLANK_VALUES | set(format.blanks))), "NULL"),
+        (f"{column(engine, name)} IS NOT NULL", stop),
+    ]
+    sql = f"CASE {' '.join(f'WHEN {test} THEN {value}' for test, value in cases)} END"
+    return q.make(sql, blank=True, depth=engine.most_depth)
+
+
+def _trimmed(engine: Engine, name: str) -> str:
+    return engine.write("TRIM(_0)", engine.text(column(engine, name)))
+
+
+def _numbers(engine: Engine, name: str, format: Format) -> Cases:
+    cell, text = column(engine, name), _trimmed(engine, name)
+    is_number, value = engine.typed_number(cell)
+    if format.type == "boolean":
+        is_number = f"CASE WHEN {is_number} THEN COALESCE({value}, 0) IN (0, 1) END"
+    cases = [(is_number, value)]
+    if format.type != "boolean":
+        digits = engine.write("RTRIM(_0, ' %')", text) if format.unit == "%" else text
+        if format.decimal == ",":  # Then 1.234 may be more than a thousand.
+            digits = engine.write("REPLACE(REPLACE(_0, '.', '?'), ',', '.')", digits)
+        cases.append((engine.is_number(digits), engine.write("CAST(_0 AS DOUBLE)", digits)))
+        cases.append(engine.typed_seconds(cell))
+    if format.type != "number":
+        for truth in (False, True):
+            spellings = (spelling for spelling, meant in TRUTHS.items() if meant == truth)
+            cases.append((_among(engine, text, spellings), engine.number(float(truth))))
+    return cases
+
+
+def _among(engine: Engine, text: str, spellings: Iterable[str]) -> str:
+    listed = engine.string(f"|{'|'.join(spellings).lower()}|")
+    return engine.write("STRPOS(_0, '|' || LOWER(_1) || '|') > 0", listed, text)

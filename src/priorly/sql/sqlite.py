@@ -1,0 +1,168 @@
+"""SQLite. It has no arrays, so a list of numbers is a string of fields of one width."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import count, islice
+
+from priorly.sql.engine import ENTRY, FEW, ITEM, Engine
+from priorly.utils.records import Array
+
+_FIELD = 26
+_KEYS = 32
+_DIGITS = "[0-9][0-9]"
+
+
+class SQLite(Engine):
+    """The steps run for each row as the argument of `json_each`, which acts as a lateral join."""
+
+    dialect = "sqlite"
+    title = "SQLite"
+    most_columns = 2_000
+    most_depth = 55
+    most_cuts = 63
+    bytes = "LENGTH(CAST({} AS BLOB))"
+    fence = "LIMIT -1 OFFSET 0"
+
+    def number(self, value: float) -> str:
+        return super().number(value) if _is_short(value) else _unlisted(_exact(value))
+
+    def extreme(self, greatest: bool, values: Sequence[str]) -> str:
+        return f"{'MAX' if greatest else 'MIN'}({', '.join(values)})"
+
+    def find(self, text: str, keys: Sequence[str]) -> str:
+        # The time to prepare a query grows with the square of its constants, so keys share them.
+        used = set("".join(keys))
+        start, end = islice((c for c in map(chr, count(ord("{"))) if c not in used), 2)
+        sought = f"'{start}' || {text} || '{end}'"
+
+        def among(first: int, stop: int) -> str:
+            if stop - first > _KEYS:
+                size = max(-(-(stop - first) // FEW), _KEYS)
+                cases = (
+                    f"WHEN {text} >= {self.string(keys[i])} THEN {among(i, min(i + size, stop))}"
+                    for i in reversed(range(first, stop, size))
+                )
+                return f"CASE {' '.join(cases)} END"
+            width = max(map(len, keys[first:stop])) + 2
+            packed = self.string("".join(f"{start}{k}{end}".ljust(width) for k in keys[first:stop]))
+            return f"NULLIF(INSTR({packed}, {sought}), 0) / {width} + {first}e0"
+
+        return f"CASE WHEN INSTR({text}, '{end}') = 0 THEN {among(0, len(keys))} END"
+
+    def lookup(self, index: str, table: Array) -> str:
+        fields = [
+            f"{x:.0f}".replace("inf", "9e999") if _is_short(x) else _exact(x)
+            for x in table.tolist()
+        ]
+        width = max(map(len, fields)) + 1
+        packed = "".join(field.rjust(width) for field in fields)
+        blob, size = _unlisted(f"CAST('{packed}' AS BLOB)"), _unlisted(str(width))
+        return f"CAST(SUBSTR({blob}, {index} * {width} + 1, {size}) AS REAL)"
+
+    def those(self, start: str, stop: str, condition: str) -> str:
+        rest = f"SELECT {ITEM} + 1 FROM items WHERE {ITEM} + 1 < {stop}"
+        return (
+            f"(WITH RECURSIVE items({ITEM}) AS (SELECT CAST({start} AS INTEGER) UNION ALL {rest}) "
+            f"SELECT JSON_GROUP_ARRAY({ITEM}) FROM items WHERE {ITEM} < {stop} AND {condition})"
+        )
+
+    def total(self, items: str, value: str) -> str:
+        return f"(SELECT TOTAL({value}) FROM (SELECT value AS {ITEM} FROM JSON_EACH({items})))"
+
+    def fail(self, message: str) -> str:
+        return f"JSON_EXTRACT('0', {message})"
+
+    def text(self, column: str) -> str:
+        return f"({column} || '')"
+
+    def level(self, column: str, truths: tuple[str | None, str | None]) -> str:
+        no, yes, whole = truths[0] or "'0'", truths[1] or "'1'", f"CAST({column} AS INTEGER)"
+        return (
+            f"CASE WHEN TYPEOF({column}) IN ('text', 'null') THEN {self.text(column)} "
+            f"WHEN TYPEOF({column}) = 'blob' THEN QUOTE({column}) "
+            f"ELSE CASE {column} WHEN 0 THEN {no} WHEN 1 THEN {yes} "
+            "WHEN 9e999 THEN 'inf' WHEN -9e999 THEN '-inf' "
+            f"WHEN {whole} THEN {self.text(whole)} ELSE QUOTE({column}) END END"
+        )
+
+    def translate(self, text: str, table: Mapping[str, str]) -> str:
+        return self._rewritten(text, table, 1, "i + LENGTH(new)")
+
+    def compose(self, text: str, runs: Mapping[str, str]) -> str:
+        return self._rewritten(text, runs, len(next(iter(runs))), "MAX(i - 1, 1)")
+
+    def is_fractional(self, column: str) -> str:
+        return f"TYPEOF({column}) = 'real'"
+
+    def typed_seconds(self, column: str) -> tuple[str, str]:
+        clock = f"{column} GLOB '[0-2][0-9]:[0-5][0-9]:[0-5][0-9]*'"
+        return f"{clock} AND RTRIM(SUBSTR({column}, 9), '0123456789') IN ('', '.')", self._clock(
+            column
+        )
+
+    def typed_number(self, column: str) -> tuple[str, str]:
+        return f"TYPEOF({column}) IN ('real', 'integer')", f"CAST({column} AS REAL)"
+
+    def is_number(self, text: str) -> str:
+        # Beside a number, a text is read as one only if all of it can be.
+        return f"CAST({text} AS REAL) = {text} AND ABS({text}) < 9e999"
+
+    def typed_moment(self, column: str) -> list[tuple[str, str]]:
+        return []
+
+    def iso_moment(self, text: str) -> tuple[str, str]:
+        day, rest = f"SUBSTR({text}, 1, 10)", f"SUBSTR({text}, 20)"
+        # The date functions round to milliseconds, so the fraction is read apart.
+        has_fraction = f"{text} GLOB '*:{_DIGITS}.[0-9]*'"
+        whole = f"SUBSTR({text}, 1, 19) || LTRIM({rest}, '.0123456789')"
+        value = (
+            f"CASE WHEN {has_fraction} THEN STRFTIME('%s', {whole}) * 1000000 "
+            f"+ CAST(ROUND(SUBSTR({text}, 20, 7) * 1000000) AS INTEGER) "
+            f"ELSE STRFTIME('%s', {text}) * 1000000 END"
+        )
+        return f"DATE({day}, '+0 days') = {day} AND {value} IS NOT NULL", value
+
+    def month(self, day: str) -> str:
+        # The calendar repeats every 400 years, and the date functions end with the year 9999.
+        return f"CAST(STRFTIME('%m', {day} % 146097 * 86400, 'unixepoch') AS REAL)"
+
+    def join(self, table: str, steps: str, last: str, names: Sequence[str]) -> tuple[str, ...]:
+        # A subquery can return only one value, so the results travel as one string.
+        fields = " || ".join(f"PRINTF('%!{_FIELD}.17e', {name})" for name in names)
+        refusal = self.fail("'This query needs a database whose encoding is UTF-8.'")
+        packed = (
+            f"CASE WHEN LENGTH(CAST('a' AS BLOB)) > 1 THEN {refusal} "
+            f"WHEN {names[0]} IS NOT NULL THEN {fields} END"
+        )
+        results = f"({steps}\n  SELECT JSON_ARRAY({packed}) FROM {last}\n)"
+        read = (
+            f"CAST(SUBSTR(s.value, {i * _FIELD + 1}, {_FIELD}) AS REAL)" for i in range(len(names))
+        )
+        return f"{table} AS t CROSS JOIN JSON_EACH({results}) AS s", "t.*", *read
+
+    def _rewritten(self, text: str, table: Mapping[str, str], width: int, resume: str) -> str:
+        """Walk along a text. A turn looks up what is at `i`, or puts in what the last one found."""
+        at = f"NULLIF(INSTR(entries, '{ENTRY}' || SUBSTR(s, i, {width})), 0) + {width + 1}"
+        new = f"SUBSTR(entries, {at}, INSTR(SUBSTR(entries, {at}), '{ENTRY}') - 1)"
+        return (
+            f"(WITH RECURSIVE packed(entries) AS (SELECT {self._packed(table)}), "
+            f"walk(s, i, new) AS (SELECT {text}, 1, '' UNION ALL SELECT "
+            f"IIF(new > '', SUBSTR(s, 1, i - 1) || new || SUBSTR(s, i + {width}), s), "
+            f"CASE WHEN new > '' THEN {resume} WHEN new = '' THEN i ELSE i + 1 END, "
+            f"IIF(new = '', {new}, '') FROM walk, packed WHERE i + {width - 1} <= LENGTH(s)) "
+            f"SELECT s FROM walk WHERE i + {width - 1} > LENGTH(s))"
+        )
+
+
+def _unlisted(constant: str) -> str:
+    """SQLite compares each constant with all earlier ones, unless those call a function."""
+    return f"IFNULL({constant}, 0)"
+
+
+def _is_short(value: float) -> bool:
+    return math.isinf(value) or (value.is_integer() and abs(value) < 1e15)
+
+
+def _exact(value: float) -> str:
+    """SQLite can miss the last bit of a number that is written with the fewest digits."""
+    return f"{value:.17e}"

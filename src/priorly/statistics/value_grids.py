@@ -1,0 +1,111 @@
+"""Class counts on a grid of numbers that widens by doubling, so that any two grids merge."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from priorly.data.labels import Labels
+from priorly.data.rows import Rows
+from priorly.statistics.base import Names, Statistic, added, check_shapes, taken
+from priorly.statistics.counts import class_counts
+from priorly.statistics.moments import LARGEST, refuse_too_large
+from priorly.utils.records import Array, record
+from priorly.utils.threads import in_parallel
+
+MAX_NODES = 4096
+
+
+@record("histogram")
+class ValueGrid:
+    """`table[node, class]` is the weight in the cell from `edges[node]`, `width` wide.
+
+    While a column has at most `MAX_NODES` distinct values the width is zero, and the edges are
+    those values. Past that it is the smallest power of two that leaves so few cells occupied. It
+    depends only on the set of values, so batches give the grid of one fit. Forgetting keeps it.
+    """
+
+    edges: Array
+    width: float
+    table: Array
+
+    def __post_init__(self) -> None:
+        check_shapes((len(self.edges), self.table.shape[-1]), self.table)
+
+    @classmethod
+    def of(cls, values: Array, labels: Labels) -> Self:
+        """Count one column's values."""
+        known = ~np.isnan(values)
+        width = _width(np.unique(values[known]), 0.0)
+        snapped = _snapped(values, width)
+        edges = np.unique(snapped[known])
+        codes = np.where(known, np.searchsorted(edges, snapped), -1)
+        return cls(edges, width, class_counts(codes[:, None], [len(edges)], labels)[0])
+
+    def plus(self, other: Self, sign: int, column: str) -> Self:
+        """Add or subtract another grid, on cells wide enough for both."""
+        both = np.union1d(self.edges, other.edges)
+        width = _width(both, max(self.width, other.width))
+        edges = np.unique(_snapped(both, width))
+        tables = np.zeros((2, len(edges), self.table.shape[1]))
+        for grid, table in zip((self, other), tables, strict=True):
+            np.add.at(table, np.searchsorted(edges, _snapped(grid.edges, width)), grid.table)
+        table = added(tables[0], tables[1], sign, f"column {column!r}", prior=1)
+        kept = table.any(axis=1)
+        return type(self)(edges[kept], width, table[kept])
+
+
+@record("histograms")
+class Grids(Statistic):
+    """The grids of several columns."""
+
+    columns: Names
+    grids: tuple[ValueGrid, ...]
+
+    @classmethod
+    def of(cls, columns: Names, rows: Rows, labels: Labels) -> Self:
+        """Count each column's values."""
+
+        def measure(column: str) -> ValueGrid:
+            values = rows.number(column).astype(float)
+            if (np.abs(values) > LARGEST).any():
+                refuse_too_large(rows, (column,))
+            return ValueGrid.of(values, labels)
+
+        return cls(columns, tuple(in_parallel(measure, columns, rows.n_rows * len(columns))))
+
+    def plus(self, other: Self, sign: int = 1) -> Self:
+        mine = dict(zip(self.columns, self.grids, strict=True))
+        for column, grid in zip(other.columns, other.grids, strict=True):
+            held = mine.get(column) or ValueGrid(grid.edges[:0], 0.0, grid.table[:0])
+            mine[column] = held.plus(grid, sign, column)
+        return type(self)(tuple(mine), tuple(mine.values()))
+
+    def for_classes(self, index: Array) -> Self:
+        grids = (replace(grid, table=taken(grid.table, index, axis=1)) for grid in self.grids)
+        return replace(self, grids=tuple(grids))
+
+
+def _snapped(values: Array, width: float) -> Array:
+    """Round down to a multiple of the width, which is exact as that is a power of two."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        cells = values / width if width else values
+        return (
+            np.where(np.abs(cells) < 2.0**53, np.floor(cells) * width, values) if width else values
+        )
+
+
+def _width(ordered: Array, least: float) -> float:
+    """Return the narrowest width, from `least` up, that leaves few enough cells occupied."""
+
+    def fits(width: float) -> bool:
+        return bool(np.count_nonzero(np.diff(_snapped(ordered, width))) < MAX_NODES)
+
+    if fits(least):
+        return least
+    low = int(np.frexp(least or np.diff(ordered).min())[1]) - 1
+    high = int(np.frexp(np.abs(ordered).max())[1])
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if fits(2.0**middle) else (middle, high)
+    return 2.0**high

@@ -1,1 +1,0 @@
-"""The terms of the default model, whose cuts and weights are learned."""

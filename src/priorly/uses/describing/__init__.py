@@ -1,1 +1,0 @@
-"""Columns, formulas and tables as a person reads them, for the other uses to share."""

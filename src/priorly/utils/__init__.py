@@ -1,0 +1,1 @@
+"""What every layer leans on: errors, kernels, threads, records, and safe writing."""

@@ -1,0 +1,109 @@
+"""Hot loops that run as plain Python on small jobs and as cached Numba code on large ones.
+
+Loading Numba takes about half a second, and compiling takes longer. So a process interprets its
+kernels until their steps add up to about that cost, and compiles from then on.
+"""
+
+import logging
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from priorly.utils.threads import around_forks
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_steps_left = 400_000
+_CALL_STEPS = 200  # Many tiny calls, as in a service, are worth compiling too.
+_helpers: list[Callable[..., Any]] = []
+loading = threading.Lock()
+"""Is held while Numba is imported or told of a function."""
+
+
+def kernel(
+    steps: Callable[..., float], reorder: bool = True
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Mark a hot loop. `steps` estimates its inner iterations from its arguments.
+
+    With `reorder`, sums may be taken in another order so that they vectorise; NaN and infinity
+    keep their meaning. A sum of table look-ups is faster without.
+    """
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        compiled: Callable[P, R] | None = None
+
+        @wraps(function)
+        def run(*args: P.args, **kwargs: P.kwargs) -> R:
+            global _steps_left
+            nonlocal compiled
+            if compiled is None:
+                _steps_left -= _CALL_STEPS + int(steps(*args, **kwargs))
+                if _steps_left > 0:
+                    with np.errstate(all="ignore"):  # As quiet as the compiled code.
+                        return function(*args, **kwargs)
+                with loading:
+                    compiled = compiled or _compile(function, reorder)
+            return compiled(*args, **kwargs)
+
+        return run
+
+    return decorate
+
+
+def helper(function: Callable[P, R]) -> Callable[P, R]:
+    """Mark a plain function that kernels in the same file call."""
+    _helpers.append(function)
+    return function
+
+
+def _compile(function: Callable[P, R], reorder: bool) -> Callable[P, R]:
+    import numba
+    from numba.extending import register_jitable
+
+    from priorly.utils.kernel_cache import ForgivingCache
+
+    _announce_compiling()
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    while _helpers:
+        register_jitable(**options)(_helpers.pop())
+    if not reorder:
+        options["fastmath"] = {"contract"}
+    compiled: Any = numba.njit(function, nogil=True, **options)
+    with suppress(RuntimeError):  # No folder that Numba tries for its cache can be written to.
+        compiled._cache = ForgivingCache(function)  # Where `cache=True` would put Numba's own.
+    return compiled
+
+
+@contextmanager
+def _not_compiling() -> Iterator[None]:
+    with loading:
+        module = sys.modules.get("numba.core.compiler_lock")
+        with getattr(module, "global_compiler_lock", nullcontext()):
+            yield
+
+
+around_forks(_not_compiling)
+
+
+@cache
+def _announce_compiling() -> None:
+    from numba.core import event
+
+    class Notice(event.Listener):
+        said = False
+
+        def on_start(self, event: object) -> None:
+            if not self.said:
+                self.said = True
+                logging.getLogger("priorly").info("Compiling for speed; later runs reuse this.")
+
+        def on_end(self, event: object) -> None:
+            pass
+
+    event.register("numba:compile", Notice())

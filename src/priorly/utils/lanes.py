@@ -1,0 +1,72 @@
+"""Loops that NumPy runs a whole axis at a time on small jobs, and Numba compiles for large ones.
+
+Growing trees on a thousand rows takes millions of steps, too many to interpret one by one. A loop
+without branches needs no second version for that: when it is interpreted, `lanes` yields all its
+indices at once.
+"""
+
+import sys
+from collections.abc import Callable, Iterable
+from functools import cache, wraps
+from typing import Any, ParamSpec
+
+import numpy as np
+
+from priorly.utils.kernels import kernel, loading
+from priorly.utils.records import Array
+
+P = ParamSpec("P")
+
+_steps_left = 20_000_000  # NumPy does these in about the time that Numba takes to load.
+_ALWAYS_COMPILED = 10**9
+
+
+def lanes(count: int, inner: int = 0) -> Iterable[Any]:
+    """Loop over `range(count)`, around `inner` further loops of lanes."""
+    return (np.arange(count).reshape(count, *(1,) * inner),)
+
+
+def add_at(totals: Array, index: Any, amount: Any) -> None:
+    """Add to `totals[index]`, also where lanes share an index."""
+    np.add.at(totals, index.ravel(), np.broadcast_to(amount, index.shape).ravel())
+
+
+def lanewise(steps: Callable[..., float]) -> Callable[[Callable[P, None]], Callable[P, None]]:
+    """Mark a loop over `lanes`. `steps` estimates its inner iterations from its arguments."""
+
+    def decorate(function: Callable[P, None]) -> Callable[P, None]:
+        compiled = kernel(lambda *_: _ALWAYS_COMPILED)(function)
+
+        @wraps(function)
+        def run(*args: P.args, **kwargs: P.kwargs) -> None:
+            global _steps_left
+            # With Numba loaded already, the compiled loop is much less far away.
+            _steps_left -= int(steps(*args, **kwargs)) * (20 if "numba" in sys.modules else 1)
+            if _steps_left > 0:
+                with np.errstate(all="ignore"):  # As quiet as the compiled code.
+                    return function(*args, **kwargs)
+            with loading:
+                _teach_numba()
+            return compiled(*args, **kwargs)
+
+        return run
+
+    return decorate
+
+
+@cache
+def _teach_numba() -> None:
+    from numba.extending import overload
+
+    def one_at_a_time(count, inner=0):  # type: ignore[no-untyped-def]
+        return lambda count, inner=0: range(count)
+
+    def add_one(totals, index, amount):  # type: ignore[no-untyped-def]
+        def add(totals, index, amount):  # type: ignore[no-untyped-def]
+            totals[np.uintp(index)] += amount
+
+        return add
+
+    # Unless it is inlined, a loop over lanes is not vectorised.
+    overload(lanes, inline="always")(one_at_a_time)
+    overload(add_at)(add_one)

@@ -1,0 +1,39 @@
+"""Adding up a stream of summaries in time that grows no faster than the stream."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_STRING_BYTES = 64
+
+
+def reduced(parts: Iterable[T], add: Callable[[T, T], T]) -> T:
+    """Return the sum of one or more parts, in order.
+
+    An addition copies both sides, so adding each part to a total that grows would take quadratic
+    time. Later parts are added among themselves until they are half the size of the sum before
+    them. All the sums that wait take less than twice the memory of the first.
+    """
+    sums: list[T] = []
+    for part in parts:
+        sums.append(part)
+        del part
+        while len(sums) > 1 and 2 * size_of(sums[-1]) >= size_of(sums[-2]):
+            sums[-2:] = [add(*sums[-2:])]
+    while len(sums) > 1:
+        sums[-2:] = [add(*sums[-2:])]
+    return sums[0]
+
+
+def size_of(value: Any) -> int:
+    """Estimate the bytes in some records, arrays and strings."""
+    if is_dataclass(value):
+        return sum(size_of(getattr(value, field.name)) for field in fields(value))
+    if isinstance(value, dict):
+        return sum(map(size_of, value.values()))
+    if isinstance(value, tuple | list):
+        strings = bool(value) and isinstance(value[0], str)
+        return _STRING_BYTES * len(value) if strings else sum(map(size_of, value))
+    return getattr(value, "nbytes", 0)

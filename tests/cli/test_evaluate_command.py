@@ -1,0 +1,91 @@
+"""priorly evaluate"""
+
+import json
+
+import pytest
+from support import EXAMPLES, close, mixed_table
+
+from priorly import NaiveBayes, evaluate
+from priorly.cli import main
+from priorly.persistence.registry import SPECS
+
+TRAIN, TEST = mixed_table(150), mixed_table(60, seed=1)
+NAIVE = ["train.csv", "-t", "y", "--model", "naive"]
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TRAIN.write_csv("train.csv")
+    TEST.write_csv("test.csv")
+    TEST.drop("y").write_csv("rows.csv")
+    TEST.select("y").write_csv("bare.txt", include_header=False)
+    TEST.select(answer="y").write_csv("headed.csv")
+    TEST.select("y").with_row_index().write_parquet("two.parquet")
+    TEST.select("y")[:-1].write_csv("short.csv")
+    TRAIN.select("y").write_csv("long.csv")
+    NaiveBayes().fit(TRAIN, "y").save("m.priorly")
+
+
+def facts(capsys, *arguments):
+    assert main(["evaluate", *arguments, "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_it_cross_validates_as_python_does(capsys):
+    result = evaluate(NaiveBayes(), TRAIN, "y", folds=4)
+    close(facts(capsys, *NAIVE, "--folds", "4")["log_loss"], result.log_loss)
+    assert main(["evaluate", *NAIVE, "--folds", "4"]) == 0
+    assert capsys.readouterr().out == f"{result}\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [*NAIVE, "--test", "test.csv"],
+        [*NAIVE, "--test", "rows.csv", "--labels", "bare.txt"],
+        ["m.priorly", "test.csv"],
+        ["m.priorly", "rows.csv", "--labels", "headed.csv"],
+        ["m.priorly", "rows.csv", "--labels", "two.parquet"],
+    ],
+)
+def test_every_way_to_give_test_rows_agrees(arguments, capsys):
+    expected = evaluate(NaiveBayes(), TRAIN, "y", test=TEST).log_loss
+    close(facts(capsys, *arguments)["log_loss"], expected)
+
+
+def test_all_models_are_compared_on_the_same_folds(capsys):
+    common = ["train.csv", "-t", "y", "--folds", "3", "--alpha", "2", "--costs", "a:b=3"]
+    compared = facts(capsys, *common, "--model", "all")
+    assert compared["models"].keys() == SPECS.keys()
+    assert compared["models"]["lda"]["auc"] == facts(capsys, *common, "--model", "lda")["auc"]
+    assert main(["evaluate", *common, "--model", "all"]) == 0
+    assert f"that of --model {compared['best']}" in capsys.readouterr().out
+
+
+def test_counts_and_costs(capsys):
+    data = [str(EXAMPLES / "kidney_stones.csv"), "-t", "outcome", "--weight", "count"]
+    found = facts(capsys, *data, "--model", "naive", "--costs", "failure:success=4")
+    assert (found["rows"], found["positive"]) == (700, "failure")
+    assert found["decisions"]["threshold"] == 0.2
+    assert found["decisions"]["saving"] > 0.1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["m.priorly"], "priorly evaluate MODEL DATA"),
+        (["m.priorly", "test.csv", "--alpha", "3"], "scored as it is"),
+        (["m.priorly", "test.csv", "--folds", "3"], "--folds is for cross-validation"),
+        (["m.priorly", "rows.csv"], "--labels"),
+        (["m.priorly", "rows.csv", "--labels", "short.csv"], "only 59 labels"),
+        (["m.priorly", "rows.csv", "--labels", "long.csv"], "150 labels for 60 rows"),
+        ([*NAIVE, "--labels", "bare.txt"], "--labels is for test rows"),
+        ([*NAIVE, "--time", "joined"], "The time of row"),
+        ([*NAIVE, "--costs", "a:z=3"], "not two classes"),
+        (["train.csv", "-t", "why", "--model", "all"], "no column 'why'"),
+    ],
+)
+def test_mistakes_are_named(arguments, message, capsys):
+    assert main(["evaluate", *arguments]) == 2
+    assert message in capsys.readouterr().err
