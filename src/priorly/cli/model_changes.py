@@ -46,7 +46,7 @@ class ModelChange:
     ) -> tuple["Model", "Model"]:
         """Change the model and save it, with no other change between. Return the old and new."""
         from priorly.persistence import model_file as storage
-        from priorly.persistence.updates import locked
+        from priorly.persistence.locking import locked
 
         self.model_file.stat()  # No lock is left beside a model that is not there.
         check_output(self.output, [], model=True)

@@ -35,8 +35,8 @@ from priorly.models import decision_rule
 from priorly.models.decision_rule import Rule
 from priorly.models.model import Model, ModelSpec
 from priorly.models.probabilities import most_probable
+from priorly.models.updates import forgotten, merged
 from priorly.persistence import model_file
-from priorly.persistence.updates import forgotten, merged
 from priorly.report import write_report
 from priorly.utils.aliases import (
     ColumnLike,

@@ -54,7 +54,7 @@ def command(
     """Learn a model from a table, and save it."""
     from priorly.evaluation import sampling
     from priorly.inspection.model_summary import summary
-    from priorly.persistence.updates import replace_model
+    from priorly.persistence.locking import replace_model
 
     if plan:
         data, learn = planned_fit(plan, choice, files, target, weight, reading)

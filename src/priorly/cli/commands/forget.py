@@ -29,7 +29,7 @@ def command(*, change: ModelChange, cluster: Cluster, reading: ReadOptions) -> N
 
 def _forgotten(model: "Model", data: "Data") -> "Model":
     """A script that erases a customer must not report success when it has erased nothing."""
-    from priorly.persistence.updates import NOTHING_FORGOTTEN, same_rows
+    from priorly.models.updates import NOTHING_FORGOTTEN, same_rows
 
     result = model.spec.forget(model, data)
     if same_rows(model, result):

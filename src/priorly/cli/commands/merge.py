@@ -21,8 +21,9 @@ def command(
     json: Json = False,
 ) -> None:
     """Combine models into the model of all their rows."""
+    from priorly.models.updates import merged
     from priorly.persistence import model_file
-    from priorly.persistence.updates import locked, merged
+    from priorly.persistence.locking import locked
 
     if len(model_files) < 2:
         raise InputError("Name two or more models to merge.")

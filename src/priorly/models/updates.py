@@ -1,0 +1,39 @@
+"""Forgetting rows and merging models, with the checks that every kind of model needs."""
+
+import warnings
+
+from priorly.data.batches import Data
+from priorly.models.model import Model
+from priorly.utils.errors import DataWarning, InputError
+from priorly.values.spellings import normalise
+
+NOTHING_FORGOTTEN = "Nothing was forgotten: the data has no row with a label and some weight."
+
+
+def forgotten(model: Model, data: Data) -> Model:
+    """Return the model without some rows, and warn if there were none."""
+    result = model.spec.forget(model, data)
+    if same_rows(model, result):
+        warnings.warn(NOTHING_FORGOTTEN, DataWarning, stacklevel=3)
+    return result.noted()
+
+
+def same_rows(before: Model, after: Model) -> bool:
+    """Say whether an update added or removed no row at all."""
+    return (before.n_rows, before.class_counts.sum()) == (after.n_rows, after.class_counts.sum())
+
+
+def merged(model: Model, other: Model) -> Model:
+    """Return the model of both models' rows, with the settings and decision rule of the first."""
+    mine, theirs = model.schema.target, other.schema.target
+    if (
+        mine
+        and theirs
+        and model.schema.named
+        and other.schema.named
+        and normalise(mine) != normalise(theirs)
+    ):
+        raise InputError(
+            f"One model predicts {mine!r} and the other {theirs!r}. Fit both for the same column."
+        )
+    return model.spec.merge(model, other)
