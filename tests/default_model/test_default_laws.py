@@ -103,7 +103,7 @@ def test_forgetting_equals_a_fresh_fit_and_purges_the_sample(fitted):
     extra = NEW.with_columns(y=pl.lit("gone"), colour=pl.lit("secret"))
     model = fit(pl.concat([TABLE, extra])).forget(extra, "y")
     alike(model, fitted, 0)
-    assert "secret" not in model.model_.scratch.rows.factor("colour").values
+    assert "secret" not in model.model_.training_rows.rows.factor("colour").values
 
 
 @pytest.mark.parametrize("prepare", [lambda model: model, restored])
@@ -151,7 +151,7 @@ def test_a_file_sorted_by_class_is_sampled_like_any_other(monkeypatch, tmp_path)
     monkeypatch.setattr(priority_sample, "MAX_ROWS", 300)
     table = pl.concat([TABLE, NEW.head(5).with_columns(y=pl.lit("rare"))])
     whole = fit(table)
-    assert whole.model_.scratch is None
+    assert whole.model_.training_rows is None
     assert whole.class_count_.tolist() == [200, 200, 200, 5]
 
     files = [tmp_path / f"{i}.parquet" for i in range(7)]

@@ -101,7 +101,7 @@ def test_weights_count_as_rows():
 def test_a_default_model_without_figures_draws_rare_values_rarely():
     model = BayesClassifier().fit(TABLE, "y")
     expected = bits(model)
-    model.model_ = replace(model.model_, scratch=None, importance=Importance())
+    model.model_ = replace(model.model_, training_rows=None, importance=Importance())
     assert bits(model) == pytest.approx(expected, abs=0.04)
 
 

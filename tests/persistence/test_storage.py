@@ -130,7 +130,7 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
     "change",
     [
         lambda fields: fields.pop("lightest"),
-        lambda fields: fields.update(scratch=None),
+        lambda fields: fields.update(training_rows=None),
         lambda fields: fields.update(unheard_of=1),
     ],
     ids=["one that has a default", "one that is never saved", "an unknown one"],

@@ -9,12 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from priorly.data.factor import Factor
 from priorly.data.labels import Classes, Labels
 from priorly.data.rows import Names, Rows
 from priorly.data.schema import Schema
 from priorly.default_model.learners import redaction
-from priorly.default_model.learners.base import BaseLearner, Basis, FittedLearner, check_cells
-from priorly.default_model.learners.bin_mapper import BinMapper, View, known_product
+from priorly.default_model.learners.base import (
+    BaseLearner,
+    Basis,
+    CellSums,
+    FittedLearner,
+    check_cells,
+)
+from priorly.default_model.learners.bin_mapper import FIRST, BinMapper, View, known_product
 from priorly.default_model.learners.gaussians import Gaussians
 from priorly.default_model.learners.main_effects import LevelEffects
 from priorly.default_model.learners.missing_features import MissingFeatures
@@ -22,7 +29,7 @@ from priorly.default_model.learners.words import Phrases
 from priorly.formula.nodes import Apply, Evidence, Formula, add_all
 from priorly.statistics.base import Statistic, check_shapes, taken, union
 from priorly.statistics.counts import Tallies
-from priorly.terms.base import Contribution, Estimates, Smoothing, Term
+from priorly.terms.base import Contribution, Estimates, Smoothing, Term, draw_codes
 from priorly.terms.kinds import KINDS
 from priorly.utils.records import Array, record
 from priorly.utils.threads import serial_blas
@@ -201,6 +208,23 @@ class Learned(Term):
         """Tabulate each column by class, before any weighting."""
         for kind, statistic in self.summaries.items():
             yield from KINDS[kind](statistic, Smoothing(), self.schema).estimates(credibility)
+
+    def draw_marginals(
+        self, classes: Array, random: np.random.Generator
+    ) -> dict[str, Factor | Array]:
+        """Draw levels and bins as often as each class had them."""
+        features: dict[str, Factor | Array] = {
+            table.feature: Factor(draw_codes(table.count, classes, random), table.keys)
+            for table in self.estimates(0)
+            if table.measure == "probability"
+        }
+        grid, bins = self.grid, self.statistics.get("numbers")
+        if isinstance(bins, CellSums):
+            tables = np.split(bins.counts, np.cumsum(grid.sizes[: len(grid.numeric)]))
+            for name, cuts, counts in zip(grid.numeric, grid.cuts, tables, strict=False):
+                values = np.array([*[np.nan] * FIRST, np.nextafter(cuts[0], -np.inf), *cuts])
+                features[name] = values[draw_codes(counts, classes, random)]
+        return features
 
     def formula(self) -> Evidence:
         codes = self.grid.formulas()

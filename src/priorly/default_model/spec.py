@@ -27,11 +27,12 @@ from priorly.utils.threads import serial_blas
 class DefaultSpec(ModelSpec):
     """Many kinds of evidence, weighted by how well they predict rows that they did not see.
 
-    While every row is in `Model.scratch`, the sample, an update learns the plan afresh.
+    While every row is in `Model.training_rows`, the sample, an update learns the plan afresh.
     """
 
     name = "auto"
     title = "BayesClassifier"
+    is_additive = False
 
     interactions: bool = True
     random_state: int = 0
@@ -67,6 +68,9 @@ class DefaultSpec(ModelSpec):
             "plan": self.plan if self.plan_given else None
         }
 
+    def refit_parameters(self) -> dict[str, Any]:
+        return self.parameters() | {"plan": None}
+
     def measure(self, batch: Batch) -> dict[str, Statistic]:
         assert self.plan is not None
         with serial_blas():
@@ -87,9 +91,9 @@ class DefaultSpec(ModelSpec):
             raise InputError(
                 "The plan differs from the one that the model was fitted on. Call fit."
             )
-        if start.scratch is None or self.plan is not None:
+        if start.training_rows is None or self.plan is not None:
             return self._counted(data, plan_in(start), start.schema, start)
-        held: PrioritySample = start.scratch
+        held = start.training_rows
         new = self.summed(data, PrioritySample.of, PrioritySample.plus, start.schema)
         model = self._planned(data, held.plus(new.spelt_as(held, keep_apart=True)), held)
         return replace(
@@ -97,16 +101,16 @@ class DefaultSpec(ModelSpec):
         ).checked()
 
     def forget(self, model: Model, data: Data) -> Model:
-        if model.scratch is not None:
+        if model.training_rows is not None:
             gone = self.summed(data, PrioritySample.of, PrioritySample.plus, model.schema)
-            left = model.scratch.plus(gone.spelt_as(model.scratch), -1)
+            left = model.training_rows.plus(gone.spelt_as(model.training_rows), -1)
             if left.complete and left.rows.n_rows:
                 return replace(self._planned(data, left.without_empty_classes()), rule=model.rule)
         return _sealed(ModelSpec.forget(self, model, data))
 
     def merge(self, model: Model, other: Model) -> Model:
-        if isinstance(other.spec, DefaultSpec) and model.scratch and other.scratch:
-            held = model.scratch, other.scratch
+        if isinstance(other.spec, DefaultSpec) and model.training_rows and other.training_rows:
+            held = model.training_rows, other.training_rows
             return replace(self._planned(None, PrioritySample.plus(*held), *held), rule=model.rule)
         if isinstance(other.spec, DefaultSpec):
             mine, theirs = plan_in(model), plan_in(other)
@@ -125,7 +129,7 @@ class DefaultSpec(ModelSpec):
         return replace(self, plan_given=True)._counted(data, plan_in(model), model.schema)
 
     def unchanged(self, model: Model) -> str:
-        if model.scratch is not None:
+        if model.training_rows is not None:
             return ""
         return (
             "The counts are exact; the plan's numeric cuts, centres, rules and weights stay as "
@@ -161,7 +165,7 @@ class DefaultSpec(ModelSpec):
             report_unlabelled(sample.unlabelled)
             model = Model(spec, schema, labels.classes, labels.totals, statistics, sample.n_rows)
             held = replace(sample, unlabelled=0)
-            return replace(model, scratch=held, lightest=labels.lightest).checked()
+            return replace(model, training_rows=held, lightest=labels.lightest).checked()
         models = []
         for held in earlier:
             model = spec.of_batch(Batch(Rows(held.rows.table, schema), held.labels))

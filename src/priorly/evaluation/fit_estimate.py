@@ -12,7 +12,6 @@ from priorly.evaluation.accumulator import Accumulator
 from priorly.evaluation.census import Census
 from priorly.evaluation.cross_validation import COUNT, by_case, by_folds
 from priorly.evaluation.fold_assignment import FoldedData, Passes, Ready
-from priorly.evaluation.fold_models import is_additive
 from priorly.evaluation.holdout import tested
 from priorly.evaluation.reservoir import sample_of
 from priorly.evaluation.result import Evaluation
@@ -69,13 +68,12 @@ def quick_estimate(model: Model, data: Data) -> Estimate:
 
 def _held_out(model: Model, sample: Batch) -> Evaluation:
     spec, size = model.spec, sample.rows.n_rows
-    additive = is_additive(spec)
     if len(model.classes) < 2:
         raise InputError("There is only one class.")
     census = Census.of_batch(model, sample)
     # The copies of a sampled row would stay in the model.
     plain = (sample.labels.weights == 1).all() and census.repeats_among(model.n_rows) < _FEW_COPIES
-    if additive and plain and not model.identifiers and size < model.n_rows:
+    if spec.is_additive and plain and not model.identifiers and size < model.n_rows:
         with suppress(InputError):  # Subtraction is refused where it would lose digits.
             tally, n_parts = Accumulator(model.classes), -(-_FOLDS * size // model.n_rows)
             for start in range(n_parts):  # None is more than a fold of all the rows.
@@ -84,7 +82,7 @@ def _held_out(model: Model, sample: Batch) -> Evaluation:
             return tested(model, tally, f"{size:,} sampled rows, subtracted from the model")
     passes, census = by_case(spec, Passes(spec, Ready(lambda: [sample], None)), census)
     within = f" of {size:,} sampled rows" if size < model.n_rows else ""
-    if additive and len(model.used_columns) <= _MOST_COLUMNS:
+    if spec.is_additive and len(model.used_columns) <= _MOST_COLUMNS:
         folds, method = StratifiedFolds(_FOLDS, census), f"{COUNT}-fold cross-validation{within}"
     else:
         folds = HoldOut(4, census)

@@ -26,11 +26,6 @@ class _TooLargeError(Exception):
     """The folds' statistics do not fit in memory together."""
 
 
-def is_additive(spec: ModelSpec) -> bool:
-    """Say whether learning is only adding up statistics, with no plan to choose from the rows."""
-    return type(spec).learn is ModelSpec.learn
-
-
 def surveyed(
     spec: ModelSpec, passes: Passes, hidden: Collection[str]
 ) -> tuple[Model, Census, Names]:
@@ -39,7 +34,7 @@ def surveyed(
     Return a model that knows the classes but has no statistics, the cases, and the columns to hide.
     Identifiers are among those, as in a fold they have gaps and no longer look like identifiers.
     """
-    summing = spec if is_additive(spec) else Naive(spec.columns)
+    summing = spec if spec.is_additive else Naive(spec.columns)
 
     def measure(batch: Batch) -> tuple[Model, PrioritySample]:
         shown = Batch(Rows(batch.rows.table, hiding(batch.rows.schema, hidden)), batch.labels)
@@ -65,13 +60,12 @@ def surveyed(
 
 def fold_models(spec: ModelSpec, dealt: FoldedData, whole: Model) -> Iterator[dict[int, Model]]:
     """Return the folds' models, as many at a time as fit in memory. `whole` gives the classes."""
-    parts = _measured(spec, dealt) if is_additive(spec) else []
+    parts = _measured(spec, dealt) if spec.is_additive else []
     filled = dealt.filled()
     tested = [f for f in filled[dealt.folds.ordered :] if f in dealt.folds.tested]
     if len(filled) < 2 or not tested:
         raise InputError("There are too few rows to hold any out. Evaluation needs more of them.")
-    # A plan that was learned before may have seen the rows that are now held out.
-    settings = {name: value for name, value in spec.parameters().items() if name != "plan"}
+    settings = spec.refit_parameters()
     if isinstance(spec.priors, tuple):  # By name, as a fold may lack a class.
         shares = replace(whole, spec=spec).class_prior
         settings["priors"] = dict(zip(whole.classes.names, shares, strict=True))
@@ -83,7 +77,7 @@ def fold_models(spec: ModelSpec, dealt: FoldedData, whole: Model) -> Iterator[di
         models = (replace(m, spec=fresh, schema=replace(m.schema, suspects=())) for m in sums)
     else:
         training = (Ready(partial(dealt.rows, f), None) for f in tested)
-        models = (replace(fresh.learn(data), scratch=None) for data in training)
+        models = (replace(fresh.learn(data), training_rows=None) for data in training)
     return _in_groups(tested, models)
 
 

@@ -8,13 +8,10 @@ import numpy as np
 from priorly.data.factor import Factor
 from priorly.data.rows import Rows
 from priorly.data.table import Table
-from priorly.default_model.learners.base import CellSums
-from priorly.default_model.learners.bin_mapper import FIRST
-from priorly.default_model.plan import Learned
 from priorly.formula.traversal import Known
 from priorly.models.information import bits_in, entropy, most_rows
 from priorly.models.model import Model
-from priorly.terms.base import Term, draw_codes
+from priorly.terms.base import Term
 from priorly.terms.evidence_names import columns_behind
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
@@ -34,17 +31,15 @@ def estimated_bits(model: Model) -> dict[str, float]:
     features: Features = {}
     terms = []
     for term in model.terms:
+        if term.is_bag:
+            for name, value in _from_counts(model, term):
+                bits[name] += value
+            continue
         try:
             features |= term.draw(classes, random)
         except InputError:
-            measures = {table.measure for table in term.estimates(0)}
-            if measures and "gaussian" not in measures and not isinstance(term, Learned):
-                for name, value in _from_counts(model, term):
-                    bits[name] += value
-                continue
             features |= _spread_evenly(Known.of(term.formula()), n_rows, random)
-            if isinstance(term, Learned):
-                features |= _as_counted(term, classes, random)
+            features |= term.draw_marginals(classes, random)
         terms.append(term)
     table = Table(tuple(features), n_rows, list(features.values()).__getitem__)
     return bits | bits_in(model, terms, Rows.of_values(table, model.schema))
@@ -61,22 +56,6 @@ def _spread_evenly(known: Known, n_rows: int, random: np.random.Generator) -> Fe
         picks = random.integers(len(words), size=(n_rows, _WORDS)).tolist()
         texts = [" ".join(words[i] for i in row) for row in picks]
         features[name] = Factor(np.arange(n_rows), texts)
-    return features
-
-
-def _as_counted(term: Learned, classes: Array, random: np.random.Generator) -> Features:
-    """Draw the default model's levels and ranges as often as each class had them."""
-    features: Features = {
-        table.feature: Factor(draw_codes(table.count, classes, random), table.keys)
-        for table in term.estimates(0)
-        if table.measure == "probability"
-    }
-    grid, ranges = term.grid, term.statistics.get("numbers")
-    if isinstance(ranges, CellSums):
-        tables = np.split(ranges.counts, np.cumsum(grid.sizes[: len(grid.numeric)]))
-        for name, cuts, counts in zip(grid.numeric, grid.cuts, tables, strict=False):
-            values = np.array([*[np.nan] * FIRST, np.nextafter(cuts[0], -np.inf), *cuts])
-            features[name] = values[draw_codes(counts, classes, random)]
     return features
 
 

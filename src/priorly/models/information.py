@@ -62,8 +62,7 @@ class Importance:
         """Return the figures with the sample measured into them, by the model as it is."""
         if not model.class_counts.any():
             return Importance()
-        if model.scratch is not None:  # The default model still holds every row.
-            held = model.scratch
+        if (held := model.training_rows) is not None:
             sample = RowSample.of(held.rows, held.labels.weights, model.class_counts.sum())
             earlier = Importance()
         elif self.samples:

@@ -21,6 +21,7 @@ from priorly.models.decision_rule import Rule
 from priorly.models.information import Importance
 from priorly.models.probabilities import repeated, softmax
 from priorly.models.settings import Priors
+from priorly.sampling.priority_sample import PrioritySample
 from priorly.statistics.base import (
     PRECISION,
     ROUNDING,
@@ -49,6 +50,13 @@ class ModelSpec(ABC):
     title: ClassVar[str]
     """The name of the estimator."""
     default_kind: ClassVar[str] = BLANK
+    """The kind of a column that is not declared. `BLANK` infers it from the values."""
+    is_additive: ClassVar[bool] = True
+    """Whether fitting only adds up statistics, and chooses nothing else from the rows.
+
+    If so, the model of some rows is exactly the sum of the models of their subsets, and setting a
+    column to blank gives the model that was fitted without it.
+    """
 
     columns: str | dict[str, str] | None = None
     priors: Priors = None
@@ -62,6 +70,10 @@ class ModelSpec(ABC):
     @abstractmethod
     def parameters(self) -> dict[str, Any]:
         """Return the estimator's parameters."""
+
+    def refit_parameters(self) -> dict[str, Any]:
+        """Return the parameters, less any that were learned from rows and would leak them."""
+        return self.parameters()
 
     @abstractmethod
     def measure(self, batch: Batch) -> dict[str, Statistic]:
@@ -148,8 +160,8 @@ class Model:
     n_rows: int = 0
     rule: Rule | None = None
     """The decision rule that is saved with the model, if any."""
-    scratch: Any = field(default=None, metadata={"saved": False})
-    """What the spec keeps in memory between updates. It is never saved or pickled."""
+    training_rows: PrioritySample | None = field(default=None, metadata={"saved": False})
+    """Every training row, if the spec keeps them to refit on. They are never saved or pickled."""
     crowded: Names = ()
     """The columns that are left out for having more than `limits.MAX_LEVELS` levels."""
     lightest: float = 1.0
@@ -162,7 +174,7 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         state = {f.name: getattr(self, f.name) for f in fields(self)}
-        return state | {"scratch": None, "importance": self._measured_importance}
+        return state | {"training_rows": None, "importance": self._measured_importance}
 
     def measured(self) -> "Model":
         """Return the model with figures for its columns' importance, in place of a sample."""

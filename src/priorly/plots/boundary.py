@@ -10,7 +10,6 @@ from matplotlib.patches import Patch
 from priorly.data.batches import Data
 from priorly.data.rows import Rows
 from priorly.data.table import Table
-from priorly.evaluation.fold_models import is_additive
 from priorly.inspection.feature_values import view_of
 from priorly.inspection.selection import largest
 from priorly.inspection.value_groups import finite, quantiles
@@ -121,7 +120,7 @@ def _reduced(study: Study, columns: dict[str, Array]) -> tuple[Model, str]:
     points = "\nPoints: judged on all columns"
     if len(model.used_columns) == 2:
         return model, ""
-    if is_additive(model.spec):
+    if model.spec.is_additive:
         return model, "Shading: these two columns alone" + points
     # Weights that were learned beside other columns do not hold once those are all blank.
     priors = dict(zip(model.classes.names, model.class_prior.tolist(), strict=True))

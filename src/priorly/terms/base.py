@@ -74,6 +74,9 @@ class Estimates:
 class Term(ABC):
     """Evidence from some features. A term is derived from statistics, and never changes."""
 
+    is_bag: ClassVar[bool] = False
+    """Whether it scores a bag of words or counts, whose size in a row it does not model."""
+
     columns: Names
     """The features that it reads."""
     identifiers: Names = ()
@@ -114,6 +117,12 @@ class Term(ABC):
             f"Rows cannot be drawn from this model: its evidence from {self.columns[0]!r} is not "
             "a normalised density. Use a classical model, with no count bags or text."
         )
+
+    def draw_marginals(
+        self, classes: Array, random: np.random.Generator
+    ) -> dict[str, Factor | Array]:
+        """Stand in for `draw`: draw each feature that has counts by class, ignoring the others."""
+        return {}
 
     def redrawn(self, random: np.random.Generator) -> "Term":
         """Return the term with parameters drawn from their posterior."""

@@ -14,6 +14,8 @@ from priorly.utils.records import Array
 class Multinomial(Linear):
     """Each unit counts the log of its column's smoothed share of the class's bag."""
 
+    is_bag = True
+
     def log_tables(self) -> tuple[Array, Array]:
         evidence = self._log_shares(self.statistic.total)
         return evidence, np.broadcast_to(0.0, evidence.shape)

@@ -24,6 +24,7 @@ class Text(Counting):
     """Each word counts as often as it occurs. Past the limit, the rarest words are dropped."""
 
     reads = "text"
+    is_bag = True
 
     @classmethod
     def measure(cls, columns: Names, rows: Rows, labels: Labels) -> Tallies:
