@@ -12,7 +12,7 @@ from support import close, every_model, mixed_table
 import priorly
 from priorly import DataWarning, InputError, JointBayes, NaiveBayes
 from priorly.models import limits
-from priorly.statistics.counts import Counts
+from priorly.statistics.counts import LevelCounts
 from priorly.terms import text
 from priorly.utils.hashing import row_keys
 from priorly.utils.reduction import reduced
@@ -78,7 +78,7 @@ def test_ten_times_the_batches_copy_about_ten_times_the_cells():
 def test_counts_add_up_whichever_keys_are_new(parts, loose):
     name = str.lower if loose else str
     parts = [list({name(key): key for key in sorted(part)}.values()) for part in parts]
-    counts = [Counts.of(keys, np.ones((len(keys), 1)), loose) for keys in parts]
+    counts = [LevelCounts.of(keys, np.ones((len(keys), 1)), loose) for keys in parts]
     total = reduce(lambda a, b: a.plus(b, 1, "x"), counts)
     seen = [name(key) for part in parts for key in part]
     assert list(total.keys) == sorted(set(total.keys))
@@ -155,7 +155,7 @@ class TestVocabulary:
             assert len(counts.keys) <= 200
             short = exact.table.copy()
             short[exact.find(counts.keys)] -= counts.table
-            assert short.min() >= 0 and short.sum(axis=1).max() <= counts.lost
+            assert short.min() >= 0 and short.sum(axis=1).max() <= counts.max_error
             close(model.predict_proba(new), unbounded.predict_proba(new), 0.03)
 
     def test_forgetting_leaves_no_word_of_the_forgotten_rows(self):

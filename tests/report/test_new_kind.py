@@ -12,10 +12,10 @@ from priorly.report import content
 from priorly.statistics.moments import quotient
 from priorly.terms.categorical import Categorical
 from priorly.terms.kinds import KINDS
-from priorly.terms.linear_counts import Linear
+from priorly.terms.linear_counts import LinearCountTerm
 
 
-class Geometric(Linear):
+class Geometric(LinearCountTerm):
     def log_tables(self):
         mean = quotient(self.statistic.total + 1, self.statistic.count + 1).T
         return np.log(mean / (1 + mean)), -np.log1p(mean)

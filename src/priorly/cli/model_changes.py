@@ -121,7 +121,7 @@ def say_result(model: "Model", done: str, facts: dict[str, Any], output: Path, j
     """Print what was done, the model that it left, and what it did not change."""
     from priorly.inspection.model_summary import summary
 
-    has_rows, unchanged = model.class_counts.any(), model.spec.unchanged(model)
+    has_rows, unchanged = model.class_counts.any(), model.spec.update_caveat(model)
     described = summary(model) if has_rows else {"model": model.spec.name, "rows": 0}
     if json:
         say_json(described | facts | {"unchanged": unchanged or None, "saved": str(output)})

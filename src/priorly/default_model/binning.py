@@ -15,7 +15,7 @@ from priorly.default_model.learners.bin_mapper import (
 )
 from priorly.sampling.row_keys import numeric_features
 from priorly.statistics.base import positions
-from priorly.statistics.counts import Counts, class_counts
+from priorly.statistics.counts import LevelCounts, class_counts
 from priorly.utils.hashing import multipliers
 from priorly.utils.records import Array
 
@@ -73,7 +73,7 @@ def grid_of(rows: Rows, labels: Labels, n_cases: Array) -> BinMapper:
             else []
         )
         levels.append(
-            Counts.of([factor.values[i] for i in used], FIRST + np.arange(len(used))[:, None])
+            LevelCounts.of([factor.values[i] for i in used], FIRST + np.arange(len(used))[:, None])
         )
         blanks.append(blank and bool(used))
     grid = BinMapper(numeric, cuts, categorical, tuple(levels), BLANK * np.array(blanks, np.uint8))

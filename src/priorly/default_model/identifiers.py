@@ -7,9 +7,9 @@ import numpy as np
 from priorly.data.identifier_sketch import FEWEST_ROWS
 from priorly.data.rows import Names
 from priorly.sampling.priority_sample import PrioritySample
-from priorly.statistics.counts import Counts
+from priorly.statistics.counts import LevelCounts
 from priorly.statistics.moments import Moments
-from priorly.terms.identifier_rules import names_rows, numbering_rows
+from priorly.terms.identifier_rules import has_unique_levels, serial_number_columns
 from priorly.utils.records import Array
 
 
@@ -33,11 +33,11 @@ def _tells_rows_apart(name: str, sample: PrioritySample) -> bool:
     if rows.schema.kind_of[name] == "categorical":
         levels = rows.factor(name)
         sizes = np.bincount(levels.codes + 1, sample.labels.weights, len(levels.values) + 1)
-        return names_rows(Counts(tuple(levels.values), sizes[1:, None]))
+        return has_unique_levels(LevelCounts(tuple(levels.values), sizes[1:, None]))
     if rows.schema.kind_of[name] != "gaussian" or not _distinct_integers(rows.number(name)):
         return False
     once = replace(sample.labels, weights=np.ones(rows.n_rows))
-    return bool(numbering_rows(Moments.of((name,), rows, once)))
+    return bool(serial_number_columns(Moments.of((name,), rows, once)))
 
 
 def _distinct_integers(x: Array) -> bool:

@@ -27,8 +27,8 @@ from priorly.default_model.learners.main_effects import LevelEffects
 from priorly.default_model.learners.missing_features import MissingFeatures
 from priorly.default_model.learners.words import Phrases
 from priorly.formula.nodes import Apply, Evidence, Formula, add_all
-from priorly.statistics.base import Statistic, check_shapes, taken, union
-from priorly.statistics.counts import Tallies
+from priorly.statistics.base import Statistic, check_shapes, take_or_zero, union
+from priorly.statistics.counts import ColumnCounts
 from priorly.terms.base import Contribution, Estimates, Smoothing, Term, draw_codes
 from priorly.terms.kinds import KINDS
 from priorly.utils.records import Array, record
@@ -123,7 +123,9 @@ class Learned(Term):
     def __init__(
         self, plan: Plan, statistics: Mapping[str, Statistic], classes: Classes, class_counts: Array
     ) -> None:
-        offsets = taken(plan.offsets, plan.classes.find(classes.labels, loosely=True), axis=1)
+        offsets = take_or_zero(
+            plan.offsets, plan.classes.find(classes.labels, loosely=True), axis=1
+        )
         self.offsets = offsets[:-1]
         basis = Basis(plan.grid, class_counts, plan.unit, offsets[-1])
         self.grid, self.identifiers = plan.grid, plan.identifiers
@@ -198,7 +200,7 @@ class Learned(Term):
             LevelEffects(np.zeros(len(self.grid.categorical))),
             self.summaries.get("categorical"),
         )
-        rest = [levels.fitted(summary, self.basis)] if isinstance(summary, Tallies) else []
+        rest = [levels.fitted(summary, self.basis)] if isinstance(summary, ColumnCounts) else []
         return [*self.on_grid, *self.alone, *rest]
 
     def _counted(self, view: View, j: int, row: int, k: int) -> str:

@@ -8,7 +8,7 @@ from priorly.default_model.learners.base import CellSums
 from priorly.default_model.learners.words import Phrases
 from priorly.default_model.plan import CLASSES, Legible, Plan
 from priorly.models.model import Model
-from priorly.statistics.counts import Tallies
+from priorly.statistics.counts import ColumnCounts
 from priorly.values.level_matching import level_key
 
 
@@ -17,7 +17,7 @@ def with_rows(plan: Plan, model: Model) -> Plan:
     legible, statistics = plan.legible(), model.statistics
     tallies = statistics.get("categorical")
     held: dict[str | int, Sequence[str]] = {CLASSES: model.classes.names}
-    if isinstance(tallies, Tallies):
+    if isinstance(tallies, ColumnCounts):
         levels = {name: c.keys for name, c in zip(tallies.columns, tallies.counts, strict=True)}
         held |= {j: levels[n] for j, n in enumerate(plan.grid.categorical) if n in levels}
     kept = {key: _among(legible[key], names) for key, names in held.items()}

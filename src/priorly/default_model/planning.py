@@ -39,7 +39,7 @@ from priorly.default_model.tree_grower import Grower
 from priorly.sampling.priority_sample import PrioritySample
 from priorly.sampling.row_keys import numeric_features
 from priorly.statistics.base import Statistic
-from priorly.statistics.counts import Tallies
+from priorly.statistics.counts import ColumnCounts
 from priorly.terms.text import MAX_WORDS
 from priorly.utils.records import Array
 from priorly.utils.threads import in_parallel
@@ -273,7 +273,7 @@ class _Planner:
             if isinstance(part, Interactions):
                 part = part.only(np.flatnonzero(part.weights))
                 statistic = part.measure(self.view, self.labels)
-            if isinstance(part, LevelEffects) and isinstance(statistic, Tallies):
+            if isinstance(part, LevelEffects) and isinstance(statistic, ColumnCounts):
                 statistic = statistic.only(part.columns(self.view.grid))
             kept.append(replace(proposal, part=part, statistic=statistic))
         return kept
@@ -312,7 +312,7 @@ class _Planner:
                 statistics[name] = statistic
                 held_out.append(evidence[:d].sum(axis=0, where=used[:d, None, None]))
             elif isinstance(proposal.part, LevelEffects) and used[d:].any():
-                assert isinstance(statistic, Tallies)
+                assert isinstance(statistic, ColumnCounts)
                 alone["levels alone"] = levels = LevelEffects(used[d:] * 1.0)
                 statistics["levels alone"] = statistic.only(levels.columns(self.view.grid))
                 held_out.append(evidence.sum(axis=0, where=used[d:, None, None]))

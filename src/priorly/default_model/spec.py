@@ -128,7 +128,7 @@ class DefaultSpec(ModelSpec):
     def counted_like(self, model: Model, data: Data) -> Model:
         return replace(self, plan_given=True)._counted(data, plan_in(model), model.schema)
 
-    def unchanged(self, model: Model) -> str:
+    def update_caveat(self, model: Model) -> str:
         if model.training_rows is not None:
             return ""
         return (

@@ -9,27 +9,27 @@ from priorly.data.batches import Batch, Data
 from priorly.data.column_selection import keeping
 from priorly.data.labels import Classes, Labels
 from priorly.data.rows import Rows
-from priorly.diagnostics.drift import drifted
-from priorly.diagnostics.duplicate_columns import repeats
-from priorly.diagnostics.duplicate_rows import copies
+from priorly.diagnostics.drift import find_drift
+from priorly.diagnostics.duplicate_columns import find_duplicate_columns
+from priorly.diagnostics.duplicate_rows import find_duplicate_rows
 from priorly.diagnostics.finding import Finding
-from priorly.diagnostics.leaks import leaks
-from priorly.diagnostics.outliers import unlikely
+from priorly.diagnostics.leaks import find_leaks
+from priorly.diagnostics.outliers import find_outliers
 from priorly.diagnostics.profiles import checked_columns, profiles
-from priorly.diagnostics.ranked_sample import Ranked, thinned
-from priorly.diagnostics.simpson import reversals
+from priorly.diagnostics.ranked_sample import RankedSample, rows_to_check
+from priorly.diagnostics.simpson import find_reversals
 from priorly.evaluation.census import Census
 from priorly.evaluation.reservoir import Reservoir, sample_of
 from priorly.models.model import Model
 
-__all__ = ["Finding", "Watch", "check", "in_new_rows", "in_training"]
+__all__ = ["DriftMonitor", "Finding", "check", "in_new_rows", "in_training"]
 
 
 def check(model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> list[Finding]:
     """Check any input: with labels as training rows, and without as new rows."""
     if y is not None:
         return in_training(model, sample_of(model, Data(X, y, sample_weight)))
-    watch = Watch(model)
+    watch = DriftMonitor(model)
     for rows in model.rows(X):
         watch.see(rows)
     return watch.findings()
@@ -40,22 +40,29 @@ def in_training(model: Model, batch: Batch) -> list[Finding]:
     if not batch.rows.n_rows:
         return []
     census = Census.of_batch(model, batch)
-    table = Ranked.of(model, batch, census)
+    table = RankedSample.of(model, batch, census)
     if not table.names:
         return []
-    return [*leaks(table), *copies(census, model), *repeats(table), *reversals(table)]
+    return [
+        *find_leaks(table),
+        *find_duplicate_rows(census, model),
+        *find_duplicate_columns(table),
+        *find_reversals(table),
+    ]
 
 
 def in_new_rows(model: Model, rows: Rows) -> list[Finding]:
     """Look for drift from training, and for rows that are unlikely under every class."""
     if not rows.n_rows:
         return []
-    sample = rows.take(kept) if len(kept := thinned(model, rows.n_rows)) < rows.n_rows else rows
+    sample = (
+        rows.take(kept) if len(kept := rows_to_check(model, rows.n_rows)) < rows.n_rows else rows
+    )
     found = profiles(model, sample)
-    return [*drifted(found, model), *unlikely(found, sample)]
+    return [*find_drift(found, model), *find_outliers(found, sample)]
 
 
-class Watch:
+class DriftMonitor:
     """`in_new_rows` for a stream. Its first batch alone would mislead, as a file may be sorted."""
 
     def __init__(self, model: Model) -> None:

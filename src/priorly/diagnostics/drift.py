@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from priorly.diagnostics.finding import Evidence, Finding, named
-from priorly.diagnostics.profiles import LevelProfile, Numbers, Profile
+from priorly.diagnostics.profiles import LevelProfile, NumericProfile, Profile
 from priorly.models.model import Model
 
 _FEWEST_ROWS = 30
@@ -13,19 +13,19 @@ _Z = 5.0  # Chance exceeds this in fewer than one of 100,000 columns.
 _LEAST_SHIFT = 0.5
 _LEAST_WIDENING = 2.0
 _LEAST_MOVED = 0.2
-_REACH = 6.0
+_CLIP_DEVIATIONS = 6.0
 """Values are clipped this many deviations out, so that one outlier is not drift."""
 _MOST_SHOWN = 10
 
-Change = tuple[float, str, str, str]
+Shift = tuple[float, str, str, str]
 """How many times the least change that counts; what changed; from what; and to what."""
 
 
-def drifted(profiles: Sequence[Profile], model: Model) -> Iterator[Finding]:
+def find_drift(profiles: Sequence[Profile], model: Model) -> Iterator[Finding]:
     """Find the columns whose mean, spread, shares of levels or share of blanks has moved far."""
     changes = {}
     for profile in profiles:
-        found = _numbers(profile) if isinstance(profile, Numbers) else _levels(profile)
+        found = _numbers(profile) if isinstance(profile, NumericProfile) else _levels(profile)
         if change := max([*found, *_blanks(profile, model.class_counts.sum())], default=None):
             changes[profile.column] = change
     if not changes:
@@ -42,12 +42,14 @@ def drifted(profiles: Sequence[Profile], model: Model) -> Iterator[Finding]:
     )
 
 
-def _numbers(profile: Numbers) -> Iterator[Change]:
+def _numbers(profile: NumericProfile) -> Iterator[Shift]:
     x = profile.values[~np.isnan(profile.values)]
     mean, deviation = profile.overall()
     if min(len(x), profile.count.sum()) < _FEWEST_ROWS or not deviation:
         return
-    z = (x.clip(mean - _REACH * deviation, mean + _REACH * deviation) - mean) / deviation
+    z = (
+        x.clip(mean - _CLIP_DEVIATIONS * deviation, mean + _CLIP_DEVIATIONS * deviation) - mean
+    ) / deviation
     shift, spread = abs(z.mean()), z.std()
     error = np.sqrt(max(spread, 1) ** 2 / len(x) + 1 / profile.count.sum())
     if shift > max(_LEAST_SHIFT, _Z * error):
@@ -58,7 +60,7 @@ def _numbers(profile: Numbers) -> Iterator[Change]:
         yield spread / _LEAST_WIDENING, "standard deviation", f"{deviation:.4g}", f"{x.std():.4g}"
 
 
-def _levels(profile: LevelProfile) -> Iterator[Change]:
+def _levels(profile: LevelProfile) -> Iterator[Shift]:
     before = np.append(profile.counts.table.sum(axis=1), 0)
     now = np.bincount(profile.found[profile.found >= 0], minlength=len(before))
     n_before, n_now = before.sum(), now.sum()
@@ -85,8 +87,8 @@ def _levels(profile: LevelProfile) -> Iterator[Change]:
         yield moved / _LEAST_MOVED, names[at], f"{old[at]:.0%}", f"{new[at]:.0%}"
 
 
-def _blanks(profile: Profile, n_before: float) -> Iterator[Change]:
-    if isinstance(profile, Numbers):
+def _blanks(profile: Profile, n_before: float) -> Iterator[Shift]:
+    if isinstance(profile, NumericProfile):
         filled, blank = profile.count.sum(), np.isnan(profile.values)
     else:
         filled, blank = profile.counts.table.sum(), profile.found < 0

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from priorly.diagnostics.finding import Finding, named
-from priorly.diagnostics.ranked_sample import Ranked
+from priorly.diagnostics.ranked_sample import RankedSample
 from priorly.utils.records import Array
 from priorly.utils.threads import serial_blas
 
@@ -17,15 +17,15 @@ _MOST_FINDINGS = 3
 _BLOCK = 512
 
 
-def repeats(table: Ranked) -> Iterator[Finding]:
+def find_duplicate_columns(table: RankedSample) -> Iterator[Finding]:
     """Find numbers that rise and fall together, and levels that match one to one."""
-    varied = np.array([_unusual(codes) >= _FEWEST_ROWS for codes in table.codes])
+    varied = np.array([_rows_off_mode(codes) >= _FEWEST_ROWS for codes in table.codes])
     group = np.arange(len(table.names))
     numeric = np.flatnonzero(varied & table.ordered)
     ranks = np.array([_ranks(table.codes[j]) for j in numeric], np.float32)
     for i, j in _correlated(ranks, _RANK_CORRELATION):
         a, b = numeric[[i, j]]
-        if _together_throughout(table.codes[a], table.codes[b]):
+        if _correlated_off_mode(table.codes[a], table.codes[b]):
             group[group == group[b]] = group[a]
     # Whether two rows have the same level does not depend on what the levels are called.
     levelled = np.flatnonzero(varied & [5 * len(v) <= table.codes.shape[1] for v in table.values])
@@ -47,7 +47,7 @@ def repeats(table: Ranked) -> Iterator[Finding]:
         yield Finding("repeated", names, message)
 
 
-def _unusual(codes: Array) -> int:
+def _rows_off_mode(codes: Array) -> int:
     sizes = np.bincount(codes + 1)[1:]
     return int(sizes.sum() - sizes.max(initial=0))
 
@@ -86,7 +86,7 @@ def _correlated(x: Array, least: float) -> Iterator[tuple[int, int]]:
                 yield i, j
 
 
-def _together_throughout(a: Array, b: Array) -> bool:
+def _correlated_off_mode(a: Array, b: Array) -> bool:
     """Columns that are mostly zero in the same rows correlate, whatever their other values do."""
     rest = (a >= 0) & (b >= 0) & (a != np.bincount(a + 1)[1:].argmax())
     a, b = (_ranks(codes[rest]) - rest.sum() / 2 for codes in (a, b))
@@ -100,6 +100,6 @@ def _one_to_one(a: Array, b: Array) -> bool:
     for levels in divmod(pairs, b.max() + 1):
         largest = np.zeros(levels.max() + 1, np.int64)
         np.maximum.at(largest, levels, sizes)
-        if len(a) - largest.sum() > _MOST_MISMATCHES * _unusual(a):
+        if len(a) - largest.sum() > _MOST_MISMATCHES * _rows_off_mode(a):
             return False
     return True

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from priorly.diagnostics.finding import Finding, named
-from priorly.diagnostics.ranked_sample import Ranked
+from priorly.diagnostics.ranked_sample import RankedSample
 from priorly.utils.records import Array
 
 _MOST_ERRORS = 0.02
@@ -14,7 +14,7 @@ _FEWEST_ERRORS = 15
 """Of the baseline. With fewer, a perfect column is no surprise."""
 
 
-def leaks(table: Ranked) -> Iterator[Finding]:
+def find_leaks(table: RankedSample) -> Iterator[Finding]:
     """Find the columns that, alone, leave almost none of the baseline's mistakes."""
     totals = table.labels.totals
     baseline = totals.sum() - totals.max()
@@ -37,7 +37,7 @@ def leaks(table: Ranked) -> Iterator[Finding]:
     )
 
 
-def _errors(table: Ranked, j: int, commonest: int) -> float:
+def _errors(table: RankedSample, j: int, commonest: int) -> float:
     """Return the weight that the best rule on one column gets wrong, with luck discounted."""
     counts = table.counts(j)
     sizes = counts.sum(axis=1)
@@ -53,6 +53,6 @@ def _by_range(counts: Array) -> float:
     if not len(counts):
         return 0.0
     best = counts.argmax(axis=1)
-    strays = (np.count_nonzero(np.diff(best)) + 1 - len(np.unique(best))) / 2
+    interruptions = (np.count_nonzero(np.diff(best)) + 1 - len(np.unique(best))) / 2
     largest = counts.max(axis=1)
-    return float(counts.sum() - largest.sum() + strays * largest.mean())
+    return float(counts.sum() - largest.sum() + interruptions * largest.mean())

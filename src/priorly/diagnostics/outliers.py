@@ -6,18 +6,18 @@ import numpy as np
 
 from priorly.data.rows import Rows
 from priorly.diagnostics.finding import Evidence, Finding
-from priorly.diagnostics.profiles import LevelProfile, Numbers, Profile
+from priorly.diagnostics.profiles import LevelProfile, NumericProfile, Profile
 from priorly.utils.records import Array
 
 _FEWEST_ROWS = 30
-_FREE = 4.0
+_ORDINARY_Z = 4.0
 """A value this many deviations from a class's mean is no surprise."""
-_FAR = 8.0
+_OUTLYING_Z = 8.0
 """One this far out is enough by itself, and so are three levels that are wholly unexpected."""
 _MOST_SHOWN = 5
 
 
-def unlikely(profiles: Sequence[Profile], rows: Rows) -> Iterator[Finding]:
+def find_outliers(profiles: Sequence[Profile], rows: Rows) -> Iterator[Finding]:
     """Find the rows whose surprise, summed over the columns, reaches 1 under every class."""
     if not profiles:
         return
@@ -62,11 +62,11 @@ def _surprise(profile: Profile, rows: slice | Array, n_columns: int) -> Array:
     if _is_long_tailed(profile, mean, overall):
         # No training value lay more deviations out than the root of their number (Samuelson).
         # Short of that, it takes far values in half of the columns.
-        reach = overall * max(np.sqrt(total) / _FREE, 1)
+        reach = overall * max(np.sqrt(total) / _ORDINARY_Z, 1)
         if mean > 0 <= profile.mean.min():  # A few values among zeros say little about the next.
             reach *= 1 + _FEWEST_ROWS * (1 + (overall / mean) ** 2) / total
         beyond = _of_deviations(gaps / reach)
-        return beyond + (gaps > _FAR * overall) * min(2 / n_columns, 0.5)
+        return beyond + (gaps > _OUTLYING_Z * overall) * min(2 / n_columns, 0.5)
     deviation = np.maximum(profile.deviation, overall / 4) * np.sqrt(1 + 10 / profile.count.clip(1))
     if (profile.mean > deviation).all():  # The wider a size's spread, the more it is skewed.
         deviation = deviation * (1 + 2 * deviation / profile.mean)
@@ -74,7 +74,7 @@ def _surprise(profile: Profile, rows: slice | Array, n_columns: int) -> Array:
 
 
 def _of_deviations(z: Array) -> Array:
-    return np.maximum(z * z - _FREE**2, 0) / (_FAR**2 - _FREE**2)
+    return np.maximum(z * z - _ORDINARY_Z**2, 0) / (_OUTLYING_Z**2 - _ORDINARY_Z**2)
 
 
 def _of_levels(profile: LevelProfile) -> Array:
@@ -85,7 +85,7 @@ def _of_levels(profile: LevelProfile) -> Array:
     return np.vstack([(table == 0) * surprise, surprise, 0 * surprise])
 
 
-def _is_long_tailed(profile: Numbers, mean: float, overall: float) -> bool:
+def _is_long_tailed(profile: NumericProfile, mean: float, overall: float) -> bool:
     """Amounts and counts have long tails, which show as a narrow middle or a wide deviation."""
     x = profile.values[np.isfinite(profile.values)]
     if len(x) >= _FEWEST_ROWS and np.ptp(np.percentile(x, [25, 75])) < overall:
@@ -94,6 +94,6 @@ def _is_long_tailed(profile: Numbers, mean: float, overall: float) -> bool:
 
 
 def _value(profile: Profile, row: int) -> str:
-    if isinstance(profile, Numbers):
+    if isinstance(profile, NumericProfile):
         return f"{profile.values[row]:.6g}"
     return repr(profile.values.values[profile.values.codes[row]])

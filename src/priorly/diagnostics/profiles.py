@@ -10,14 +10,14 @@ from priorly.data.rows import Rows
 from priorly.diagnostics.ranked_sample import MOST_COLUMNS
 from priorly.inspection.feature_values import text_columns
 from priorly.models.model import Model
-from priorly.statistics.counts import Counts
+from priorly.statistics.counts import LevelCounts
 from priorly.statistics.moments import LARGEST
 from priorly.terms.base import Estimates
 from priorly.utils.records import Array
 
 
 @dataclass(frozen=True)
-class Numbers:
+class NumericProfile:
     """A numeric column: training's weight, mean and deviation by class, and the new values."""
 
     column: str
@@ -38,13 +38,13 @@ class LevelProfile:
     """A column of levels: training's weight by level and class, and the new values."""
 
     column: str
-    counts: Counts
+    counts: LevelCounts
     values: Factor
     found: Array
     """Each new row's position among training's levels; past the last if unseen, -1 if blank."""
 
 
-Profile = Numbers | LevelProfile
+Profile = NumericProfile | LevelProfile
 
 
 def checked_columns(model: Model) -> set[str]:
@@ -70,10 +70,10 @@ def _profile(table: Estimates, rows: Rows) -> Profile | None:
     if table.measure == "gaussian":
         mean, deviation = table.estimate
         values = rows.number(name).astype(float).clip(-LARGEST, LARGEST)
-        return Numbers(name, table.count[0], mean, deviation, values)
+        return NumericProfile(name, table.count[0], mean, deviation, values)
     if table.measure != "probability":
         return None
-    counts = Counts(tuple(table.keys), table.count)
+    counts = LevelCounts(tuple(table.keys), table.count)
     if counts.keys == ("true", "false"):  # However the rows spell them.
         x = rows.number(name)
         factor = Factor(np.where(np.isnan(x), -1, x <= 0), counts.keys)

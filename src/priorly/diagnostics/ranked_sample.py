@@ -13,7 +13,7 @@ from priorly.data.rows import Names
 from priorly.data.schema import UNUSED, Schema
 from priorly.evaluation.census import Census
 from priorly.inspection.feature_values import is_numeric
-from priorly.inspection.selection import some_rows
+from priorly.inspection.selection import sample_indices
 from priorly.models.model import Model
 from priorly.utils.records import Array
 
@@ -24,7 +24,7 @@ _MOST_CELLS = 400_000
 
 
 @dataclass(frozen=True)
-class Ranked:
+class RankedSample:
     """`codes[column, row]` is a position among the column's `values`, or -1 for a blank."""
 
     names: Names
@@ -41,7 +41,7 @@ class Ranked:
         """Number the values of the columns that a model could learn from, in one row per case."""
         if (keys := census.case_keys(batch)) is not None:
             batch = batch.take(np.sort(np.unique(keys, return_index=True)[1]))
-        if len(kept := thinned(model, batch.rows.n_rows)) < batch.rows.n_rows:
+        if len(kept := rows_to_check(model, batch.rows.n_rows)) < batch.rows.n_rows:
             batch = batch.take(kept)
         rows, weights = batch.rows, batch.labels.weights
         names = _candidates(model) if rows.n_rows else ()
@@ -67,10 +67,10 @@ class Ranked:
         return table.reshape(-1, size)
 
 
-def thinned(model: Model, n_rows: int) -> Array:
+def rows_to_check(model: Model, n_rows: int) -> Array:
     """Return the positions of a sample whose size falls as the model widens."""
     width = len(_candidates(model)) + len(model.classes)
-    return some_rows(n_rows, min(max(_MOST_CELLS // width, _FEWEST_ROWS), _MOST_ROWS))
+    return sample_indices(n_rows, min(max(_MOST_CELLS // width, _FEWEST_ROWS), _MOST_ROWS))
 
 
 def _candidates(model: Model) -> Names:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.diagnostics.finding import Evidence, Finding
-from priorly.diagnostics.ranked_sample import Ranked
+from priorly.diagnostics.ranked_sample import RankedSample
 from priorly.inspection.feature_values import as_text, view_of
 from priorly.inspection.selection import largest
 from priorly.inspection.value_groups import ranges
@@ -22,7 +22,7 @@ _MOST_CLASSES = 4
 _MOST_FINDINGS = 2
 _FEWEST_ROWS = 5
 _LEAST_GAP = 0.03
-_CHANCE = 0.075
+_SIGNIFICANCE = 0.075
 """Shared among the comparisons. The textbook's kidney stones are no clearer than this."""
 
 
@@ -35,7 +35,7 @@ class _Grouping(NamedTuple):
 
 
 class _Reversal(NamedTuple):
-    clarity: float
+    z_score: float
     compared: _Grouping
     arms: tuple[int, int]
     within: _Grouping
@@ -44,7 +44,7 @@ class _Reversal(NamedTuple):
     sizes: Array
 
 
-def reversals(table: Ranked) -> Iterator[Finding]:
+def find_reversals(table: RankedSample) -> Iterator[Finding]:
     """Find the clearest reversals. The more comparisons could reverse, the clearer one must be."""
     groupings = [g for j in _strongest(table) if (g := _grouping(table, j))]
     totals = table.labels.totals
@@ -61,21 +61,23 @@ def reversals(table: Ranked) -> Iterator[Finding]:
             for place, k in enumerate(classes):
                 hits = counts[:, :, arms, place]
                 tried += int(confounded.sum())
-                clarity = _clarity(hits, sizes) * confounded
+                z_score = _reversal_z(hits, sizes) * confounded
                 label = table.labels.classes.names[k]
                 found += [
-                    _Reversal(clarity[j], compared, arms, others[j], label, hits[j], sizes[j])
-                    for j in np.flatnonzero(clarity)
+                    _Reversal(z_score[j], compared, arms, others[j], label, hits[j], sizes[j])
+                    for j in np.flatnonzero(z_score)
                 ]
-    least = -NormalDist().inv_cdf(_CHANCE / max(tried / 2, 1))  # Each pair is tried both ways.
+    least = -NormalDist().inv_cdf(
+        _SIGNIFICANCE / max(tried / 2, 1)
+    )  # Each pair is tried both ways.
     best = {
-        r.compared.column: r for r in sorted(found, key=lambda r: r.clarity) if r.clarity > least
+        r.compared.column: r for r in sorted(found, key=lambda r: r.z_score) if r.z_score > least
     }
-    for reversal in sorted(best.values(), key=lambda r: -r.clarity)[:_MOST_FINDINGS]:
+    for reversal in sorted(best.values(), key=lambda r: -r.z_score)[:_MOST_FINDINGS]:
         yield _finding(reversal)
 
 
-def _strongest(table: Ranked) -> list[int]:
+def _strongest(table: RankedSample) -> list[int]:
     """Return the columns, or in a wide table those whose halves differ most in their classes."""
     usable = np.flatnonzero(table.ordered | [len(v) <= 2 * _MOST_GROUPS for v in table.values])
     if len(usable) > _MOST_COLUMNS:
@@ -87,7 +89,7 @@ def _strongest(table: Ranked) -> list[int]:
     return usable.tolist()
 
 
-def _grouping(table: Ranked, j: int) -> _Grouping | None:
+def _grouping(table: RankedSample, j: int) -> _Grouping | None:
     """Group rows by value or, where there are many numbers, by quartile."""
     codes, values, name = table.codes[j], table.values[j], table.names[j]
     sizes = table.counts(j)[1:].sum(axis=1)
@@ -103,7 +105,9 @@ def _grouping(table: Ranked, j: int) -> _Grouping | None:
     return _Grouping(name, quarters.codes, list(quarters.values), False)
 
 
-def _counts(compared: _Grouping, others: list[_Grouping], classes: Array, table: Ranked) -> Array:
+def _counts(
+    compared: _Grouping, others: list[_Grouping], classes: Array, table: RankedSample
+) -> Array:
     """Return weights by other column, its group, arm, and place in `classes` or after them."""
     place = np.full(len(table.labels.classes), len(classes))
     place[classes] = np.arange(len(classes))
@@ -122,7 +126,7 @@ def _confounded(sizes: Array) -> Array:
     return chi_squared > 12 + 3 * np.count_nonzero(sizes.any(axis=2), axis=1)
 
 
-def _clarity(hits: Array, sizes: Array) -> Array:
+def _reversal_z(hits: Array, sizes: Array) -> Array:
     """Return the lesser z of the overall gap and of its reversal (Cochran's), or else zero."""
 
     def gaps(hits: Array, sizes: Array) -> tuple[Array, Array, Array]:
@@ -143,7 +147,7 @@ def _clarity(hits: Array, sizes: Array) -> Array:
 
 
 def _finding(reversal: _Reversal) -> Finding:
-    clarity, compared, arms, within, label, hits, sizes = reversal
+    z_score, compared, arms, within, label, hits, sizes = reversal
     names = [compared.names[arm] for arm in arms]
     shares = hits.sum(axis=0) / sizes.sum(axis=0)
     low, high = np.argsort(shares)
@@ -159,7 +163,7 @@ def _finding(reversal: _Reversal) -> Finding:
         f"than where it is {names[high]!r} ({shares[low]:.1%} against {shares[high]:.1%}), yet "
         f"more common in {every} of {within.column!r}. Do not read {compared.column!r} without it."
     )
-    if clarity < 1.96:
+    if z_score < 1.96:
         message += " The gaps are small enough to be chance."
     overall = (("all rows", *cells(hits.sum(axis=0), sizes.sum(axis=0))),)
     split = tuple((within.names[g], *cells(hits[g], sizes[g])) for g in groups)

@@ -278,7 +278,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ndarray of shape (n_rows, n_classes)
             In a classical model, log P(class, row).
         """
-        return self._over(X, self._model.joint_logs)
+        return self._over(X, self._model.joint_log_probabilities)
 
     def predict_one(self, row: Mapping[str, object]) -> dict[Label, float]:
         """Return the probabilities for one row, without the cost of making a table.

@@ -13,7 +13,7 @@ from priorly.evaluation.accumulator import Accumulator
 from priorly.evaluation.curves import Columns, Ranking
 from priorly.evaluation.decision_costs import Outcomes
 from priorly.evaluation.metrics import TITLES, Metric, headline
-from priorly.inspection.selection import rarer
+from priorly.inspection.selection import minority_class
 from priorly.utils.aliases import JsonDict, Label
 from priorly.utils.errors import InputError, nearest
 from priorly.utils.records import Array
@@ -100,7 +100,7 @@ class Evaluation(Mapping[str, float]):
             The result.
         """
         classes, sizes = Classes(tuple(tally.labels)), tally.confusion.sum(axis=1)
-        chosen = rarer(sizes) if positive is None else classes.index(positive)
+        chosen = minority_class(sizes) if positive is None else classes.index(positive)
         rankings = tuple(tally.rankings())
         return cls(
             model,

@@ -7,11 +7,11 @@ from typing import Any
 from priorly.formula.nodes import Bin, Evidence, Formula, Level, Node, Number, Words
 from priorly.utils.records import Array
 
-_SHORT_CUTS = ("complete",)  # Another way to the same value, for SQL.
+_SHORTCUTS = ("complete",)  # Another way to the same value, for SQL.
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownValues:
     """By feature: its levels, the cuts between its ranges, or its words."""
 
     levels: dict[str, tuple[str, ...]]
@@ -19,7 +19,7 @@ class Known:
     words: dict[str, tuple[str, ...]]
 
     @classmethod
-    def of(cls, evidence: Evidence) -> "Known":
+    def of(cls, evidence: Evidence) -> "KnownValues":
         """Search a term's formulas."""
         known = cls({}, {}, {})
         for node in reversed(walk(evidence.values())):
@@ -47,14 +47,14 @@ def walk(formulas: Iterable[Formula]) -> list[Node]:
     return list(done)
 
 
-def parts_of(node: Node) -> dict[str, Any]:
+def fields_of(node: Node) -> dict[str, Any]:
     """Return a node's fields."""
-    return {f.name: getattr(node, f.name) for f in fields(node) if f.name not in _SHORT_CUTS}
+    return {f.name: getattr(node, f.name) for f in fields(node) if f.name not in _SHORTCUTS}
 
 
 def children(node: Node) -> Iterator[Node]:
     """Yield the nodes that one uses."""
-    for value in parts_of(node).values():
+    for value in fields_of(node).values():
         for item in value if isinstance(value, tuple) else (value,):
             if isinstance(item, Node):
                 yield item

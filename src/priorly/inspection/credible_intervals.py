@@ -7,8 +7,8 @@ import numpy as np
 
 from priorly.data.rows import Rows
 from priorly.inspection.contributions import in_runs, prior_name, unlike_columns
-from priorly.inspection.feature_values import cell_type, moments
-from priorly.inspection.simulation import generator
+from priorly.inspection.feature_values import as_datetimes, cell_type
+from priorly.inspection.simulation import random_generator
 from priorly.models.model import Model
 from priorly.terms.base import Estimates, beta_interval, logarithm
 from priorly.terms.evidence_names import parts_of
@@ -51,18 +51,18 @@ def prediction_interval(
     same models, so its interval does not depend on the other rows.
     """
     _check(credibility)
-    seed = int(generator(seed).integers(1 << 62))
+    seed = int(random_generator(seed).integers(1 << 62))
     posterior, n_classes = _prior_posterior(model), len(model.classes)
     bounds = np.empty((2, rows.n_rows, n_classes))
     for run, some in in_runs(rows, DRAWS * n_classes, 1 << 23):
-        random = generator(seed)
+        random = random_generator(seed)
         priors = np.tile(model.log_prior, (DRAWS, 1, 1))
         if posterior is not None:
             priors = logarithm(random.dirichlet(posterior, (DRAWS, 1)))
         scores = priors.repeat(some.n_rows, axis=1)
         for drawn in scores:
             for term in model.terms:
-                term.redrawn(random).add_evidence(some, drawn)
+                term.posterior_draw(random).add_evidence(some, drawn)
         scores = np.where(np.isneginf(scores).all(axis=2, keepdims=True), priors, scores)
         shares = np.exp(scores - scores.max(axis=2, keepdims=True), out=scores)
         shares /= shares.sum(axis=2, keepdims=True)
@@ -99,5 +99,5 @@ def _frame(model: Model, table: Estimates) -> "pl.DataFrame":
         return frame
     # One column cannot hold both a date and a number of days.
     days = {name: getattr(table, name)[0] for name in ("estimate", "low", "high")}
-    dates = {name: moments(day).astype("datetime64[ms]") for name, day in days.items()}
+    dates = {name: as_datetimes(day).astype("datetime64[ms]") for name, day in days.items()}
     return frame.head(len(model.classes)).with_columns(**dates, sd_days=table.estimate[1])

@@ -18,7 +18,7 @@ from priorly.inspection.reasons import HUGE, NEGLIGIBLE, log_odds
 from priorly.models.decision_rule import UNSURE, Rule, contenders
 from priorly.models.model import Model
 from priorly.terms.base import Contribution
-from priorly.terms.evidence_names import Compound
+from priorly.terms.evidence_names import CompoundName
 from priorly.utils.records import Array
 from priorly.utils.text_layout import Block, TextTable, aligned, as_html, cut, listed, printable
 
@@ -103,7 +103,7 @@ class Derivation:
         prior, *lines = self.lines
         silent = [x for x in lines if (x.value is None or x.unseen) and not x.evidence.any()]
         lines = [x for x in lines if not (x.value is None or x.unseen) or x.evidence.any()]
-        lines = lines if most is None else pooled(lines, most)
+        lines = lines if most is None else pool_weakest(lines, most)
         yield self._verdict()
         classes = range(len(self.probabilities))
         shown = list(dict.fromkeys([self.favoured, self.rival, *(() if most else classes)]))
@@ -138,12 +138,12 @@ class Derivation:
         for line in lines:
             total += line.log_odds
             winner, loser = (favoured, rival) if line.log_odds > 0 else (rival, favoured)
-            says = f"{times(line.log_odds)} to 1 for {winner}"
+            says = f"{format_odds(line.log_odds)} to 1 for {winner}"
             if abs(line.log_odds) <= NEGLIGIBLE:
                 says = "nothing either way"
             elif math.isinf(line.log_odds):
                 says = f"rules out {loser}"
-            so_far = f"{times(total)} to 1" if total >= 0 else f"1 to {times(total)}"
+            so_far = f"{format_odds(total)} to 1" if total >= 0 else f"1 to {format_odds(total)}"
             if not math.isfinite(total):
                 so_far = "both ruled out" if total != total else "1 to 0" if total > 0 else "0 to 1"
             rows.append([line.phrase, says, so_far])
@@ -195,7 +195,7 @@ def derivation(
     )
 
 
-def pooled(lines: list[Line], most: int) -> list[Line]:
+def pool_weakest(lines: list[Line], most: int) -> list[Line]:
     """Return the first lines, and then one for all the others."""
     if len(rest := lines[most:]) < 2:
         return lines
@@ -204,7 +204,7 @@ def pooled(lines: list[Line], most: int) -> list[Line]:
     return [*lines[:most], Line("", "", others, False, np.asarray(evidence), odds, lambda _: "")]
 
 
-def times(log: float) -> str:
+def format_odds(log: float) -> str:
     """Write the odds in favour of whichever side has them."""
     if abs(log) > math.log(HUGE):
         return f"over {HUGE:,.0f}"
@@ -230,7 +230,11 @@ def _line(
         return f"mean {day}, {mean[2]} days,{text[mean.end() :]}"
 
     value = as_text(schema, term, cell)
-    said = term if is_prior else phrase(schema, term, cell if isinstance(cell, Compound) else value)
+    said = (
+        term
+        if is_prior
+        else phrase(schema, term, cell if isinstance(cell, CompoundName) else value)
+    )
     unseen = (
         value is not None and contribution.unseen is not None and bool(contribution.unseen[entry])
     )

@@ -49,7 +49,7 @@ def cell_type(schema: Schema, feature: str) -> str:
     return schema.formats[feature].type if feature in schema.formats else "number"
 
 
-def moments(days: Array) -> Array:
+def as_datetimes(days: Array) -> Array:
     """Return days since 1970 as times to the second; NaT where there is no such time."""
     seconds = np.rint(np.asarray(days, float) * _DAY)
     real = (seconds >= _DAYS[0] * _DAY) & (seconds < (_DAYS[1] + 1) * _DAY)
@@ -62,7 +62,7 @@ def as_text(schema: Schema, feature: str, value: object) -> str | None:
         return level_name(value)
     written = cell_type(schema, feature)
     if written == "date" and isinstance(value, float | np.floating):
-        return level_name(moments(np.asarray(value)).item() or value)
+        return level_name(as_datetimes(np.asarray(value)).item() or value)
     return level_name(bool(value) if written == "boolean" and value in (0, 1) else value)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from priorly.data.factor import Factor
 from priorly.data.rows import Rows
 from priorly.data.table import Table
-from priorly.formula.traversal import Known
+from priorly.formula.traversal import KnownValues
 from priorly.models.information import bits_in, entropy, most_rows
 from priorly.models.model import Model
 from priorly.terms.base import Term
@@ -38,14 +38,14 @@ def estimated_bits(model: Model) -> dict[str, float]:
         try:
             features |= term.draw(classes, random)
         except InputError:
-            features |= _spread_evenly(Known.of(term.formula()), n_rows, random)
+            features |= _spread_evenly(KnownValues.of(term.formula()), n_rows, random)
             features |= term.draw_marginals(classes, random)
         terms.append(term)
     table = Table(tuple(features), n_rows, list(features.values()).__getitem__)
     return bits | bits_in(model, terms, Rows.of_values(table, model.schema))
 
 
-def _spread_evenly(known: Known, n_rows: int, random: np.random.Generator) -> Features:
+def _spread_evenly(known: KnownValues, n_rows: int, random: np.random.Generator) -> Features:
     """Draw each level, range and word equally often."""
     features: Features = {}
     for name, levels in known.levels.items():

@@ -20,7 +20,7 @@ from priorly.inspection.feature_values import strings
 from priorly.models.decision_rule import contenders
 from priorly.models.model import Model
 from priorly.terms.base import Contribution
-from priorly.terms.evidence_names import Compound
+from priorly.terms.evidence_names import CompoundName
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 from priorly.values.level_matching import level_name
@@ -120,7 +120,7 @@ def _phrases(schema: Schema, contribution: Contribution, at: Array) -> "pl.Serie
         return (names + " = " + value_texts(schema, contribution, at)).fill_null(
             names + " is blank"
         )
-    levels = [None, *(v if isinstance(v, Compound) else level_name(v) for v in values.values)]
+    levels = [None, *(v if isinstance(v, CompoundName) else level_name(v) for v in values.values)]
     keys = terms.codes[at].astype(np.int64) * len(levels) + values.codes[at] + 1
     distinct, codes = np.unique(keys, return_inverse=True)
     pairs = (divmod(key, len(levels)) for key in distinct.tolist())

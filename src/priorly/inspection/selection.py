@@ -10,12 +10,12 @@ def largest(sizes: Array, most: int) -> Array:
     return np.sort(np.argsort(-sizes, kind="stable")[:most])
 
 
-def rarer(sizes: Array) -> int | None:
+def minority_class(sizes: Array) -> int | None:
     """Return the class of interest when none is named: of two, the rarer, or else the second."""
     return int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
 
 
-def some_rows(n_rows: int, most: int) -> Array:
+def sample_indices(n_rows: int, most: int) -> Array:
     """Return the positions of a uniform sample, in order, and the same ones every time."""
     if n_rows <= most:
         return np.arange(n_rows)

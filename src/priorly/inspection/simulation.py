@@ -9,7 +9,7 @@ import numpy as np
 from priorly.data.cell_values import PART_LEVELS, date_part, number_of
 from priorly.data.factor import Factor
 from priorly.data.schema import DATE, Schema
-from priorly.inspection.feature_values import cell_type, moments, strings
+from priorly.inspection.feature_values import as_datetimes, cell_type, strings
 from priorly.models.model import Model
 from priorly.models.settings import amount
 from priorly.utils.errors import InputError
@@ -24,7 +24,7 @@ NOISE = 3.0
 _PILOT_ROWS = 256
 
 
-def generator(seed: Any) -> np.random.Generator:
+def random_generator(seed: Any) -> np.random.Generator:
     """Check a seed. None gives different numbers each time."""
     if seed is not None and (not isinstance(seed, Integral) or int(seed) < 0):
         raise InputError(f"seed must be a whole number from 0, or None, not {seed!r}.")
@@ -39,9 +39,9 @@ def sample_batches(model: Model, n_rows: int, seed: int | None = None) -> Iterat
     """
     import polars as pl
 
-    schema, random = model.schema, generator(seed)
+    schema, random = model.schema, random_generator(seed)
     runs = _runs(n_rows, len(schema.names))
-    _, pilot = _draw(model, _PILOT_ROWS, generator(0))
+    _, pilot = _draw(model, _PILOT_ROWS, random_generator(0))
     dates = [name for name in pilot if schema.kind_of.get(name) == DATE]
     spreads = {name: float(np.std(np.asarray(pilot[name]))) for name in dates}
     target = schema.target or "target"
@@ -95,7 +95,7 @@ def monte_carlo_batches(n_rows: int, noise: float, seed: int | None) -> Iterator
     """Yield `monte_carlo` batch by batch. One seed gives the same points at any noise."""
     import polars as pl
 
-    deviations, random = (2, 4, amount("noise", noise)), generator(seed)
+    deviations, random = (2, 4, amount("noise", noise)), random_generator(seed)
     for run in _runs(n_rows, 3):
         x1, x2, error = random.normal((0, 10, 0), deviations, (run.stop - run.start, 3)).T
         yield pl.DataFrame({"x1": x1, "x2": x2, "y": (10 - 5 * x1 + x2 + error > 20).astype(int)})
@@ -128,8 +128,8 @@ def _typed(schema: Schema, name: str, drawn: Factor | Array) -> "pl.Series":
     if written == "date":
         days = drawn.spread([number_of(v, schema.formats[name]) for v in drawn.values], None, float)
         if all(len(level) == len("1970-01-01") for level in drawn.values):
-            return pl.Series(moments(days).astype("datetime64[D]"))
-        return pl.Series(moments(days).astype("datetime64[us]"))
+            return pl.Series(as_datetimes(days).astype("datetime64[D]"))
+        return pl.Series(as_datetimes(days).astype("datetime64[us]"))
     for dtype in (pl.Int64, pl.Float64) if written == "number" else ():
         if not levels.cast(dtype, strict=False).has_nulls():
             return strings(drawn).cast(dtype)
@@ -159,4 +159,4 @@ def _dates(
             half = len(levels) // 2
             steps = np.where(wanted < 0, 0, (wanted - now + half) % len(levels) - half)
             days = days + np.rint(steps * step)
-    return pl.Series(moments(days).astype(f"datetime64[{unit}]"))
+    return pl.Series(as_datetimes(days).astype(f"datetime64[{unit}]"))

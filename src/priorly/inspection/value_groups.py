@@ -75,7 +75,7 @@ def rounded(values: Array, span: float) -> Array:
     return np.array([round(value, digits) + 0.0 for value in values.tolist()])
 
 
-def telling_words(sample: Batch, name: str, shown: Array, most: int) -> tuple[list[str], Array]:
+def distinctive_words(sample: Batch, name: str, shown: Array, most: int) -> tuple[list[str], Array]:
     """Return words that mark each shown class, and the share of each class's texts with them."""
     tokens, labels = sample.rows.tokens(name), sample.labels
     size = max(len(tokens.vocabulary), 1)
@@ -93,7 +93,7 @@ def telling_words(sample: Batch, name: str, shown: Array, most: int) -> tuple[li
     return [tokens.vocabulary[j] for j in kept], shares[kept]
 
 
-def written(value: float, view: View = "number") -> str:
+def format_value(value: float, view: View = "number") -> str:
     """Return a number, or the date of a day's number."""
     if view == "date":
         return str(np.datetime64(int(np.floor(value)), "D"))
@@ -106,7 +106,7 @@ def ranges(x: Array, weights: Array, most: int, view: View) -> Factor:
     values = np.unique(x[~blank])
     if len(values) <= min(most, np.count_nonzero(~blank) / 1.5):
         codes = np.where(blank, -1, np.searchsorted(values, x))
-        return Factor(codes, [written(float(f"{value:.7g}"), view) for value in values])
+        return Factor(codes, [format_value(float(f"{value:.7g}"), view) for value in values])
     # A value that most rows share, such as 0, would swallow every cut.
     lowest = x == values[0]
     crowded = bool(lowest.sum() >= max(FEWEST_ROWS, np.count_nonzero(~blank) / 3))
@@ -117,12 +117,14 @@ def ranges(x: Array, weights: Array, most: int, view: View) -> Factor:
     cuts = np.unique(np.floor(cuts) if view == "date" else rounded(cuts, span))
     # Whole numbers and days are named by their first and last; other ranges end before the next.
     whole = view == "date" or not (values % 1).any()
-    starts, ends = ([written(cut, view) for cut in edges] for edges in (cuts, cuts[1:] - whole))
+    starts, ends = (
+        [format_value(cut, view) for cut in edges] for edges in (cuts, cuts[1:] - whole)
+    )
     between = (a if a == b else f"{a} to {b}" for a, b in zip(starts, ends, strict=False))
     below, above = ("before", "later") if view == "date" else ("under", "more")
     names = [f"{below} {starts[0]}", *between, f"{starts[-1]} or {above}"]
     codes = np.where(lowest & crowded, 0, 1 + np.searchsorted(cuts, x, side="right"))
-    first = written(float(f"{values[0]:.7g}"), view) if crowded else ""
+    first = format_value(float(f"{values[0]:.7g}"), view) if crowded else ""
     return Factor(np.where(blank, -1, codes), [first, *names])
 
 

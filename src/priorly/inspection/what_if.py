@@ -14,7 +14,7 @@ from priorly.data.factor import Factor
 from priorly.data.kind_inference import find_column
 from priorly.data.rows import Rows
 from priorly.data.table import Table
-from priorly.formula.traversal import Known
+from priorly.formula.traversal import KnownValues
 from priorly.inspection.feature_values import as_text, cell_type, is_numeric, reading
 from priorly.inspection.reasons import NEGLIGIBLE
 from priorly.models.decision_rule import UNSURE, Rule, odds
@@ -57,7 +57,7 @@ def what_if(
     favoured = most_probable(before)[0] if decided == UNSURE else decided
     k = favoured if to is None else classes.index(to)
     k, sign = int(k), -1 if to is None and decided != UNSURE else 1
-    known, ranked = _Ranges.of(model), []
+    known, ranked = _Candidates.of(model), []
     for name, given in allowed.items():
         numeric = is_numeric(model.schema, name)
         now = row.number(name)[0] if numeric else row.texts(name)[0]
@@ -84,7 +84,7 @@ def what_if(
 
 
 @dataclass(frozen=True)
-class _Ranges:
+class _Candidates:
     """What a model knows of its features' values: levels, and numbers that span their range."""
 
     levels: dict[str, tuple[str, ...]]
@@ -95,7 +95,7 @@ class _Ranges:
     """The features that whole numbers cover: counts, and those with at most one cut per unit."""
 
     @classmethod
-    def of(cls, model: Model) -> "_Ranges":
+    def of(cls, model: Model) -> "_Candidates":
         known = cls({}, {}, set(), set())
         present = np.flatnonzero(model.class_counts)
         classes = np.tile(present, _DRAWS // len(present) + 20)
@@ -108,7 +108,7 @@ class _Ranges:
                             known.coarse.add(name)
                         if (x.reshape(-1, len(present)).mean(axis=0) > 0).all():
                             known.positive.add(name)
-            told_apart = Known.of(term.formula())
+            told_apart = KnownValues.of(term.formula())
             known.levels.update(told_apart.levels)
             known.numbers.update(told_apart.cuts)
             known.coarse.update(n for n, c in told_apart.cuts.items() if np.diff(np.ceil(c)).all())

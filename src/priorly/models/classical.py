@@ -11,7 +11,7 @@ from priorly.models import settings
 from priorly.models.limits import without_identifiers
 from priorly.models.model import Model, ModelSpec
 from priorly.statistics.base import Statistic
-from priorly.statistics.combinations import Combinations
+from priorly.statistics.contingency_table import ContingencyTable
 from priorly.terms.base import ClassicalTerm, Smoothing, Term
 from priorly.terms.discriminant import ClassCovariance, SharedCovariance
 from priorly.terms.joint import Joint
@@ -85,7 +85,7 @@ class Classical(ModelSpec):
         """
         model = model.measured()
         strings = {name for name, format in model.schema.formats.items() if format.type == "label"}
-        if isinstance(joint := model.statistics.get("categorical"), Combinations):
+        if isinstance(joint := model.statistics.get("categorical"), ContingencyTable):
             for name, counts in zip(joint.columns, joint.margins.counts, strict=True):
                 if sum(key.count(" ") for key in counts.keys) >= 3 * len(counts.keys):
                     strings.discard(name)

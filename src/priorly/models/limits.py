@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from priorly.data.schema import BLANK, IDENTIFIER, Schema
 from priorly.statistics.base import Names, Statistic
-from priorly.statistics.combinations import Combinations
-from priorly.statistics.counts import Counts, Tallies
+from priorly.statistics.contingency_table import ContingencyTable
+from priorly.statistics.counts import ColumnCounts, LevelCounts
 from priorly.utils.errors import InputError
 
 MAX_LEVELS = 250_000
@@ -33,7 +33,7 @@ def without_identifiers(statistics: Statistics, schema: Schema) -> dict[str, Sta
     """Return the statistics less the levels of the columns that are left out for good."""
     left = dict(statistics)
     for key, statistic in statistics.items():
-        if not isinstance(statistic, Tallies | Combinations):
+        if not isinstance(statistic, ColumnCounts | ContingencyTable):
             continue
         kept = tuple(name for name in statistic.columns if schema.kind_of.get(name) != IDENTIFIER)
         if not kept:
@@ -46,7 +46,7 @@ def without_identifiers(statistics: Statistics, schema: Schema) -> dict[str, Sta
 def check_combinations(statistics: Statistics) -> None:
     """Refuse a joint table that is becoming a copy of a file which may not fit in memory."""
     if any(
-        isinstance(statistic, Combinations) and len(statistic.cells) > MAX_COMBINATIONS
+        isinstance(statistic, ContingencyTable) and len(statistic.cells) > MAX_COMBINATIONS
         for statistic in statistics.values()
     ):
         raise InputError(
@@ -63,10 +63,11 @@ def notes(statistics: Statistics, crowded: Names) -> Iterator[str]:
             "identifier. To keep it, declare it 'categorical' and fit again."
         )
     for name, counts in _counts(statistics):
-        if counts.lost:
+        if counts.max_error:
             yield (
-                f"Column {name!r} has had more than {counts.most:,} different words, so the rarest "
-                "were dropped. The counts of rare words may differ from those of a fresh fit."
+                f"Column {name!r} has had more than {counts.max_keys:,} different words, so the "
+                "rarest were dropped. The counts of rare words may differ from those of a fresh "
+                "fit."
             )
 
 
@@ -82,20 +83,20 @@ def left_out_notes(kinds: Mapping[str, str]) -> Iterator[str]:
             yield "Left out " + reason.format(", ".join(names[:_MOST_NAMED]) + more)
 
 
-def _counts(statistics: Statistics) -> Iterator[tuple[str, Counts]]:
+def _counts(statistics: Statistics) -> Iterator[tuple[str, LevelCounts]]:
     for statistic in statistics.values():
-        tallies = statistic.margins if isinstance(statistic, Combinations) else statistic
-        if isinstance(tallies, Tallies):
+        tallies = statistic.margins if isinstance(statistic, ContingencyTable) else statistic
+        if isinstance(tallies, ColumnCounts):
             yield from zip(tallies.columns, tallies.counts, strict=True)
 
 
-def _only(statistic: Tallies | Combinations, columns: Names) -> Statistic:
-    if isinstance(statistic, Tallies):
+def _only(statistic: ColumnCounts | ContingencyTable, columns: Names) -> Statistic:
+    if isinstance(statistic, ColumnCounts):
         return statistic.only(columns)
     cells = statistic.cells[:, [statistic.columns.index(name) for name in columns]]
-    repeating = Combinations(statistic.margins.only(columns), cells, statistic.table)
-    margins = tuple(Counts((), counts.table[:0]) for counts in repeating.margins.counts)
-    nothing = Combinations(
+    repeating = ContingencyTable(statistic.margins.only(columns), cells, statistic.table)
+    margins = tuple(LevelCounts((), counts.table[:0]) for counts in repeating.margins.counts)
+    nothing = ContingencyTable(
         replace(repeating.margins, counts=margins), cells[:0], statistic.table[:0]
     )
     return repeating.plus(nothing)  # Adding gathers the cells that have become equal.

@@ -21,13 +21,13 @@ def coefficients(model: Model) -> tuple[Array, Array]:
     class: w = inverse(S) m and w0 = log prior - m' inverse(S) m / 2.
     """
     term = _gaussian(model)
-    (bell,) = term.bells
+    (normal,) = term.normals
     if len(model.classes) == 2:
         _, slopes, intercepts = term.line  # About the centre, which keeps more digits.
-        slopes = np.diff(slopes, axis=0) * bell.scale
-        intercepts = np.diff(intercepts + model.log_prior) - slopes @ bell.centre
+        slopes = np.diff(slopes, axis=0) * normal.scale
+        intercepts = np.diff(intercepts + model.log_prior) - slopes @ normal.centre
     else:
-        slopes = (term.means * bell.scale) @ bell.precision * bell.scale
+        slopes = (term.means * normal.scale) @ normal.precision * normal.scale
         intercepts = model.log_prior - 0.5 * (slopes * term.means).sum(axis=1)
     weights = np.zeros((len(slopes), len(term.columns)))
     weights[:, term.active] = slopes
@@ -37,7 +37,7 @@ def coefficients(model: Model) -> tuple[Array, Array]:
 def axes(model: Model) -> Array:
     """Return Fisher's axes in standard units, as columns, the most discriminating first."""
     term = _gaussian(model)
-    whitening = term.bells[0].whitening
+    whitening = term.normals[0].whitening
     means = term.line[0] @ whitening
     spread = np.sqrt(model.class_prior)[:, None] * (means - model.class_prior @ means)
     directions = np.linalg.svd(spread, full_matrices=False)[2][: len(means) - 1]
@@ -51,7 +51,7 @@ def project(model: Model, rows: Rows) -> Array:
     """Return rows on the axes, where classes have unit variance. A blank takes its mean."""
     term, directions = _gaussian(model), axes(model)
     centre = model.class_prior @ term.line[0] @ directions
-    parts = rows.each(term.names, lambda x, _: term.bells[0].filled(x)[0] @ directions - centre)
+    parts = rows.each(term.names, lambda x, _: term.normals[0].filled(x)[0] @ directions - centre)
     return np.concatenate(parts)
 
 

@@ -19,20 +19,20 @@ from priorly.data.table import Table
 from priorly.models import limits
 from priorly.models.decision_rule import Rule
 from priorly.models.information import Importance
-from priorly.models.probabilities import repeated, softmax
+from priorly.models.probabilities import prior_scores, softmax
 from priorly.models.settings import Priors
 from priorly.sampling.priority_sample import PrioritySample
 from priorly.statistics.base import (
     PRECISION,
     ROUNDING,
     Statistic,
-    added,
+    add_totals,
     are_exact,
     check_shapes,
-    never_learned,
-    taken,
+    never_learned_error,
+    precision_error,
+    take_or_zero,
     union,
-    used_up,
 )
 from priorly.terms.base import Term, logarithm
 from priorly.utils.errors import DataWarning, InputError, LeftOutWarning, nearest
@@ -139,7 +139,7 @@ class ModelSpec(ABC):
         """Return a model of some data alone that can be merged with `model`."""
         return self.of_data(data, model.schema).checked()
 
-    def unchanged(self, model: "Model") -> str:
+    def update_caveat(self, model: "Model") -> str:
         """Say what adding or removing rows leaves as it was, unlike a fresh fit."""
         return ""
 
@@ -253,9 +253,9 @@ class Model:
                 f"{self.n_rows:,} rows have a label of their own. If these rows are from a file, "
                 "check with `priorly inspect` that it is a table, or set --separator or --target."
             )
-        return self.noted()
+        return self.with_warnings()
 
-    def noted(self) -> "Model":
+    def with_warnings(self) -> "Model":
         """Return the model, with a warning for each limit met and for columns newly left out."""
         for note in limits.notes(self.statistics, self.crowded):
             warnings.warn(note, DataWarning, stacklevel=4)
@@ -290,7 +290,7 @@ class Model:
             if np.count_nonzero(index >= 0) < len(self.classes):
                 raise InputError("Some labels differ only in case or spacing. Spell them alike.")
         statistics = {key: s.for_classes(index) for key, s in self.statistics.items()}
-        counts = taken(self.class_counts, index)
+        counts = take_or_zero(self.class_counts, index)
         return replace(self, classes=classes, class_counts=counts, statistics=statistics)
 
     def spelt_as(self, other: "Model") -> "Model":
@@ -307,15 +307,15 @@ class Model:
         classes = self.classes.joined(other.classes, schema.loose)
         if sign < 0 and len(classes) > len(self.classes):
             new = classes.labels[self.classes.find(classes.labels, schema.loose).argmin()]
-            raise never_learned(f"the class {new!r}")
+            raise never_learned_error(f"the class {new!r}")
         mine, theirs = self.for_classes(classes), other.for_classes(classes)
-        counts = added(mine.class_counts, theirs.class_counts, sign, "the size of a class")
+        counts = add_totals(mine.class_counts, theirs.class_counts, sign, "the size of a class")
         if sign < 0 and _may_hide_rows(mine.class_counts, counts, self.lightest):
-            raise used_up("the size of a class")
+            raise precision_error("the size of a class")
         statistics = limits.without_identifiers(mine.statistics, schema)
         for key, statistic in limits.without_identifiers(theirs.statistics, schema).items():
             if key not in statistics and sign < 0:
-                raise never_learned(f"column {statistic.columns[0]!r}")
+                raise never_learned_error(f"column {statistic.columns[0]!r}")
             statistics[key] = (
                 statistics[key].plus(statistic, sign) if key in statistics else statistic
             )
@@ -346,7 +346,7 @@ class Model:
 
     def scores(self, rows: Rows) -> Array:
         """Return the log joint probabilities, up to an amount per row."""
-        scores = repeated(self.log_prior, rows.n_rows)
+        scores = prior_scores(self.log_prior, rows.n_rows)
         for term in self.terms:
             term.add_evidence(rows, scores)
         return scores
@@ -355,7 +355,7 @@ class Model:
         """Return P(class | row), or its log."""
         return softmax(self.scores(rows), self.log_prior, logs)
 
-    def joint_logs(self, rows: Rows) -> Array:
+    def joint_log_probabilities(self, rows: Rows) -> Array:
         """Return log P(class, row). A row that every class finds impossible gets the log prior."""
         scores = self.scores(rows)
         for term in self.terms:

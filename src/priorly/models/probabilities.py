@@ -46,7 +46,7 @@ def softmax(scores: Array, log_prior: Array, logs: bool = False) -> Array:
     return scores
 
 
-def repeated(log_prior: Array, n_rows: int) -> Array:
+def prior_scores(log_prior: Array, n_rows: int) -> Array:
     """Return the scores of rows about which nothing is known yet."""
     if n_rows < 1 << 12:
         return log_prior[None].repeat(n_rows, axis=0)

@@ -15,7 +15,7 @@ def forgotten(model: Model, data: Data) -> Model:
     result = model.spec.forget(model, data)
     if same_rows(model, result):
         warnings.warn(NOTHING_FORGOTTEN, DataWarning, stacklevel=3)
-    return result.noted()
+    return result.with_warnings()
 
 
 def same_rows(before: Model, after: Model) -> bool:

@@ -10,9 +10,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from priorly.data.batches import Batch
-from priorly.inspection.feature_values import moments, view_of
+from priorly.inspection.feature_values import as_datetimes, view_of
 from priorly.inspection.selection import largest
-from priorly.inspection.value_groups import OTHER, finite, grouped, quantiles, telling_words
+from priorly.inspection.value_groups import OTHER, distinctive_words, finite, grouped, quantiles
 from priorly.plots.study import Study
 from priorly.plots.style import COLOURS, GREY, PANEL, Plot, distinct, in_percent, legend, short
 from priorly.utils.errors import InputError
@@ -79,7 +79,7 @@ def _histogram(axes: Axes, sample: Batch, name: str, shown: Array) -> bool:
     if counts.sum(axis=1).max() > 0.6 * counts.sum():
         return False
     if view == "date":
-        edges = moments(edges)
+        edges = as_datetimes(edges)
         if np.isnat(edges).any():  # Such as past 9999-12-31, which often stands for "never".
             return False
     for k, colour in zip(shown, COLOURS, strict=False):
@@ -113,7 +113,7 @@ def _shares(sample: Batch, name: str, shown: Array) -> tuple[list[str], Array, s
             counts[drawn][:, shown] / labels.totals[shown],
             measure,
         )
-    return *telling_words(sample, name, shown, _WORDS), "Share of the class's texts"
+    return *distinctive_words(sample, name, shown, _WORDS), "Share of the class's texts"
 
 
 def _bars(axes: Axes, keys: list[str], shares: Array, measure: str) -> None:

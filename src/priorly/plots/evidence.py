@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from priorly.inspection.derivation import MOST_LINES, Derivation, pooled, times
+from priorly.inspection.derivation import MOST_LINES, Derivation, format_odds, pool_weakest
 from priorly.plots.style import BLUE, GREY, INK, ORANGE, Plot, class_names, distinct, short
 from priorly.utils.errors import InputError
 
@@ -12,7 +12,10 @@ def evidence(derivation: Derivation) -> Plot:
     if len(derivation.probabilities) < 2:
         raise InputError("The model has only one class, so there is no evidence to draw.")
     prior, *lines = derivation.lines
-    bars = [(short(line.phrase, 44), line.log_odds) for line in (prior, *pooled(lines, MOST_LINES))]
+    bars = [
+        (short(line.phrase, 44), line.log_odds)
+        for line in (prior, *pool_weakest(lines, MOST_LINES))
+    ]
     names, values = zip(*bars, ("all together", sum(nats for _, nats in bars)), strict=True)
     reach = 1.2 * max([abs(value) for value in values if np.isfinite(value)] + [0.5])
     lengths = np.clip(np.nan_to_num(values), -reach, reach)
@@ -44,4 +47,4 @@ def _chance(p: float) -> str:
 def _factor(nats: float) -> str:
     if not np.isfinite(nats):
         return "both ruled out" if np.isnan(nats) else "decisive"
-    return f"{'÷' if nats < -0.005 else '×'} {times(nats)}"
+    return f"{'÷' if nats < -0.005 else '×'} {format_odds(nats)}"

@@ -15,7 +15,7 @@ from priorly.data.labels import Labels
 from priorly.evaluation import Evaluation, LabelledRows, sample_of, sampling
 from priorly.evaluation.holdout import ASSUMED_NEW, with_labels
 from priorly.inspection.importance import importance
-from priorly.inspection.selection import rarer
+from priorly.inspection.selection import minority_class
 from priorly.models.model import Model
 from priorly.plots.style import class_names
 from priorly.utils.errors import DataWarning, InputError, nearest
@@ -114,7 +114,7 @@ class Study:
     def focus(self) -> int | None:
         """The class of interest: the one named, the one with a threshold, or the rarer of two."""
         named = self._named
-        return rarer(self.census[1]) if named is None else self.model.classes.index(named)
+        return minority_class(self.census[1]) if named is None else self.model.classes.index(named)
 
     @cached_property
     def importance(self) -> dict[str, float]:

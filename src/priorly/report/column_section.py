@@ -13,8 +13,8 @@ from priorly.inspection.value_groups import (
     FEWEST_ROWS,
     FILLED,
     OTHER,
+    distinctive_words,
     grouped,
-    telling_words,
 )
 from priorly.plots.study import Study
 from priorly.plots.style import COLOURS, short
@@ -53,7 +53,7 @@ def sentence(study: Study, name: str) -> str:
     labels, names = sample.labels, [short(text, 40) for text in study.names]
     if view_of(study.model.schema, name) == "text":
         k = int(labels.totals.argmax()) if k is None else k
-        words = telling_words(sample, name, np.array([k]), 5)[0] if labels.totals[k] else []
+        words = distinctive_words(sample, name, np.array([k]), 5)[0] if labels.totals[k] else []
         return f"Words that point to {names[k]}: {', '.join(map(short, words))}." * bool(words)
     groups = grouped(sample.rows, name, labels.weights, 6)
     counts = groups.table(labels.codes, len(names), labels.weights)

@@ -8,18 +8,18 @@ import numpy as np
 from priorly.data.batches import Batch
 from priorly.data.schema import Schema
 from priorly.formula.nodes import Level, Node, Number
-from priorly.inspection.feature_values import cell_type, moments
+from priorly.inspection.feature_values import as_datetimes, cell_type
 from priorly.inspection.value_groups import (
     FEWEST_ROWS,
+    distinctive_words,
     finite,
     levels_of,
     may_be_named,
     quantiles,
     rounded,
-    telling_words,
 )
 from priorly.terms.kinds import KINDS
-from priorly.terms.linear_counts import Linear
+from priorly.terms.linear_counts import LinearCountTerm
 from priorly.utils.records import Array
 from priorly.values.formats import Format
 
@@ -71,14 +71,14 @@ class Field:
         rows, own = sample.rows, sample.labels.codes == k
         weights = sample.labels.weights[own]
         if self.control == "text":
-            return " ".join(telling_words(sample, self.name, np.array([k]), 4)[0])
+            return " ".join(distinctive_words(sample, self.name, np.array([k]), 4)[0])
         if self.control in ("number", "date"):
             x = finite(rows, self.name)[own]
             if np.isfinite(x).sum() < FEWEST_ROWS:
                 return ""
             middle = quantiles(x, weights, [0.5])
             if self.control == "date":
-                return _spelt(rows.schema, self.name, str(moments(middle)[0].astype("M8[D]")))
+                return _spelt(rows.schema, self.name, str(as_datetimes(middle)[0].astype("M8[D]")))
             span = self.slider[1] - self.slider[0] if self.slider else abs(middle[0])
             return _spelt(rows.schema, self.name, f"{rounded(middle, span)[0]:.15g}")
         factor = levels_of(rows, self.name)
@@ -97,7 +97,7 @@ def _spelt(schema: Schema, name: str, text: str) -> str:
 
 def _holds_counts(schema: Schema, name: str) -> bool:
     term = KINDS.get(schema.kind_of[name])
-    return term is not None and issubclass(term, Linear) and not term.binary
+    return term is not None and issubclass(term, LinearCountTerm) and not term.binary
 
 
 def _slider(x: Array, weights: Array) -> tuple[float, float, float] | None:

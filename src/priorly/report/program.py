@@ -13,7 +13,7 @@ import numpy as np
 
 from priorly.data.cell_values import PART_LEVELS
 from priorly.formula.nodes import Formula, Level, Node, Normal
-from priorly.formula.traversal import children, parts_of, walk
+from priorly.formula.traversal import children, fields_of, walk
 from priorly.models.model import Model
 from priorly.report.cell_tables import format_data
 from priorly.terms import evidence_names
@@ -89,7 +89,7 @@ class _Writer:
         self._size = 0
 
     def add(self, node: Node) -> None:
-        parts = parts_of(node)
+        parts = fields_of(node)
         if isinstance(node, Level):
             self._spend(0, 20 * len(node.levels))
             levels = LevelMatcher(node.levels)

@@ -19,7 +19,7 @@ from priorly.data.rows import Rows
 from priorly.data.schema import Schema
 from priorly.data.table import Table, as_table
 from priorly.sampling.row_keys import numeric_features, row_keys, string_features
-from priorly.statistics.base import ROUNDING, never_learned
+from priorly.statistics.base import ROUNDING, never_learned_error
 from priorly.utils.hashing import stirred
 from priorly.utils.records import Array
 from priorly.values.level_matching import LevelMatcher
@@ -153,7 +153,7 @@ class PrioritySample:
         if (labels.weights < 0).any():
             weights[np.abs(weights) <= ROUNDING * summed(np.abs(labels.weights))] = 0
             if (weights < 0).any():
-                raise never_learned("a comparison with the rows in memory")
+                raise never_learned_error("a comparison with the rows in memory")
         left = np.flatnonzero(weights > 0)
         chosen = order[starts[left]]
         kept = prioritised(keys[chosen] / weights[left], labels.codes[chosen], room)

@@ -43,7 +43,7 @@ class Statistic(ABC):
         return self
 
 
-def never_learned(what: str) -> InputError:
+def never_learned_error(what: str) -> InputError:
     """Return the error for subtracting rows that are not there."""
     return InputError(
         f"Cannot forget these rows: {what} shows that the model never learned some of them, "
@@ -51,7 +51,7 @@ def never_learned(what: str) -> InputError:
     )
 
 
-def used_up(what: str) -> InputError:
+def precision_error(what: str) -> InputError:
     """Return the error for subtracting rows beside which the others were lost to rounding."""
     return InputError(
         f"Cannot forget these rows: in {what} they dwarf the others, which were lost to rounding. "
@@ -59,7 +59,7 @@ def used_up(what: str) -> InputError:
     )
 
 
-def added(mine: Array, theirs: Array, sign: int, what: str, prior: float = 0.0) -> Array:
+def add_totals(mine: Array, theirs: Array, sign: int, what: str, prior: float = 0.0) -> Array:
     """Add or subtract totals that cannot be negative. Refuse a difference with too few digits.
 
     Digits that are lost matter only beside the `prior`, which is about what smoothing adds later.
@@ -68,10 +68,10 @@ def added(mine: Array, theirs: Array, sign: int, what: str, prior: float = 0.0) 
         return mine + theirs
     left = remainder(mine, theirs)
     if (left < 0).any():
-        raise never_learned(what)
+        raise never_learned_error(what)
     small = (left > 0) & (left + prior < _LEAST_SHARE * mine)
     if not are_exact(mine[small], theirs[small]).all():
-        raise used_up(what)
+        raise precision_error(what)
     return left
 
 
@@ -87,7 +87,7 @@ def are_exact(whole: Array, part: Array) -> Array:
     return (whole == np.rint(whole)) & (part == np.rint(part)) & (whole < 2**53)
 
 
-def taken(array: Array, index: Array, axis: int = 0) -> Array:
+def take_or_zero(array: Array, index: Array, axis: int = 0) -> Array:
     """Take along an axis, with zeros where the index is -1."""
     if len(index) == array.shape[axis] and (index == np.arange(len(index))).all():
         return array
@@ -116,7 +116,7 @@ def in_lanes(job: Callable[[list[slice]], R], n_rows: int, width: int, state: in
     return in_parallel(job, lanes)
 
 
-def total(parts: Sequence[S]) -> S:
+def sum_statistics(parts: Sequence[S]) -> S:
     """Add statistics, in order."""
     return reduce(lambda mine, theirs: mine.plus(theirs), parts)
 

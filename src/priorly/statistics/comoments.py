@@ -12,7 +12,7 @@ from priorly.statistics.base import (
     check_shapes,
     in_lanes,
     positions,
-    taken,
+    take_or_zero,
     union,
 )
 from priorly.statistics.moments import Moments
@@ -90,8 +90,10 @@ class CoMoments(Statistic):
         return type(self)(moments, self.pooled, *sums)
 
     def for_classes(self, index: Array) -> Self:
-        products = self.products if self.pooled else taken(self.products, index)
-        pairs = [taken(p, index) for p in (self.pair_counts, self.pair_sums) if p is not None]
+        products = self.products if self.pooled else take_or_zero(self.products, index)
+        pairs = [
+            take_or_zero(p, index) for p in (self.pair_counts, self.pair_sums) if p is not None
+        ]
         return type(self)(self.moments.for_classes(index), self.pooled, products, *pairs)
 
     def counts(self) -> Array:
@@ -112,7 +114,10 @@ class CoMoments(Statistic):
             return self
         index = positions(columns, self.columns)
         pairs = self._pairs() if (index < 0).any() or self.pair_counts is not None else ()
-        arrays = [taken(taken(array, index, 1), index, 2) for array in (self.products, *pairs)]
+        arrays = [
+            take_or_zero(take_or_zero(array, index, 1), index, 2)
+            for array in (self.products, *pairs)
+        ]
         return type(self)(self.moments.for_columns(columns), self.pooled, *arrays)
 
     def _about(self, centre: Moments, blanks: bool) -> list[Array]:

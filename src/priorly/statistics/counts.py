@@ -15,10 +15,10 @@ from priorly.statistics.base import (
     PRECISION,
     Names,
     Statistic,
-    added,
+    add_totals,
     check_shapes,
     in_lanes,
-    taken,
+    take_or_zero,
     union,
 )
 from priorly.utils.errors import InputError
@@ -31,17 +31,17 @@ MAX_COUNTS = 200_000_000
 """Levels times classes, in one column."""
 
 
-@record("level_counts")
-class Counts:
+@record("level_counts", max_keys="most", max_error="lost")
+class LevelCounts:
     """`table[level, class]` is a total weight. Keys are sorted, and each has some weight."""
 
     keys: tuple[str, ...]
     table: Array
     loose: bool = False
     """Keys that differ only in case or spacing add up as one."""
-    most: int = 0
+    max_keys: int = 0
     """The most keys that are kept, or 0 for all of them."""
-    lost: float = 0.0
+    max_error: float = 0.0
     """No key's weight is short by more than this, for having been dropped."""
 
     def __post_init__(self) -> None:
@@ -76,23 +76,28 @@ class Counts:
         check_size(column, *mine.shape)
         theirs = np.zeros_like(mine)
         np.add.at(theirs, at, other.table)
-        most = min(self.most or other.most, other.most or self.most)
+        max_keys = min(self.max_keys or other.max_keys, other.max_keys or self.max_keys)
         if sign > 0:
-            return type(self)(keys, mine + theirs, loose, 0, self.lost + other.lost).bounded(most)
-        if other.lost:  # The words that it dropped would stay behind.
+            return type(self)(
+                keys, mine + theirs, loose, 0, self.max_error + other.max_error
+            ).bounded(max_keys)
+        if other.max_error:  # The words that it dropped would stay behind.
             raise InputError(
-                f"Cannot forget these rows at once: column {column!r} has more than {most:,} "
-                "different words in them. The model is unchanged; forget them in smaller parts."
+                f"Cannot forget these rows at once: column {column!r} has more than "
+                f"{max_keys:,} different words in them. The model is unchanged; forget them in "
+                "smaller parts."
             )
-        if self.lost:  # A shortfall that dropping can explain is no sign of unlearned rows.
-            excused = np.maximum(theirs - mine, 0).sum(axis=1) <= self.lost * (1 + PRECISION)
+        if self.max_error:  # A shortfall that dropping can explain is no sign of unlearned rows.
+            excused = np.maximum(theirs - mine, 0).sum(axis=1) <= self.max_error * (1 + PRECISION)
             theirs[excused] = np.minimum(theirs, mine)[excused]
-        table = added(mine, theirs, sign, f"column {column!r}", prior=1)
-        return type(self)(keys, table, loose, most, self.lost)._where(table.sum(axis=1) > 0)
+        table = add_totals(mine, theirs, sign, f"column {column!r}", prior=1)
+        return type(self)(keys, table, loose, max_keys, self.max_error)._where(
+            table.sum(axis=1) > 0
+        )
 
     def spelt_as(self, other: Self, keep_apart: bool) -> Self:
         """Rename the keys as `Statistic.spelt_as` says. Words have only one spelling."""
-        if other.most or self.keys == other.keys:
+        if other.max_keys or self.keys == other.keys:
             return self
         names = other.levels.spell(self.keys, keep_apart)
         if tuple(names) == self.keys:
@@ -102,13 +107,15 @@ class Counts:
         np.add.at(table, [positions[name] for name in names], self.table)
         return replace(self, keys=tuple(positions), table=table)
 
-    def bounded(self, most: int) -> Self:
+    def bounded(self, max_keys: int) -> Self:
         """Keep at most so many keys, now and in any sum: the heaviest, less ties at the cut."""
-        if not most or len(self.keys) <= most:
-            return replace(self, most=most)
+        if not max_keys or len(self.keys) <= max_keys:
+            return replace(self, max_keys=max_keys)
         weights = self.table.sum(axis=1)
-        cut = float(np.partition(weights, -most - 1)[-most - 1])
-        return replace(self, most=most, lost=self.lost + cut)._where(weights > cut)
+        cut = float(np.partition(weights, -max_keys - 1)[-max_keys - 1])
+        return replace(self, max_keys=max_keys, max_error=self.max_error + cut)._where(
+            weights > cut
+        )
 
     def _where(self, kept: Array) -> Self:
         return replace(self, keys=tuple(compress(self.keys, kept.tolist())), table=self.table[kept])
@@ -121,7 +128,7 @@ class Counts:
         at = np.array([bisect_left(held, key) for key in keys], np.intp)
         found = zip(at.tolist(), keys, strict=True)
         new = np.array([held[i : i + 1] != (key,) for i, key in found], bool)
-        if new.any() and (loose or not self.most):  # Only words have a `most`, and no padding.
+        if new.any() and (loose or not self.max_keys):  # Words, which are capped, are never padded.
             spelling = normalise if loose else str.strip
             spelt = dict(zip(map(spelling, held), range(len(held)), strict=True))
             for i in np.flatnonzero(new).tolist():
@@ -137,11 +144,11 @@ class Counts:
 
 
 @record("column_counts")
-class Tallies(Statistic):
+class ColumnCounts(Statistic):
     """The counts of several columns."""
 
     columns: Names
-    counts: tuple[Counts, ...]
+    counts: tuple[LevelCounts, ...]
 
     def __post_init__(self) -> None:
         if len(self.columns) != len(self.counts):
@@ -154,13 +161,13 @@ class Tallies(Statistic):
             check_size(column, len(levels), len(labels.classes))
         tables = class_counts(codes.matrix, [len(levels) for levels in codes.levels], labels)
         pairs = zip(codes.levels, tables, strict=True)
-        return cls(columns, tuple(Counts.of(levels, table, loose) for levels, table in pairs))
+        return cls(columns, tuple(LevelCounts.of(levels, table, loose) for levels, table in pairs))
 
     def plus(self, other: Self, sign: int = 1) -> Self:
         mine = dict(zip(self.columns, self.counts, strict=True))
         other = other.spelt_as(self) if sign < 0 else other
         for column, counts in zip(other.columns, other.counts, strict=True):
-            held = mine.get(column) or Counts((), counts.table[:0])
+            held = mine.get(column) or LevelCounts((), counts.table[:0])
             mine[column] = held.plus(counts, sign, column)
         return replace(
             self, columns=union(self.columns, other.columns), counts=tuple(mine.values())
@@ -178,7 +185,7 @@ class Tallies(Statistic):
         return type(self)(columns, tuple(held[column] for column in columns))
 
     def for_classes(self, index: Array) -> Self:
-        counts = (replace(c, table=taken(c.table, index, axis=1)) for c in self.counts)
+        counts = (replace(c, table=take_or_zero(c.table, index, axis=1)) for c in self.counts)
         return replace(self, counts=tuple(counts))
 
 

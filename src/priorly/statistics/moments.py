@@ -11,16 +11,16 @@ from priorly.statistics.base import (
     PRECISION,
     Names,
     Statistic,
-    added,
+    add_totals,
     check_shapes,
     in_lanes,
-    never_learned,
+    never_learned_error,
     positions,
+    precision_error,
     remainder,
-    taken,
-    total,
+    sum_statistics,
+    take_or_zero,
     union,
-    used_up,
 )
 from priorly.utils.kernels import helper, kernel
 from priorly.utils.records import Array, record
@@ -65,7 +65,7 @@ class Moments(Statistic):
 
         with np.errstate(all="ignore"):
             if matrix is None:
-                moments = total(
+                moments = sum_statistics(
                     in_lanes(measure, rows.n_rows, len(columns), 8 * shape[0] * shape[1])
                 )
             else:
@@ -77,7 +77,7 @@ class Moments(Statistic):
     def plus(self, other: Self, sign: int = 1) -> Self:
         columns = union(self.columns, other.columns)
         a, b = self.for_columns(columns), other.for_columns(columns)
-        count = added(a.count, b.count, sign, "the number of values in a column")
+        count = add_totals(a.count, b.count, sign, "the number of values in a column")
         gap = a.gap_to(b)
         step = gap * quotient(sign * b.count, count)
         # Step from the heavier side: the shorter step loses fewer digits.
@@ -104,14 +104,16 @@ class Moments(Statistic):
         return np.where((self.count > 0) & (other.count > 0), gap, 0)
 
     def for_classes(self, index: Array) -> Self:
-        return type(self)(self.columns, *(taken(array, index) for array in self._arrays()))
+        return type(self)(self.columns, *(take_or_zero(array, index) for array in self._arrays()))
 
     def for_columns(self, columns: Names) -> Self:
         """Return these columns, with no values in those that were not measured."""
         if columns == self.columns:
             return self
         index = positions(columns, self.columns)
-        return type(self)(columns, *(taken(array, index, axis=1) for array in self._arrays()))
+        return type(self)(
+            columns, *(take_or_zero(array, index, axis=1) for array in self._arrays())
+        )
 
     def overall(self) -> tuple[Array, Array, Array]:
         """Return each column's weight, mean and variance over all classes together."""
@@ -156,12 +158,12 @@ class Moments(Statistic):
         impossible = (result.squares < -64 * noise) | (spread < -PRECISION * hashes * before.count)
         impossible |= empty & (np.abs(self.hash_squares) > PRECISION * hashes)
         if impossible.any():
-            raise never_learned(f"column {self.columns[np.nonzero(impossible)[1][0]]!r}")
+            raise never_learned_error(f"column {self.columns[np.nonzero(impossible)[1][0]]!r}")
         deviation = np.sqrt(np.maximum(result.overall()[2], 0))
         scale = np.where(deviation > 0, deviation, np.abs(result.mean))
         lost = np.where(equal, drift > PRECISION * scale, noise > PRECISION * self.squares) & ~zero
         if lost.any():
-            raise used_up(f"column {self.columns[np.nonzero(lost)[1][0]]!r}")
+            raise precision_error(f"column {self.columns[np.nonzero(lost)[1][0]]!r}")
         return result
 
 

@@ -11,12 +11,12 @@ from priorly.data.rows import Rows
 from priorly.statistics.base import (
     Names,
     Statistic,
-    added,
+    add_totals,
     check_shapes,
     in_lanes,
     positions,
     remainder,
-    taken,
+    take_or_zero,
     union,
 )
 from priorly.utils.kernels import kernel
@@ -49,7 +49,7 @@ class CountBlock:
             _add_entries(self.values, self.indices, self.indptr, labels.codes, labels.weights, out)
 
 
-class Counted:
+class CountColumns:
     """Columns read as counts or, if `binary`, as whether each value is above zero."""
 
     def __init__(self, rows: Rows, columns: Names, binary: bool) -> None:
@@ -108,7 +108,7 @@ class Sums(Statistic):
         check_shapes((len(self.total), len(self.columns)), self.total, self.count)
 
     @classmethod
-    def of(cls, counted: Counted, labels: Labels) -> Self:
+    def of(cls, counted: CountColumns, labels: Labels) -> Self:
         """Sum some columns by class."""
         shape = (len(labels.classes), len(counted.columns))
 
@@ -132,13 +132,21 @@ class Sums(Statistic):
         columns = union(self.columns, other.columns)
         mine, theirs = positions(columns, self.columns), positions(columns, other.columns)
         total, count = (
-            added(taken(a, mine, 1), taken(b, theirs, 1), sign, "the total of a count column", 1)
+            add_totals(
+                take_or_zero(a, mine, 1),
+                take_or_zero(b, theirs, 1),
+                sign,
+                "the total of a count column",
+                1,
+            )
             for a, b in ((self.total, other.total), (self.count, other.count))
         )
         return type(self)(columns, total, count)
 
     def for_classes(self, index: Array) -> Self:
-        return type(self)(self.columns, taken(self.total, index), taken(self.count, index))
+        return type(self)(
+            self.columns, take_or_zero(self.total, index), take_or_zero(self.count, index)
+        )
 
 
 @kernel(lambda values, *_: values.size)

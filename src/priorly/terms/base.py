@@ -124,7 +124,7 @@ class Term(ABC):
         """Stand in for `draw`: draw each feature that has counts by class, ignoring the others."""
         return {}
 
-    def redrawn(self, random: np.random.Generator) -> "Term":
+    def posterior_draw(self, random: np.random.Generator) -> "Term":
         """Return the term with parameters drawn from their posterior."""
         raise InputError(
             f"A credible interval needs a model made of counts, and {self.columns[0]!r} is not "

@@ -8,11 +8,11 @@ from priorly.data.factor import Factor
 from priorly.statistics.moments import quotient
 from priorly.statistics.sums import Sums
 from priorly.terms.base import Estimates, Smoothing, Term, beta_interval, logarithm
-from priorly.terms.linear_counts import Linear
+from priorly.terms.linear_counts import LinearCountTerm
 from priorly.utils.records import Array
 
 
-class Bernoulli(Linear):
+class Bernoulli(LinearCountTerm):
     """P(yes | class) = (yeses + pseudo-count) / (rows + 2 pseudo-counts)."""
 
     reads = "truth"
@@ -34,7 +34,7 @@ class Bernoulli(Linear):
         chances = self._chances()[0][classes]
         return dict(zip(self.columns, (random.random(chances.shape) < chances).T, strict=True))
 
-    def redrawn(self, random: np.random.Generator) -> Term:
+    def posterior_draw(self, random: np.random.Generator) -> Term:
         yes, no = random.gamma(self._posterior())
         return Bernoulli(Sums(self.columns, yes, yes + no), Smoothing(alpha=0.0), self.schema)
 

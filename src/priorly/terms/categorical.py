@@ -12,7 +12,7 @@ from priorly.data.labels import Labels
 from priorly.data.rows import Names, Rows
 from priorly.data.schema import Schema
 from priorly.formula.nodes import Evidence, Level, Lookup, or_zero
-from priorly.statistics.counts import Counts, Tallies
+from priorly.statistics.counts import ColumnCounts, LevelCounts
 from priorly.terms.base import (
     ClassicalTerm,
     Contribution,
@@ -23,7 +23,7 @@ from priorly.terms.base import (
     draw_codes,
     logarithm,
 )
-from priorly.terms.identifier_rules import names_rows
+from priorly.terms.identifier_rules import has_unique_levels
 from priorly.utils.errors import InputError, nearest
 from priorly.utils.kernels import kernel
 from priorly.utils.records import Array
@@ -33,7 +33,7 @@ from priorly.utils.threads import in_parallel, spans
 class Frequencies:
     """One column's counts, with the pseudo-count of each level."""
 
-    def __init__(self, counts: Counts, smoothing: Smoothing, column: str) -> None:
+    def __init__(self, counts: LevelCounts, smoothing: Smoothing, column: str) -> None:
         self.counts = counts
         self.pseudo = np.full((len(counts.keys), 1), smoothing.pseudo_count(len(counts.keys)))
         self.pseudo_total = float(self.pseudo.sum())
@@ -92,10 +92,10 @@ class Frequencies:
         )
 
 
-class Counting(ClassicalTerm[Tallies]):
+class FrequencyTerm(ClassicalTerm[ColumnCounts]):
     """What categories and text share: smoothed frequencies per column."""
 
-    def __init__(self, statistic: Tallies, smoothing: Smoothing, schema: Schema) -> None:
+    def __init__(self, statistic: ColumnCounts, smoothing: Smoothing, schema: Schema) -> None:
         super().__init__(statistic, smoothing, schema)
         if smoothing.level_priors:
             _ = self.frequencies  # A mistake in them is reported by the fit.
@@ -108,22 +108,22 @@ class Counting(ClassicalTerm[Tallies]):
     def estimates(self, credibility: float) -> Iterator[Estimates]:
         return (f.estimates(name, credibility) for name, f in self.frequencies.items())
 
-    def redrawn(self, random: np.random.Generator) -> Term:
+    def posterior_draw(self, random: np.random.Generator) -> Term:
         counts = [
             replace(f.counts, table=random.gamma(f.posterior())) for f in self.frequencies.values()
         ]
-        drawn = Tallies(tuple(self.frequencies), tuple(counts))
+        drawn = ColumnCounts(tuple(self.frequencies), tuple(counts))
         return type(self)(drawn, Smoothing(alpha=0.0), self.schema)
 
 
-class Categorical(Counting):
+class Categorical(FrequencyTerm):
     """A table of level frequencies per class. A blank or an unseen level is no evidence."""
 
     reads = "level"
 
     @classmethod
-    def measure(cls, columns: Names, rows: Rows, labels: Labels) -> Tallies:
-        return Tallies.of(columns, rows.codes(columns), labels, rows.schema.loose)
+    def measure(cls, columns: Names, rows: Rows, labels: Labels) -> ColumnCounts:
+        return ColumnCounts.of(columns, rows.codes(columns), labels, rows.schema.loose)
 
     @property
     def constants(self) -> Names:
@@ -176,7 +176,9 @@ class Categorical(Counting):
 
     def _like_identifiers(self) -> list[str]:
         return [
-            n for n, c in zip(self.columns, self.statistic.counts, strict=True) if names_rows(c)
+            n
+            for n, c in zip(self.columns, self.statistic.counts, strict=True)
+            if has_unique_levels(c)
         ]
 
 

@@ -17,14 +17,14 @@ from priorly.statistics.moments import quotient
 from priorly.terms.base import ClassicalTerm, Contribution, Estimates
 from priorly.terms.covariance import correlations, fill_blanks, standardise
 from priorly.terms.evidence_names import joined
-from priorly.terms.identifier_rules import numbering_rows
-from priorly.terms.mean_variance import Spread
+from priorly.terms.identifier_rules import serial_number_columns
+from priorly.terms.mean_variance import MeanVariance
 from priorly.utils.records import Array
 from priorly.utils.threads import serial_blas
 
 
 @dataclass(frozen=True)
-class Bell:
+class MultivariateNormal:
     """A Gaussian in standard units: z = (x - centre) * scale has covariance `correlation`.
 
     Values are first clipped to between `low` and `high`.
@@ -90,19 +90,21 @@ class Discriminant(ClassicalTerm[CoMoments]):
         return CoMoments.of(columns, rows, labels, cls.pooled)
 
     @cached_property
-    def spread(self) -> Spread:
+    def marginals(self) -> MeanVariance:
         moments = self.statistic.moments
-        spread = Spread.of(moments, 0.0 if self.smoothing.shrinkage == 0 else 1.0)
+        marginals = MeanVariance.of(moments, 0.0 if self.smoothing.shrinkage == 0 else 1.0)
         if not self.pooled:
-            return spread
+            return marginals
         pooled = quotient(moments.squares.sum(axis=0), moments.count.sum(axis=0))
-        variance = np.where(spread.varies & (pooled > 1e-300), pooled, spread.variance.min(axis=0))
-        return replace(spread, variance=np.broadcast_to(variance, spread.mean.shape))
+        variance = np.where(
+            marginals.varies & (pooled > 1e-300), pooled, marginals.variance.min(axis=0)
+        )
+        return replace(marginals, variance=np.broadcast_to(variance, marginals.mean.shape))
 
     @cached_property
     def active(self) -> Array:
         """The positions of the columns that give evidence."""
-        return np.flatnonzero(self.spread.varies & self.in_use)
+        return np.flatnonzero(self.marginals.varies & self.in_use)
 
     @cached_property
     def names(self) -> Names:
@@ -110,32 +112,32 @@ class Discriminant(ClassicalTerm[CoMoments]):
 
     @cached_property
     def means(self) -> Array:
-        return np.ascontiguousarray(self.spread.mean[:, self.active])
+        return np.ascontiguousarray(self.marginals.mean[:, self.active])
 
     @cached_property
-    def bells(self) -> list[Bell]:
+    def normals(self) -> list[MultivariateNormal]:
         """One Gaussian per class, or one about the overall mean whose shape they all share."""
         with serial_blas():
             matrices = correlations(self.statistic, self.active, self.smoothing.shrinkage)
         centres = (
             self.statistic.moments.overall()[1][None, self.active] if self.pooled else self.means
         )
-        scales = 1 / np.sqrt(self.spread.variance[:, self.active])
-        low, high = (bound[self.active] for bound in self.spread.bounds())
+        scales = 1 / np.sqrt(self.marginals.variance[:, self.active])
+        low, high = (bound[self.active] for bound in self.marginals.bounds())
         return [
-            Bell(np.ascontiguousarray(centre), scale.copy(), low, high, matrix)
+            MultivariateNormal(np.ascontiguousarray(centre), scale.copy(), low, high, matrix)
             for centre, scale, matrix in zip(centres, scales, matrices, strict=False)
         ]
 
     @property
     def constants(self) -> Names:
-        return tuple(self.columns[j] for j in np.flatnonzero(~self.spread.varies))
+        return tuple(self.columns[j] for j in np.flatnonzero(~self.marginals.varies))
 
     def add_evidence(self, rows: Rows, scores: Array) -> None:
         def add(x: Array, run: slice) -> None:
             scores[run] += self._evidence(x)
 
-        if self.names and self.bells:
+        if self.names and self.normals:
             rows.each(self.names, add, scores.shape[1])
 
     def contributions(self, rows: Rows) -> Iterator[Contribution]:
@@ -144,13 +146,15 @@ class Discriminant(ClassicalTerm[CoMoments]):
         if self.names:
             for k, shares in enumerate(self._shares(x[:, self.active])):
                 evidence[:, self.active, k] = shares
-        yield Contribution.of_columns(self.columns, x, evidence, derivation=self.spread.derivation)
+        yield Contribution.of_columns(
+            self.columns, x, evidence, derivation=self.marginals.derivation
+        )
 
     def formula(self) -> Evidence:
         if not self.names:
             return {}
-        covariances = np.array([b.correlation / np.outer(b.scale, b.scale) for b in self.bells])
-        low, high = self.bells[0].low, self.bells[0].high
+        covariances = np.array([b.correlation / np.outer(b.scale, b.scale) for b in self.normals])
+        low, high = self.normals[0].low, self.normals[0].high
         values = tuple(
             clipped(Number(n), *ends) for n, *ends in zip(self.names, low, high, strict=True)
         )
@@ -159,14 +163,16 @@ class Discriminant(ClassicalTerm[CoMoments]):
 
     def estimates(self, credibility: float) -> Iterator[Estimates]:
         for j in np.flatnonzero(self.in_use).tolist():
-            yield self.spread.estimates(self.columns[j], j, credibility)
+            yield self.marginals.estimates(self.columns[j], j, credibility)
 
     def draw(self, classes: Array, random: np.random.Generator) -> dict[str, Factor | Array]:
-        x = self.spread.mean[classes]
-        for k, bell in enumerate(self.bells if self.names else ()):
+        x = self.marginals.mean[classes]
+        for k, normal in enumerate(self.normals if self.names else ()):
             rows = np.flatnonzero((classes == k) | self.pooled)
             z = random.standard_normal((len(rows), len(self.names)))
-            x[np.ix_(rows, self.active)] += z @ np.linalg.cholesky(bell.correlation).T / bell.scale
+            x[np.ix_(rows, self.active)] += (
+                z @ np.linalg.cholesky(normal.correlation).T / normal.scale
+            )
         return {self.columns[j]: x[:, j] for j in np.flatnonzero(self.in_use)}
 
     @abstractmethod
@@ -182,7 +188,7 @@ class Discriminant(ClassicalTerm[CoMoments]):
         """Write the evidence of a row with no blanks."""
 
     def _like_identifiers(self) -> list[str]:
-        return numbering_rows(self.statistic.moments)
+        return serial_number_columns(self.statistic.moments)
 
 
 class SharedCovariance(Discriminant):
@@ -193,24 +199,24 @@ class SharedCovariance(Discriminant):
     @cached_property
     def line(self) -> tuple[Array, Array, Array]:
         """In standard units: the class means, and the slopes and intercepts of the evidence."""
-        (bell,) = self.bells
-        means = (self.means - bell.centre) * bell.scale
-        slopes = means @ bell.precision
+        (normal,) = self.normals
+        means = (self.means - normal.centre) * normal.scale
+        slopes = means @ normal.precision
         return means, slopes, -0.5 * (means * slopes).sum(axis=1)
 
     def shared_evidence(self, rows: Rows) -> Array | float:
         if not self.names:
             return 0.0
-        return np.concatenate(rows.each(self.names, lambda x, _: self.bells[0].log_density(x)))
+        return np.concatenate(rows.each(self.names, lambda x, _: self.normals[0].log_density(x)))
 
     @cached_property
     def _raw_line(self) -> tuple[Array, Array] | None:
         """The line in the columns' own units, unless a far origin would cost it digits."""
-        (bell,), (_, slopes, intercepts) = self.bells, self.line
-        raw = np.ascontiguousarray((slopes * bell.scale).T)
+        (normal,), (_, slopes, intercepts) = self.normals, self.line
+        raw = np.ascontiguousarray((slopes * normal.scale).T)
         return (
-            (raw, intercepts - bell.centre @ raw)
-            if (np.abs(bell.centre) @ np.abs(raw)).max() < 1e3
+            (raw, intercepts - normal.centre @ raw)
+            if (np.abs(normal.centre) @ np.abs(raw)).max() < 1e3
             else None
         )
 
@@ -223,27 +229,27 @@ class SharedCovariance(Discriminant):
                 evidence += np.tile(self._raw_line[1], (len(x), 1))  # Short rows broadcast slowly.
                 return evidence
         _, slopes, intercepts = self.line
-        z, _, gains = self.bells[0].filled(x, slopes)
+        z, _, gains = self.normals[0].filled(x, slopes)
         return z @ slopes.T + (intercepts + gains)
 
     def _shares(self, x: Array) -> Iterator[Array]:
         """Column j takes its slope times its distance from midway between class and centre."""
-        (bell,) = self.bells
+        (normal,) = self.normals
         means, slopes, _ = self.line
-        z, _, shared = bell.split(x)
+        z, _, shared = normal.split(x)
         blank = np.isnan(x)
         gaps = np.flatnonzero(blank.any(axis=1))
         for mean, raw, slope in zip(means, self.means, slopes, strict=True):
             shares = slope * (z - mean / 2)
             if len(gaps):
-                _, marginal_slope, _ = bell.split(np.where(blank[gaps], np.nan, raw))
+                _, marginal_slope, _ = normal.split(np.where(blank[gaps], np.nan, raw))
                 shares[gaps] = marginal_slope * (z[gaps] - mean / 2)
             yield shared + shares
 
     def _complete(self, values: tuple[Node, ...]) -> Formula:
-        (bell,) = self.bells
+        (normal,) = self.normals
         _, slopes, intercepts = self.line
-        columns = zip(values, bell.centre.tolist(), (slopes * bell.scale).T, strict=True)
+        columns = zip(values, normal.centre.tolist(), (slopes * normal.scale).T, strict=True)
         return add_all((value - centre) * slope for value, centre, slope in columns) + intercepts
 
 
@@ -253,16 +259,18 @@ class ClassCovariance(Discriminant):
     pooled = False
 
     def _evidence(self, x: Array) -> Array:
-        return np.column_stack([bell.log_density(x) for bell in self.bells])
+        return np.column_stack([normal.log_density(x) for normal in self.normals])
 
     def _shares(self, x: Array) -> Iterator[Array]:
-        return (bell.split(x)[2] for bell in self.bells)
+        return (normal.split(x)[2] for normal in self.normals)
 
     def _complete(self, values: tuple[Node, ...]) -> Formula:
         centred = [value - mean for value, mean in zip(values, self.means.T, strict=True)]
-        loadings = np.array([bell.scale[:, None] * bell.whitening for bell in self.bells])
+        loadings = np.array([normal.scale[:, None] * normal.whitening for normal in self.normals])
         white = [
             add_all(centred[i] * loadings[:, i, j] for i in range(j + 1))
             for j in range(len(values))
         ]
-        return add_all(w * w for w in white) * -0.5 + np.array([bell.height for bell in self.bells])
+        return add_all(w * w for w in white) * -0.5 + np.array(
+            [normal.height for normal in self.normals]
+        )

@@ -6,7 +6,7 @@ from typing import Self
 from priorly.data.schema import Schema
 
 
-class Compound(str):
+class CompoundName(str):
     """The name of several features, or of their values, which keeps them apart as `parts`."""
 
     parts: tuple[str, ...]
@@ -17,15 +17,15 @@ class Compound(str):
         return name
 
 
-def joined(parts: Iterable[str]) -> Compound:
+def joined(parts: Iterable[str]) -> CompoundName:
     """Name several features or values together: "age & hours"."""
     parts = tuple(parts)
-    return Compound(" & ".join(parts), parts)
+    return CompoundName(" & ".join(parts), parts)
 
 
 def parts_of(name: str) -> tuple[str, ...]:
     """Return the features or values that a name stands for. Any plain string is one."""
-    return name.parts if isinstance(name, Compound) else (name,)
+    return name.parts if isinstance(name, CompoundName) else (name,)
 
 
 def columns_behind(schema: Schema, name: str) -> list[str]:

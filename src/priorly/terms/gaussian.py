@@ -12,8 +12,8 @@ from priorly.data.rows import Names, Rows
 from priorly.formula.nodes import Evidence, Number, clipped, or_zero
 from priorly.statistics.moments import Moments
 from priorly.terms.base import ClassicalTerm, Contribution, Estimates
-from priorly.terms.identifier_rules import numbering_rows
-from priorly.terms.mean_variance import Spread
+from priorly.terms.identifier_rules import serial_number_columns
+from priorly.terms.mean_variance import MeanVariance
 from priorly.terms.sparse_contributions import sparse_contribution
 from priorly.utils.kernels import kernel
 from priorly.utils.records import Array
@@ -37,21 +37,21 @@ class Gaussian(ClassicalTerm[Moments]):
         return Moments.of(columns, rows, labels)
 
     @cached_property
-    def spread(self) -> Spread:
-        return Spread.of(self.statistic, self.smoothing.variance_prior)
+    def marginals(self) -> MeanVariance:
+        return MeanVariance.of(self.statistic, self.smoothing.variance_prior)
 
     @cached_property
     def _curves(self) -> _Parabolas:
-        spread = self.spread
-        active = spread.varies & self.in_use
-        steepness = active / np.sqrt(2 * spread.variance)
-        height = active * -0.5 * np.log(2 * np.pi * spread.variance)
-        arrays = (spread.mean, steepness, height, *spread.bounds())
+        marginals = self.marginals
+        active = marginals.varies & self.in_use
+        steepness = active / np.sqrt(2 * marginals.variance)
+        height = active * -0.5 * np.log(2 * np.pi * marginals.variance)
+        arrays = (marginals.mean, steepness, height, *marginals.bounds())
         return _Parabolas(*map(np.ascontiguousarray, arrays))
 
     @property
     def constants(self) -> Names:
-        return tuple(self.columns[j] for j in np.flatnonzero(~self.spread.varies))
+        return tuple(self.columns[j] for j in np.flatnonzero(~self.marginals.varies))
 
     def add_evidence(self, rows: Rows, scores: Array) -> None:
         if rows.sparse(self.columns) is None:
@@ -71,7 +71,9 @@ class Gaussian(ClassicalTerm[Moments]):
             return
         x = rows.numbers(self.columns)
         evidence = self._evidence(x, np.arange(len(self.columns)))
-        yield Contribution.of_columns(self.columns, x, evidence, derivation=self.spread.derivation)
+        yield Contribution.of_columns(
+            self.columns, x, evidence, derivation=self.marginals.derivation
+        )
 
     def formula(self) -> Evidence:
         mean, steepness, height, low, high = self._curves
@@ -83,11 +85,11 @@ class Gaussian(ClassicalTerm[Moments]):
 
     def estimates(self, credibility: float) -> Iterator[Estimates]:
         for j in np.flatnonzero(self.in_use).tolist():
-            yield self.spread.estimates(self.columns[j], j, credibility)
+            yield self.marginals.estimates(self.columns[j], j, credibility)
 
     def draw(self, classes: Array, random: np.random.Generator) -> dict[str, Factor | Array]:
-        deviation = np.sqrt(self.spread.variance) * self.spread.varies
-        x = random.normal(self.spread.mean[classes], deviation[classes])
+        deviation = np.sqrt(self.marginals.variance) * self.marginals.varies
+        x = random.normal(self.marginals.mean[classes], deviation[classes])
         return {self.columns[j]: x[:, j] for j in np.flatnonzero(self.in_use)}
 
     def _evidence(self, x: Array, j: Array) -> Array:
@@ -100,7 +102,7 @@ class Gaussian(ClassicalTerm[Moments]):
         return sparse_contribution(self.columns, matrix, self._evidence)
 
     def _like_identifiers(self) -> list[str]:
-        return numbering_rows(self.statistic)
+        return serial_number_columns(self.statistic)
 
 
 @kernel(lambda x, mean, *_: 2 * len(x) * mean.size)

@@ -8,11 +8,11 @@ import numpy as np
 
 from priorly.data.identifier_screening import ID_NAME
 from priorly.data.identifier_sketch import FEWEST_ROWS
-from priorly.statistics.counts import Counts
+from priorly.statistics.counts import LevelCounts
 from priorly.statistics.moments import Moments
 
 
-def names_rows(counts: Counts) -> bool:
+def has_unique_levels(counts: LevelCounts) -> bool:
     """Say whether nearly every row has a level to itself."""
     if len(counts.keys) < FEWEST_ROWS * 0.95:
         return False
@@ -20,7 +20,7 @@ def names_rows(counts: Counts) -> bool:
     return bool(sizes.sum() >= FEWEST_ROWS and np.count_nonzero(sizes == 1) >= 0.95 * sizes.sum())
 
 
-def numbering_rows(moments: Moments) -> list[str]:
+def serial_number_columns(moments: Moments) -> list[str]:
     """Return the columns that spread as consecutive integers do or, if named like an id, wider."""
     count, _, variance = moments.overall()
     consecutive = (count * count - 1) / 12

@@ -10,7 +10,7 @@ from priorly.data.factor import Factor, number_distinct
 from priorly.data.labels import Labels
 from priorly.data.rows import Names, Rows
 from priorly.formula.nodes import Apply, Evidence, Formula, Level, Matches, add_all
-from priorly.statistics.combinations import Combinations, recoded
+from priorly.statistics.contingency_table import ContingencyTable, recoded
 from priorly.statistics.moments import quotient
 from priorly.terms.base import (
     ClassicalTerm,
@@ -24,14 +24,14 @@ from priorly.terms.base import (
 )
 from priorly.terms.categorical import Categorical
 from priorly.terms.evidence_names import joined
-from priorly.terms.identifier_rules import names_rows
+from priorly.terms.identifier_rules import has_unique_levels
 from priorly.utils.hashing import row_keys
 from priorly.utils.records import Array
 
 _MOST_CELLS = 1e100
 
 
-class Joint(ClassicalTerm[Combinations]):
+class Joint(ClassicalTerm[ContingencyTable]):
     """P(known levels | class) = (matching rows + smoothing) / (comparable rows + smoothing).
 
     Each possible combination has `alpha` pseudo-rows. Blanks and unseen levels are summed out, and
@@ -39,8 +39,8 @@ class Joint(ClassicalTerm[Combinations]):
     """
 
     @classmethod
-    def measure(cls, columns: Names, rows: Rows, labels: Labels) -> Combinations:
-        return Combinations.of(columns, rows.codes(columns), labels, rows.schema.loose)
+    def measure(cls, columns: Names, rows: Rows, labels: Labels) -> ContingencyTable:
+        return ContingencyTable.of(columns, rows.codes(columns), labels, rows.schema.loose)
 
     @cached_property
     def name(self) -> str:
@@ -129,7 +129,7 @@ class Joint(ClassicalTerm[Combinations]):
         used = [j for j in np.flatnonzero(self.in_use) if margins[j].keys]
         return {self.columns[j]: Factor(cells[:, j], margins[j].keys) for j in used}
 
-    def redrawn(self, random: np.random.Generator) -> Term:
+    def posterior_draw(self, random: np.random.Generator) -> Term:
         counts, alpha = self.statistic.table, self.smoothing.alpha
         if alpha:  # Smoothing adds alpha back, and keeps the mass of the cells that were not seen.
             table = random.gamma(counts + alpha) - alpha
@@ -182,4 +182,4 @@ class Joint(ClassicalTerm[Combinations]):
 
     def _like_identifiers(self) -> list[str]:
         margins = zip(self.columns, self.statistic.margins.counts, strict=True)
-        return [name for name, counts in margins if names_rows(counts)]
+        return [name for name, counts in margins if has_unique_levels(counts)]

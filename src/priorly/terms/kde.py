@@ -10,8 +10,8 @@ from priorly.data.factor import Factor
 from priorly.data.labels import Labels
 from priorly.data.rows import Names, Rows
 from priorly.formula.nodes import Curve, Evidence, Number, or_zero
+from priorly.statistics.histograms import Histogram, Histograms
 from priorly.statistics.moments import quotient
-from priorly.statistics.value_grids import Grids, ValueGrid
 from priorly.terms.base import ClassicalTerm, Contribution, Estimates, draw_codes
 from priorly.terms.mean_variance import normal_estimates, typical_variance
 from priorly.utils.records import Array
@@ -41,19 +41,21 @@ class _Density:
         return evidence
 
 
-class KernelDensity(ClassicalTerm[Grids]):
+class KernelDensity(ClassicalTerm[Histograms]):
     """The bandwidth is Silverman's rule: 0.9 min(deviation, IQR / 1.34) / n ** 0.2."""
 
     @classmethod
-    def measure(cls, columns: Names, rows: Rows, labels: Labels) -> Grids:
-        return Grids.of(columns, rows, labels)
+    def measure(cls, columns: Names, rows: Rows, labels: Labels) -> Histograms:
+        return Histograms.of(columns, rows, labels)
 
     @cached_property
     def densities(self) -> dict[str, _Density]:
-        grids = {
-            n: g for n, g in zip(self.columns, self.statistic.grids, strict=True) if len(g.edges)
+        histograms = {
+            n: g
+            for n, g in zip(self.columns, self.statistic.histograms, strict=True)
+            if len(g.edges)
         }
-        return dict(zip(grids, in_parallel(_density, list(grids.values())), strict=True))
+        return dict(zip(histograms, in_parallel(_density, list(histograms.values())), strict=True))
 
     def add_evidence(self, rows: Rows, scores: Array) -> None:
         densities = self.densities
@@ -90,9 +92,11 @@ class KernelDensity(ClassicalTerm[Grids]):
         }
 
 
-def _density(grid: ValueGrid) -> _Density:
-    nodes = grid.edges + grid.width / 2
-    weights = np.where(grid.table.any(axis=0), grid.table, grid.table.sum(axis=1, keepdims=True))
+def _density(histogram: Histogram) -> _Density:
+    nodes = histogram.edges + histogram.width / 2
+    weights = np.where(
+        histogram.table.any(axis=0), histogram.table, histogram.table.sum(axis=1, keepdims=True)
+    )
     count = weights.sum(axis=0)
     if len(nodes) == 1:  # A constant column is no evidence.
         return _Density(nodes, weights, 0 * count, (), ())
@@ -104,7 +108,7 @@ def _density(grid: ValueGrid) -> _Density:
     below = quotient(np.cumsum(weights, axis=0), count)
     first, third = (nodes[(below >= share - 1e-12).argmax(axis=0)] for share in (0.25, 0.75))
     scale = np.where(third > first, np.minimum(deviation, (third - first) / 1.34), deviation)
-    bandwidths = np.maximum(0.9 * scale / np.maximum(count, 1) ** 0.2, grid.width)
+    bandwidths = np.maximum(0.9 * scale / np.maximum(count, 1) ** 0.2, histogram.width)
     curves = [_curve(nodes[w > 0], w[w > 0], h) for w, h in zip(weights.T, bandwidths, strict=True)]
     knots, heights = zip(*curves, strict=True)
     return _Density(nodes, weights, bandwidths, knots, heights)

@@ -10,20 +10,20 @@ import numpy as np
 from priorly.data.labels import Labels
 from priorly.data.rows import Names, Rows
 from priorly.formula.nodes import Apply, Evidence, Formula, Number, clipped, or_zero
-from priorly.statistics.sums import CountBlock, Counted, Sums
+from priorly.statistics.sums import CountBlock, CountColumns, Sums
 from priorly.terms.base import ClassicalTerm, Contribution
 from priorly.terms.sparse_contributions import sparse_contribution
 from priorly.utils.records import Array
 
 
-class Linear(ClassicalTerm[Sums]):
+class LinearCountTerm(ClassicalTerm[Sums]):
     """Subclasses give two (columns, classes) tables, in which minus infinity rules a class out."""
 
     binary: ClassVar[bool] = False
 
     @classmethod
     def measure(cls, columns: Names, rows: Rows, labels: Labels) -> Sums:
-        return Sums.of(Counted(rows, columns, cls.binary), labels)
+        return Sums.of(CountColumns(rows, columns, cls.binary), labels)
 
     @abstractmethod
     def log_tables(self) -> tuple[Array, Array]:
@@ -57,10 +57,12 @@ class Linear(ClassicalTerm[Sums]):
                 sums = np.where(sums[:, n_classes:] > 0, -np.inf, sums[:, :n_classes])
             scores[run] += sums
 
-        Counted(rows, self.columns, self.binary).each(add)
+        CountColumns(rows, self.columns, self.binary).each(add)
 
     def contributions(self, rows: Rows) -> Iterator[Contribution]:
-        Counted(rows, self.columns, self.binary).read(slice(0, rows.n_rows))  # Refuses non-counts.
+        CountColumns(rows, self.columns, self.binary).read(
+            slice(0, rows.n_rows)
+        )  # Refuses non-counts.
         if (matrix := rows.sparse(self.columns)) is not None:
             yield sparse_contribution(self.columns, matrix, self._evidence)
             return

@@ -9,13 +9,13 @@ from priorly.statistics.moments import Moments, quotient
 from priorly.terms.base import Estimates
 from priorly.utils.records import Array
 
-REACH = 1e6
+CLIP_DEVIATIONS = 1e6
 """Values are clipped this many deviations out, where the classes can still be told apart."""
 _TINY = 1e-6
 
 
 @dataclass(frozen=True)
-class Spread:
+class MeanVariance:
     """Arrays of shape (classes, columns), and for each column whether it varies at all."""
 
     count: Array
@@ -44,7 +44,7 @@ class Spread:
 
     def bounds(self) -> tuple[Array, Array]:
         """Return the range to which each column is clipped."""
-        reach = REACH * np.sqrt(self.variance.max(axis=0))
+        reach = CLIP_DEVIATIONS * np.sqrt(self.variance.max(axis=0))
         return self.mean.min(axis=0) - reach, self.mean.max(axis=0) + reach
 
     def derivation(self, entry: int, k: int) -> str:

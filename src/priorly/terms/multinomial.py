@@ -6,12 +6,12 @@ import numpy as np
 
 from priorly.statistics.moments import quotient
 from priorly.terms.base import Estimates, beta_interval, logarithm
-from priorly.terms.evidence_names import Compound
-from priorly.terms.linear_counts import Linear
+from priorly.terms.evidence_names import CompoundName
+from priorly.terms.linear_counts import LinearCountTerm
 from priorly.utils.records import Array
 
 
-class Multinomial(Linear):
+class Multinomial(LinearCountTerm):
     """Each unit counts the log of its column's smoothed share of the class's bag."""
 
     is_bag = True
@@ -25,7 +25,7 @@ class Multinomial(Linear):
         a = counts + (self.smoothing.pseudo_count(len(self.columns)) or 1.0)
         shares = np.exp(self._log_shares(self.statistic.total))
         interval = beta_interval(a, a.sum(axis=0) - a, credibility)
-        yield Estimates(Compound("counts"), "share", self.columns, counts, shares, *interval)
+        yield Estimates(CompoundName("counts"), "share", self.columns, counts, shares, *interval)
 
     def _log_shares(self, counts: Array) -> Array:
         """Return (columns, classes) log shares. A column that no class has is no evidence."""

@@ -10,11 +10,11 @@ from priorly.data.factor import Factor
 from priorly.data.rows import Rows
 from priorly.statistics.moments import quotient
 from priorly.terms.base import Contribution, Estimates, logarithm
-from priorly.terms.linear_counts import Linear
+from priorly.terms.linear_counts import LinearCountTerm
 from priorly.utils.records import Array
 
 
-class Poisson(Linear):
+class Poisson(LinearCountTerm):
     """A class's rate is its mean, after adding `alpha` (or `m`) rows at the overall rate."""
 
     def log_tables(self) -> tuple[Array, Array]:

@@ -8,10 +8,10 @@ import numpy as np
 from priorly.data.factor import Factor
 from priorly.data.rows import Names
 from priorly.terms.base import Contribution
-from priorly.terms.evidence_names import Compound
+from priorly.terms.evidence_names import CompoundName
 from priorly.utils.records import Array
 
-ZEROS = Compound("columns at zero")
+ZEROS = CompoundName("columns at zero")
 
 
 def sparse_contribution(

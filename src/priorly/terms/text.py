@@ -9,9 +9,9 @@ from priorly.data.factor import Factor
 from priorly.data.labels import Labels
 from priorly.data.rows import Names, Rows
 from priorly.formula.nodes import Evidence, Words
-from priorly.statistics.counts import Counts, Tallies, check_size
+from priorly.statistics.counts import ColumnCounts, LevelCounts, check_size
 from priorly.terms.base import Contribution
-from priorly.terms.categorical import Counting, Frequencies
+from priorly.terms.categorical import Frequencies, FrequencyTerm
 from priorly.utils.kernels import kernel
 from priorly.utils.records import Array
 
@@ -20,22 +20,22 @@ MAX_WORDS = 500_000
 _MOST_SHARES = 20
 
 
-class Text(Counting):
+class Text(FrequencyTerm):
     """Each word counts as often as it occurs. Past the limit, the rarest words are dropped."""
 
     reads = "text"
     is_bag = True
 
     @classmethod
-    def measure(cls, columns: Names, rows: Rows, labels: Labels) -> Tallies:
+    def measure(cls, columns: Names, rows: Rows, labels: Labels) -> ColumnCounts:
         counts, most = [], MAX_WORDS // min(len(columns), _MOST_SHARES)
         for name in columns:
             tokens = rows.tokens(name)
             check_size(name, len(tokens.vocabulary), len(labels.classes))
             table = np.zeros((len(tokens.vocabulary), len(labels.classes)))
             _count_words(tokens.ids, tokens.indptr, labels.codes, labels.weights, table)
-            counts.append(Counts.of(tokens.vocabulary, table).bounded(most))
-        return Tallies(columns, tuple(counts))
+            counts.append(LevelCounts.of(tokens.vocabulary, table).bounded(most))
+        return ColumnCounts(columns, tuple(counts))
 
     def add_evidence(self, rows: Rows, scores: Array) -> None:
         for name, frequencies in self.frequencies.items():

@@ -19,7 +19,7 @@ def command(*, change: ModelChange, cluster: Cluster, reading: ReadOptions) -> N
     """Take rows that were learned out of a saved model."""
     before, after = change.apply("Forgetting", _forgotten, reading, cluster)
     gone = before.n_rows - after.n_rows
-    if after.spec.unchanged(after):
+    if after.spec.update_caveat(after):
         tell(
             "Note: The plan keeps a hash of each level, word pair or class in it that only these "
             "rows had, and its numbers still reflect them. Fit again to remove every trace."
@@ -34,4 +34,4 @@ def _forgotten(model: "Model", data: "Data") -> "Model":
     result = model.spec.forget(model, data)
     if same_rows(model, result):
         raise InputError(f"{NOTHING_FORGOTTEN} Give the rows as they were learned.")
-    return result.noted()
+    return result.with_warnings()

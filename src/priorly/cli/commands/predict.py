@@ -43,7 +43,7 @@ def command(
 ) -> None:
     """Add a prediction and each class's probability to new rows."""
     from priorly.data.streams import open_for
-    from priorly.diagnostics import Watch
+    from priorly.diagnostics import DriftMonitor
     from priorly.inspection.prediction_table import Predictions
     from priorly.io.writers import write_table
 
@@ -55,7 +55,7 @@ def command(
         tell(f"Deciding by the model's saved rule: {rule.describe()}.")
     if rule.top:
         tell(f"Keeping only the {rule.top:,} rows likeliest to be {rule.top_class}, best first.")
-    watch = Watch(model)
+    watch = DriftMonitor(model)
     see = None if cluster.scheduler else watch.see
     pairs = cluster.predicted(Predictions(model, rule, reasons, interval, see), source)
     if output is None and sys.stdout.isatty():

@@ -17,7 +17,7 @@ from priorly.data.labels import Labels
 from priorly.data.rows import Names
 from priorly.default_model.learners.bin_mapper import BinMapper, View
 from priorly.formula.nodes import Formula
-from priorly.statistics.base import Statistic, added, check_shapes, taken
+from priorly.statistics.base import Statistic, add_totals, check_shapes, take_or_zero
 from priorly.statistics.counts import class_counts
 from priorly.terms.base import Contribution
 from priorly.terms.categorical import add_lookups
@@ -39,15 +39,15 @@ class CellSums(Statistic):
     products: Array | None = None
 
     def plus(self, other: Self, sign: int = 1) -> Self:
-        counts = added(self.counts, other.counts, sign, "a count", prior=1)
+        counts = add_totals(self.counts, other.counts, sign, "a count", prior=1)
         if self.products is None or other.products is None:
             return replace(self, counts=counts)
         products = (self.products + sign * other.products) * (counts > 0)[..., None, None]
         return replace(self, counts=counts, products=products)
 
     def for_classes(self, index: Array) -> Self:
-        products = None if self.products is None else taken(self.products, index, axis=1)
-        return replace(self, counts=taken(self.counts, index, axis=1), products=products)
+        products = None if self.products is None else take_or_zero(self.products, index, axis=1)
+        return replace(self, counts=take_or_zero(self.counts, index, axis=1), products=products)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from priorly.data.rows import Names, Rows
 from priorly.default_model.learners.redaction import is_sealed
 from priorly.formula.nodes import Apply, Bin, Filled, Formula, Level, Lookup, Number, or_zero
 from priorly.statistics.base import check_shapes
-from priorly.statistics.counts import Counts
+from priorly.statistics.counts import LevelCounts
 from priorly.utils.lanes import lanes, lanewise
 from priorly.utils.records import Array, record
 
@@ -35,7 +35,7 @@ class BinMapper:
     cuts: Array
     """A row of `CODES` per numeric feature: its ascending cuts, then NaN."""
     categorical: Names
-    levels: tuple[Counts, ...]
+    levels: tuple[LevelCounts, ...]
     """Each level's code, as its count. A feature with too many levels has none here."""
     blanks: Array
     """The code that a blank has in each feature."""
@@ -145,7 +145,7 @@ def known_product(codes: Array, amounts: Array) -> Array:
     return amounts.sum(axis=0) if codes.all() else (codes != UNKNOWN) @ amounts
 
 
-def level_codes(counts: Counts, levels: Sequence[str]) -> Array:
+def level_codes(counts: LevelCounts, levels: Sequence[str]) -> Array:
     """Return `FIRST` plus each level's position, or `UNKNOWN`; and last, for -1, `BLANK`."""
     found = counts.find(levels) if counts.keys else [-1] * len(levels)
     return np.array([*(FIRST + i if i >= 0 else UNKNOWN for i in found), BLANK])

@@ -18,7 +18,7 @@ from priorly.default_model.learners.base import (
 )
 from priorly.default_model.learners.bin_mapper import View, known_product
 from priorly.formula.nodes import Apply, Formula, add_all
-from priorly.statistics.base import Statistic, in_lanes, taken
+from priorly.statistics.base import Statistic, in_lanes, take_or_zero
 from priorly.terms.base import Contribution
 from priorly.utils.records import Array, record
 from priorly.utils.threads import in_parallel, spans
@@ -53,7 +53,7 @@ class Gaussians(BaseLearner):
         return cells
 
     def measure(self, view: View, labels: Labels) -> Statistic:
-        centres = taken(self.centres, self.classes.find(labels.classes.labels, loosely=True))
+        centres = take_or_zero(self.centres, self.classes.find(labels.classes.labels, loosely=True))
         n_classes, n_cells, width = centres.shape
         read = self.axes.reader(view)
 

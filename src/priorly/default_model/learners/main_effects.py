@@ -28,7 +28,7 @@ from priorly.default_model.learners.bin_mapper import (
 )
 from priorly.formula.nodes import Formula, Lookup
 from priorly.statistics.base import Statistic, positions
-from priorly.statistics.counts import Tallies
+from priorly.statistics.counts import ColumnCounts
 from priorly.terms.base import Contribution
 from priorly.terms.categorical import Categorical
 from priorly.utils.records import Array, record
@@ -100,12 +100,12 @@ class LevelEffects(BaseLearner):
         """Return the columns that have some weight. The others' levels are not kept."""
         return tuple(compress(grid.categorical, self.weights))
 
-    def fitted(self, statistic: Tallies, basis: Basis) -> FittedLearner:
+    def fitted(self, statistic: ColumnCounts, basis: Basis) -> FittedLearner:
         return _Levels(statistic, self.weights, basis)
 
 
 class _Levels(Tables):
-    def __init__(self, statistic: Tallies, weights: Array, basis: Basis) -> None:
+    def __init__(self, statistic: ColumnCounts, weights: Array, basis: Basis) -> None:
         self.counts = statistic.counts
         self.names = statistic.columns
         self.features = positions(self.names, basis.grid.columns)

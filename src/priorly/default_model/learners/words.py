@@ -19,7 +19,7 @@ from priorly.default_model.learners.bin_mapper import View
 from priorly.default_model.learners.redaction import Known
 from priorly.formula.nodes import DistinctWords, Formula
 from priorly.statistics.base import Statistic, check_shapes
-from priorly.statistics.counts import Counts, Tallies
+from priorly.statistics.counts import ColumnCounts, LevelCounts
 from priorly.terms.base import Contribution
 from priorly.utils.hashing import hashes, stirred
 from priorly.utils.records import Array, record
@@ -85,15 +85,15 @@ class Vocabulary(Bag):
 
     def measure(self, view: View, labels: Labels) -> Statistic:
         found, words = self.present(view)
-        counts = Counts.of(words, self.counts(found, len(words), labels))
-        return Tallies((self.column,), (counts.bounded(self.most),))
+        counts = LevelCounts.of(words, self.counts(found, len(words), labels))
+        return ColumnCounts((self.column,), (counts.bounded(self.most),))
 
-    def fitted(self, statistic: Tallies, basis: Basis) -> FittedLearner:
+    def fitted(self, statistic: ColumnCounts, basis: Basis) -> FittedLearner:
         return _Vocabulary(self, statistic.counts[0], basis)
 
 
 class _Vocabulary(_Text):
-    def __init__(self, part: Vocabulary, counts: Counts, basis: Basis) -> None:
+    def __init__(self, part: Vocabulary, counts: LevelCounts, basis: Basis) -> None:
         super().__init__(part, counts.table, basis)
         self.words = counts
 

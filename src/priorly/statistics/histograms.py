@@ -1,4 +1,4 @@
-"""Class counts on a grid of numbers that widens by doubling, so that any two grids merge."""
+"""Histograms by class, whose bins widen by doubling so that any two can be merged."""
 
 from dataclasses import replace
 from typing import Self
@@ -7,22 +7,22 @@ import numpy as np
 
 from priorly.data.labels import Labels
 from priorly.data.rows import Rows
-from priorly.statistics.base import Names, Statistic, added, check_shapes, taken
+from priorly.statistics.base import Names, Statistic, add_totals, check_shapes, take_or_zero
 from priorly.statistics.counts import class_counts
 from priorly.statistics.moments import LARGEST, refuse_too_large
 from priorly.utils.records import Array, record
 from priorly.utils.threads import in_parallel
 
-MAX_NODES = 4096
+MAX_BINS = 4096
 
 
 @record("histogram")
-class ValueGrid:
+class Histogram:
     """`table[node, class]` is the weight in the cell from `edges[node]`, `width` wide.
 
-    While a column has at most `MAX_NODES` distinct values the width is zero, and the edges are
+    While a column has at most `MAX_BINS` distinct values the width is zero, and the edges are
     those values. Past that it is the smallest power of two that leaves so few cells occupied. It
-    depends only on the set of values, so batches give the grid of one fit. Forgetting keeps it.
+    depends only on the set of values, so batches give the bins of one fit. Forgetting keeps it.
     """
 
     edges: Array
@@ -43,47 +43,52 @@ class ValueGrid:
         return cls(edges, width, class_counts(codes[:, None], [len(edges)], labels)[0])
 
     def plus(self, other: Self, sign: int, column: str) -> Self:
-        """Add or subtract another grid, on cells wide enough for both."""
+        """Add or subtract another histogram, on cells wide enough for both."""
         both = np.union1d(self.edges, other.edges)
         width = _width(both, max(self.width, other.width))
         edges = np.unique(_snapped(both, width))
         tables = np.zeros((2, len(edges), self.table.shape[1]))
-        for grid, table in zip((self, other), tables, strict=True):
-            np.add.at(table, np.searchsorted(edges, _snapped(grid.edges, width)), grid.table)
-        table = added(tables[0], tables[1], sign, f"column {column!r}", prior=1)
+        for histogram, table in zip((self, other), tables, strict=True):
+            np.add.at(
+                table, np.searchsorted(edges, _snapped(histogram.edges, width)), histogram.table
+            )
+        table = add_totals(tables[0], tables[1], sign, f"column {column!r}", prior=1)
         kept = table.any(axis=1)
         return type(self)(edges[kept], width, table[kept])
 
 
-@record("histograms")
-class Grids(Statistic):
-    """The grids of several columns."""
+@record("histograms", histograms="grids")
+class Histograms(Statistic):
+    """The histograms of several columns."""
 
     columns: Names
-    grids: tuple[ValueGrid, ...]
+    histograms: tuple[Histogram, ...]
 
     @classmethod
     def of(cls, columns: Names, rows: Rows, labels: Labels) -> Self:
         """Count each column's values."""
 
-        def measure(column: str) -> ValueGrid:
+        def measure(column: str) -> Histogram:
             values = rows.number(column).astype(float)
             if (np.abs(values) > LARGEST).any():
                 refuse_too_large(rows, (column,))
-            return ValueGrid.of(values, labels)
+            return Histogram.of(values, labels)
 
         return cls(columns, tuple(in_parallel(measure, columns, rows.n_rows * len(columns))))
 
     def plus(self, other: Self, sign: int = 1) -> Self:
-        mine = dict(zip(self.columns, self.grids, strict=True))
-        for column, grid in zip(other.columns, other.grids, strict=True):
-            held = mine.get(column) or ValueGrid(grid.edges[:0], 0.0, grid.table[:0])
-            mine[column] = held.plus(grid, sign, column)
+        mine = dict(zip(self.columns, self.histograms, strict=True))
+        for column, histogram in zip(other.columns, other.histograms, strict=True):
+            held = mine.get(column) or Histogram(histogram.edges[:0], 0.0, histogram.table[:0])
+            mine[column] = held.plus(histogram, sign, column)
         return type(self)(tuple(mine), tuple(mine.values()))
 
     def for_classes(self, index: Array) -> Self:
-        grids = (replace(grid, table=taken(grid.table, index, axis=1)) for grid in self.grids)
-        return replace(self, grids=tuple(grids))
+        histograms = (
+            replace(histogram, table=take_or_zero(histogram.table, index, axis=1))
+            for histogram in self.histograms
+        )
+        return replace(self, histograms=tuple(histograms))
 
 
 def _snapped(values: Array, width: float) -> Array:
@@ -99,7 +104,7 @@ def _width(ordered: Array, least: float) -> float:
     """Return the narrowest width, from `least` up, that leaves few enough cells occupied."""
 
     def fits(width: float) -> bool:
-        return bool(np.count_nonzero(np.diff(_snapped(ordered, width))) < MAX_NODES)
+        return bool(np.count_nonzero(np.diff(_snapped(ordered, width))) < MAX_BINS)
 
     if fits(least):
         return least

@@ -8,21 +8,21 @@ import numpy as np
 from priorly.data.factor import number_distinct
 from priorly.data.labels import Labels
 from priorly.data.rows import Codes
-from priorly.statistics.base import Names, Statistic, added, check_shapes, taken
-from priorly.statistics.counts import Tallies, check_size, class_counts
+from priorly.statistics.base import Names, Statistic, add_totals, check_shapes, take_or_zero
+from priorly.statistics.counts import ColumnCounts, check_size, class_counts
 from priorly.utils.errors import InputError
 from priorly.utils.hashing import row_keys
 from priorly.utils.records import Array, record
 
 
 @record("contingency_table")
-class Combinations(Statistic):
+class ContingencyTable(Statistic):
     """`table[i, class]` is the weight of the rows whose levels are `cells[i]`.
 
     A cell holds positions among the keys in `margins`, with -1 for a blank.
     """
 
-    margins: Tallies
+    margins: ColumnCounts
     cells: Array
     table: Array
 
@@ -38,7 +38,7 @@ class Combinations(Statistic):
     @classmethod
     def of(cls, columns: Names, codes: Codes, labels: Labels, loose: bool) -> Self:
         """Count the combinations in some rows."""
-        margins = Tallies.of(columns, codes, labels, loose)
+        margins = ColumnCounts.of(columns, codes, labels, loose)
         ids, first = number_distinct(row_keys(codes.matrix))
         check_size(" x ".join(columns[:3]), len(first), len(labels.classes))
         (table,) = class_counts(ids[:, None], [len(first)], labels)
@@ -54,7 +54,7 @@ class Combinations(Statistic):
             np.column_stack([np.bincount(at, weights, len(first)) for weights in side.table.T])
             for side, at in zip((self, other), np.split(ids, [len(self.cells)]), strict=True)
         )
-        table = added(mine, theirs, sign, "the joint table")
+        table = add_totals(mine, theirs, sign, "the joint table")
         result = type(self)(both, cells.take(first, axis=0), table)
         if sign > 0:
             return result
@@ -68,15 +68,15 @@ class Combinations(Statistic):
 
     def for_classes(self, index: Array) -> Self:
         margins = self.margins.for_classes(index)
-        return replace(self, margins=margins, table=taken(self.table, index, axis=1))
+        return replace(self, margins=margins, table=take_or_zero(self.table, index, axis=1))
 
     @classmethod
-    def _tidy(cls, margins: Tallies, cells: Array, table: Array) -> Self:
+    def _tidy(cls, margins: ColumnCounts, cells: Array, table: Array) -> Self:
         """Order the cells by content, so that they say nothing about the order of the rows."""
         order = np.argsort(row_keys(cells))
         return cls(margins, cells.take(order, axis=0), table.take(order, axis=0))
 
-    def _in(self, margins: Tallies) -> Array:
+    def _in(self, margins: ColumnCounts) -> Array:
         """Return the cells as positions among other margins."""
         order = [self.columns.index(column) for column in margins.columns]
         levels = [self.margins.counts[j].keys for j in order]
@@ -85,7 +85,7 @@ class Combinations(Statistic):
         return recoded(Codes(self.cells[:, order], levels), margins)
 
 
-def recoded(codes: Codes, margins: Tallies) -> Array:
+def recoded(codes: Codes, margins: ColumnCounts) -> Array:
     """Return codes as positions among the margins' keys; an unseen level is -1, like a blank."""
     cells = np.empty(codes.matrix.shape, _sizes(margins).dtype, order="F")
     for j, (levels, counts) in enumerate(zip(codes.levels, margins.counts, strict=True)):
@@ -93,7 +93,7 @@ def recoded(codes: Codes, margins: Tallies) -> Array:
     return cells
 
 
-def _sizes(margins: Tallies) -> Array:
+def _sizes(margins: ColumnCounts) -> Array:
     """Return the numbers of levels, in the smallest signed type that has room to spare."""
     sizes = [len(counts.keys) for counts in margins.counts]
     return np.array(sizes, np.min_scalar_type(-2 - max(sizes, default=0)))
