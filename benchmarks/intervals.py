@@ -14,7 +14,7 @@ import polars as pl
 from timing import header, row
 
 import priorly
-from priorly.data.batches import Data
+from priorly.data.labelled_data import Data
 from priorly.evaluation import quick_estimate
 from priorly.persistence.registry import SPECS
 

@@ -19,7 +19,7 @@ import samples
 from timing import header, process, row, shown
 
 from priorly import DataWarning
-from priorly.data.batches import Data
+from priorly.data.labelled_data import Data
 from priorly.persistence.registry import SPECS
 from priorly.sampling.priority_sample import PrioritySample
 

@@ -18,7 +18,7 @@ import priorly
 from priorly import DataWarning, InputError, NaiveBayes
 from priorly.cli import main
 from priorly.data import streams
-from priorly.data.batches import Data
+from priorly.data.labelled_data import Data
 from priorly.default_model.spec import DefaultSpec
 from priorly.io.source import open_source
 from priorly.sampling.priority_sample import PrioritySample

@@ -12,17 +12,17 @@ from support import CLASSICAL, EXAMPLES, close, mixed_table
 import priorly
 from priorly import BayesClassifier, InputError, JointBayes, NaiveBayes, evaluate
 from priorly.data import streams
-from priorly.data.batches import Data
+from priorly.data.labelled_data import Data
 from priorly.default_model.spec import DefaultSpec
 from priorly.evaluation import (
     fold_models,
     quick_estimate,
-    reservoir,
     sample_of,
     sampling,
     splitters,
 )
 from priorly.persistence.registry import SPECS
+from priorly.sampling import reservoir
 
 MODELS = [*CLASSICAL, BayesClassifier]
 
@@ -201,7 +201,7 @@ def test_the_quick_estimate_is_held_out(name):
 def test_a_large_fit_is_estimated_from_a_sample_with_no_other_pass(
     name, small_batches, monkeypatch
 ):
-    monkeypatch.setattr(reservoir, "MOST_ROWS", 150)
+    monkeypatch.setattr(reservoir, "LARGE", (150, 150))
     table, spec = mixed_table(900).sort("y"), SPECS[name].of()
     data = sampling(Data(table.lazy(), "y"))
     model = spec.learn(data)

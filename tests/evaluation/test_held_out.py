@@ -20,7 +20,7 @@ from priorly import (
     read_table,
 )
 from priorly.cli import main
-from priorly.data.batches import Data
+from priorly.data.labelled_data import Data
 from priorly.evaluation import quick_estimate
 from priorly.sampling import priority_sample
 
@@ -243,7 +243,7 @@ def test_numbered_visits_are_noticed_in_a_table_of_categories(n_columns):
 
 
 def test_a_sample_of_a_large_table_shows_that_its_cases_recur(monkeypatch):
-    monkeypatch.setattr("priorly.evaluation.reservoir.MOST_ROWS", 1000)
+    monkeypatch.setattr("priorly.sampling.reservoir.LARGE", (1000, 1000))
     rows = REPEATS["three visits"](numbers(15_000))[0]
     estimate = quick_estimate(NaiveBayes().fit(rows, "y").model_, Data(rows, "y")).evaluation
     assert "subtracted" not in estimate.method

@@ -9,8 +9,8 @@ from cell_cases import BLANK, CASES, UNREADABLE, UNSEEN, near_ties
 from report_page import enter
 
 import priorly
-from priorly.data.batches import Data
 from priorly.data.cell_values import level_of
+from priorly.data.labelled_data import Data
 from priorly.plots.study import Study
 from priorly.report.cell_tables import format_data, spelling_tables
 from priorly.report.content import SCRIPTS

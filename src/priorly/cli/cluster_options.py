@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 if TYPE_CHECKING:
-    from priorly.data.batches import Data
+    from priorly.data.labelled_data import Data
     from priorly.distributed.file_partitions import Pair
     from priorly.inspection.prediction_table import Predictions
     from priorly.io.source import Source
@@ -27,10 +27,10 @@ class Cluster:
             yield data
             return
         from priorly.distributed.connecting import connected
-        from priorly.distributed.file_partitions import FileData
+        from priorly.distributed.file_partitions import FileExecutor
 
         with connected(self.scheduler):
-            yield FileData(data.X, data.y, data.sample_weight)
+            yield replace(data, executor=FileExecutor())
 
     def predicted(self, predictions: "Predictions", source: "Source") -> Iterator["Pair"]:
         """Yield `predictions.frames` of an open source."""

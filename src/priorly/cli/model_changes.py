@@ -17,7 +17,7 @@ from priorly.utils.text_layout import listed
 from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.data.batches import Data
+    from priorly.data.labelled_data import Data
     from priorly.models.model import Model
 
 Plan = Annotated[
@@ -78,7 +78,7 @@ def data_for(
     model: "Model", files: list[str], target: str | None, weight: str | None, reading: ReadOptions
 ) -> "Data":
     """Return files as more data for a model, with its target and weight unless others are named."""
-    from priorly.data.batches import Data
+    from priorly.data.labelled_data import Data
     from priorly.data.streams import open_for
 
     schema = model.schema

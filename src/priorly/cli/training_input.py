@@ -8,7 +8,7 @@ from priorly.utils.text_layout import listed
 from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.data.batches import Data
+    from priorly.data.labelled_data import Data
     from priorly.models.model import ModelSpec
 
 
@@ -20,7 +20,7 @@ def training_data(
     reading: ReadOptions,
 ) -> "Data":
     """Return files as data for a new model. Its `X` is the open source."""
-    from priorly.data.batches import Data
+    from priorly.data.labelled_data import Data
     from priorly.data.streams import open_for
 
     source = open_for(files, None, spec.columns, reading)

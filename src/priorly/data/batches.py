@@ -1,30 +1,16 @@
-"""Training data as a stream of labelled rows."""
+"""Batches of labelled rows, the sources that yield them, and the executors that reduce them."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
 
-import numpy as np
-
-from priorly.data.cell_values import levels_of, number_of
-from priorly.data.cells import Cells, cells_of, holds_integers, library
-from priorly.data.factor import Factor
-from priorly.data.identifier_screening import screened
-from priorly.data.kind_inference import Declared, find_column, first_schema, resolved
-from priorly.data.labels import Labels, check_discrete, label_factor, labels_of
-from priorly.data.one_shot import rereadable, used_up
-from priorly.data.pairing import check_paired
+from priorly.data.kind_inference import Declared
+from priorly.data.labels import Labels
 from priorly.data.rows import Rows
-from priorly.data.schema import BLANK, IGNORE, UNUSED, Schema
-from priorly.data.separate_labels import own_columns, own_name, part_of, per_row
-from priorly.data.streams import quietly, tables, widened
-from priorly.data.table import Table, as_number
-from priorly.utils.errors import DataWarning, InputError
+from priorly.data.schema import BLANK, Schema
 from priorly.utils.records import Array
 from priorly.utils.reduction import reduced
-from priorly.values.formats import Format
 
 T = TypeVar("T")
 
@@ -43,199 +29,58 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Data:
-    """Training data. `y` and `sample_weight` are each a column's name or a value per row."""
+class SchemaHints:
+    """What is known about the columns before the data is read."""
 
-    X: Any
-    y: Any
-    sample_weight: Any = None
-    is_test: bool = field(default=False, kw_only=True)
-    """Test rows may have a class each, where that would show a training target to be continuous."""
-    _own: dict[Any, list[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
-    _sizes: set[int] = field(default_factory=set, init=False, repr=False, compare=False)
-
-    def __post_init__(self) -> None:
-        if type(self.y) is int and library(self.X) == "pandas" and self.X.ndim == 2:
-            object.__setattr__(self, "y", self.X.get(self.y, str(self.y)))  # A column, as 2021.
-        self._check_paired()
-        for name in ("X", "y", "sample_weight"):
-            object.__setattr__(self, name, rereadable(getattr(self, name)))
-
-    def _check_paired(self) -> None:
-        check_paired(self.X, y=self.y, sample_weight=self.sample_weight)
-
-    def batches(
-        self, schema: Schema | None, declared: Declared = None, default: str = BLANK
-    ) -> Iterator[Batch]:
-        """Read the data once. Each batch's schema extends the one before, starting from this."""
-        if self.y is None:
-            raise InputError("Fitting requires y to be passed, but the target y is None.")
-        y, weight = per_row(self.y, "y"), per_row(self.sample_weight, "sample_weight")
-        n_rows = 0
-        named = [given if isinstance(given, str) else None for given in (y, weight)]
-        for table in tables(self.X, schema, declared, *named):
-            weight = table.weight if weight is None else weight
-            if schema is None:
-                schema = self._first_schema(table, y, weight, declared, default)
-                if not table.names:
-                    raise InputError(
-                        f"Found 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is "
-                        "required. To fit only the prior, name the target in a table."
-                    )
-            elif table.names != schema.names:
-                needed = [name for name, kind in schema.kind_of.items() if kind not in UNUSED]
-                table = schema.matched(table, needed)
-            span = slice(n_rows, n_rows + table.n_rows)
-            n_rows = span.stop
-            parts = _part(y, table, span), _part(weight, table, span)
-            written = (table.formats or {}).get(_name(y, table) or "")
-            check = None if self.is_test else partial(check_discrete, written=written)
-            batch = _labelled(table, schema, *parts, _wants_integers(y, table), check)
-            schema = batch.rows.schema
-            yield batch
-        self._sizes.add(n_rows)
-        if not n_rows and max(self._sizes):
-            raise used_up()
-        for name, given in (("labels", y), ("weights", weight)):
-            if given is not None and not isinstance(given, str) and len(given) != n_rows:
-                raise InputError(f"There are {n_rows:,} rows but {len(given):,} {name}.")
-
-    def summed(
-        self,
-        measure: Callable[[Batch], T],
-        add: Callable[[T, T], T],
-        schema: Schema | None,
-        declared: Declared = None,
-        default: str = BLANK,
-    ) -> T:
-        """Measure each batch, and add the results in order. A cluster does this in its own way."""
-        return reduced(map(measure, self.batches(schema, declared, default)), add)
-
-    def _first_schema(
-        self, table: Table, y: Any, weight: Any, declared: Declared, default: str
-    ) -> Schema:
-        """Start a schema in which the labels and the weights are no features, however given."""
-        declared = _by_name(declared, table)
-        targets = self._columns_of(y, "y", table, declared, _name(weight, table))
-        target = targets[-1] if targets else None
-        weights = self._columns_of(weight, "sample_weight", table, declared, target)
-        schema = first_schema(table, target, weights[-1] if weights else None, declared, default)
-        if copies := {*targets[:-1], *weights[:-1]}:
-            kinds = (IGNORE if name in copies else kind for name, kind in schema.kind_of.items())
-            schema = replace(schema, kinds=tuple(kinds))
-        if isinstance(name := getattr(y, "name", None), str) and name and name not in table.names:
-            schema = replace(schema, target=name)  # That of a series.
-        return schema
-
-    def _columns_of(
-        self, given: Any, what: str, table: Table, declared: Declared, taken: str | None
-    ) -> list[str]:
-        """Return the columns that hold the labels or the weights."""
-        if given is None or isinstance(given, str):
-            return [] if given is None else [find_column(given, table.names)]
-
-        def again() -> Iterator[Table]:
-            return quietly(tables(self.X, None, declared))
-
-        if what == "y" and own_name(given, table):
-            return own_columns(given, table, table.positions, again)
-        # Without that proof, a column that was given a kind is a feature, as is the only column.
-        kinds = declared if isinstance(declared, Mapping) else {}
-        others = [name for name in table.names if name != taken] if table.named else []
-        if len(others) < 2 or kinds.get("*") == IGNORE:
-            return []
-        kept = {find_column(name, table.names) for name in kinds if name != "*"}
-        if (key := (what, *kept)) not in self._own:
-            self._own[key] = own_columns(given, table, [n for n in others if n not in kept], again)
-            for name in self._own[key]:
-                warnings.warn(
-                    f"Column {name!r} equals {what} in every row, so it is no feature. Pass "
-                    f"{what}={name!r} to say so, or give it a kind in `columns` to keep it.",
-                    DataWarning,
-                    stacklevel=2,
-                )
-        return self._own[key]
+    schema: Schema | None = None
+    """The schema to extend, such as that of a model which is being updated."""
+    declared: Declared = None
+    """The kinds that the user gave."""
+    default: str = BLANK
+    """The kind of every other column. `BLANK` means that it is inferred from the values."""
 
 
-def _by_name(declared: Declared, table: Table) -> Declared:
-    """Take the key 2021 for the column of that name, if there is one, and not for a position."""
-    if not (table.named and isinstance(declared, Mapping)):
-        return declared
-    own = {name: as_number(name) for name in declared if name not in table.positions}
-    return {own[n] if own.get(n) in table.positions else n: kind for n, kind in declared.items()}
+@dataclass(frozen=True)
+class MapReduce(Generic[T]):
+    """One pass over the data: `measure` each batch, which may be empty, and `add` the results."""
+
+    measure: Callable[[Batch], T]
+    add: Callable[[T, T], T]
+    hints: SchemaHints
 
 
-def _name(given: Any, table: Table) -> str | None:
-    return find_column(given, table.names) if isinstance(given, str) else None
+class Executor:
+    """Runs a pass in this process, batch by batch. The subclasses in `distributed` use Dask."""
+
+    aligns_series: ClassVar[bool] = False
+    """Whether the executor itself pairs a series of labels or weights with the rows."""
+
+    def run(self, job: MapReduce[T], source: Any) -> T:
+        """Return the job's total over a `BatchSource`. A subclass may need a particular type."""
+        return reduced(map(job.measure, source.batches(job.hints)), job.add)
 
 
-def _part(given: Any, table: Table, span: slice) -> Any:
-    """Return the labels or weights of one table: its own column, or its share of an array."""
-    if given is None:
-        return None
-    if isinstance(given, str):
-        return table.cells(find_column(given, table.names))
-    return part_of(given, span)
+class BatchSource(ABC):
+    """Labelled rows that can be read in batches, any number of times."""
+
+    executor: Executor = Executor()
+
+    @abstractmethod
+    def batches(self, hints: SchemaHints) -> Iterator[Batch]:
+        """Read the rows once, in this process. Each batch's schema extends the one before."""
+
+    def map_reduce(self, job: MapReduce[T]) -> T:
+        """Run a pass with the source's executor."""
+        return self.executor.run(job, self)
 
 
-def _wants_integers(y: Any, table: Table) -> bool:
-    """Say whether labels that arrive as whole floats are so only through a file or a blank."""
-    if table.formats is not None:
-        return True
-    if isinstance(y, str):
-        return table.whole(table.names.index(find_column(y, table.names)))
-    return holds_integers(y)
+@dataclass(frozen=True)
+class PreparedBatches(BatchSource):
+    """Rows that are already batches, such as a sample or the training folds."""
 
+    read: Callable[[], Iterable[Batch]]
 
-def _labelled(
-    table: Table,
-    schema: Schema,
-    y: Any,
-    weight: Any,
-    whole: bool,
-    check: Callable[[Factor], None] | None,
-) -> Batch:
-    cells = y if isinstance(y, Factor) else cells_of(y)
-    factor = label_factor(cells, loosely=schema.loose)
-    if (format := schema.formats.get(schema.target or "")) and (schema.loose or format.missing):
-        factor = _without_blanks(factor, format)
-    weights = np.ones(table.n_rows) if weight is None else _weights(weight, table)
-    unlabelled = 0
-    if table.n_rows and (factor.codes.min() < 0 or (weight is not None and weights.min() == 0)):
-        unlabelled = int(np.count_nonzero(factor.codes < 0))
-        kept = np.flatnonzero((factor.codes >= 0) & (weights > 0))
-        table, weights = table.take(kept), weights[kept]
-        factor = replace(factor, codes=factor.codes[kept])
-    dtype = y.dtype if isinstance(y, np.ndarray) else None
-    if whole and all(isinstance(v, float) and v.is_integer() for v in factor.values):
-        factor, dtype = Factor(factor.codes, [int(v) for v in factor.values]), None
-    if check:
-        check(factor)
-    labels = labels_of(factor, weights, dtype)
-    schema = resolved(schema, widened(table, schema))
-    return Batch(screened(Rows(table, schema), labels), labels, unlabelled)
-
-
-def _without_blanks(labels: Factor, format: Format) -> Factor:
-    """Blank the labels that training's file would have. An unreadable one is a class."""
-    names, unreadable = levels_of(labels.values, format)
-    kept = {i for i, name in enumerate(names) if name is not None}.union(unreadable)
-    if len(kept) == len(names):
-        return labels
-    return labels.renamed([value if i in kept else None for i, value in enumerate(labels.values)])
-
-
-def _weights(given: Any, table: Table) -> Array:
-    cells: Cells = given if isinstance(given, Factor) else cells_of(given)
-    if isinstance(cells, Factor):
-        numbers = [number_of(value, None) for value in cells.values]
-        cells = cells.spread(numbers, np.nan, float)
-    weights = np.array(cells, float)
-    bad = np.flatnonzero(~((weights >= 0) & (weights < 1e100)))
-    if len(bad):
-        found = "blank or not a number" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"
-        raise InputError(
-            f"The weight of row {table.row_number(bad[0]):,} is {found}. "
-            "Each weight must be a number that is zero or more, and below 1e100."
-        )
-    return weights
+    def batches(self, hints: SchemaHints) -> Iterator[Batch]:
+        schema = hints.schema
+        for batch in self.read():
+            yield batch if schema is None else Batch(Rows(batch.rows.table, schema), batch.labels)

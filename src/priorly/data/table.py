@@ -66,6 +66,10 @@ class Table:
             self._cells[position] = self.column(position)
         return self._cells[position]
 
+    def row_indices(self) -> Array:
+        """Return where each row is in the user's data, counted from 0."""
+        return self.first_row + (np.arange(self.n_rows) if self.kept is None else self.kept)
+
     def row_number(self, row: int) -> int:
         """Return a row's number in the user's data, counted from 1."""
         return self.first_row + int(row if self.kept is None else self.kept[row]) + 1

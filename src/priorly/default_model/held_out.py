@@ -9,7 +9,8 @@ from priorly.data.labels import Labels
 from priorly.default_model.learners.base import HeldOutRows
 from priorly.default_model.learners.bin_mapper import View
 from priorly.sampling.cases import Cases
-from priorly.sampling.priority_sample import PrioritySample, expansion, prioritised, stacked
+from priorly.sampling.priority_sample import PrioritySample, expansion, prioritised
+from priorly.sampling.stacking import stacked
 from priorly.utils.hashing import multipliers, stirred
 from priorly.utils.records import Array
 

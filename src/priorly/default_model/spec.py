@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from priorly.data.batches import Batch, Data
+from priorly.data.batches import Batch, BatchSource
 from priorly.data.rows import Rows
 from priorly.data.schema import Schema
 from priorly.default_model import plan_redaction
@@ -82,7 +82,7 @@ class DefaultSpec(ModelSpec):
             term = Learned(self.plan, model.statistics, model.classes, model.class_counts)
         return (term,) if term.columns or term.identifiers else ()
 
-    def learn(self, data: Data, start: Model | None = None) -> Model:
+    def learn(self, data: BatchSource, start: Model | None = None) -> Model:
         if start is None and self.plan is not None:
             return self._counted(data, self.plan, self.plan.schema)
         if start is None:
@@ -100,7 +100,7 @@ class DefaultSpec(ModelSpec):
             model.for_classes(model.classes.joined(start.classes)), rule=start.rule
         ).checked()
 
-    def forget(self, model: Model, data: Data) -> Model:
+    def forget(self, model: Model, data: BatchSource) -> Model:
         if model.training_rows is not None:
             gone = self.summed(data, PrioritySample.of, PrioritySample.plus, model.schema)
             left = model.training_rows.plus(gone.spelt_as(model.training_rows), -1)
@@ -125,7 +125,7 @@ class DefaultSpec(ModelSpec):
                 model = replace(model, spec=replace(self, plan=plan))
         return ModelSpec.merge(self, model, other)
 
-    def counted_like(self, model: Model, data: Data) -> Model:
+    def counted_like(self, model: Model, data: BatchSource) -> Model:
         return replace(self, plan_given=True)._counted(data, plan_in(model), model.schema)
 
     def update_caveat(self, model: Model) -> str:
@@ -136,7 +136,9 @@ class DefaultSpec(ModelSpec):
             "they were learned."
         )
 
-    def _counted(self, data: Data, plan: Plan, schema: Schema, start: Model | None = None) -> Model:
+    def _counted(
+        self, data: BatchSource, plan: Plan, schema: Schema, start: Model | None = None
+    ) -> Model:
         """Count rows under a plan, after a pass to open the seals on any names that they have."""
         found = {}
         if plan.has_seals:
@@ -152,7 +154,7 @@ class DefaultSpec(ModelSpec):
         return _sealed(replace(start, spec=spec).plus(model) if start else model).checked()
 
     def _planned(
-        self, data: Data | None, sample: PrioritySample, *earlier: PrioritySample
+        self, data: BatchSource | None, sample: PrioritySample, *earlier: PrioritySample
     ) -> Model:
         """Learn a plan from the sample of `data` and of any `earlier` rows, and count them all."""
         schema, labels = sample.rows.schema, sample.labels

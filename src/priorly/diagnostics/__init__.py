@@ -3,11 +3,9 @@
 from copy import copy
 from typing import Any
 
-import numpy as np
-
-from priorly.data.batches import Batch, Data
+from priorly.data.batches import Batch
 from priorly.data.column_selection import keeping
-from priorly.data.labels import Classes, Labels
+from priorly.data.labelled_data import Data
 from priorly.data.rows import Rows
 from priorly.diagnostics.drift import find_drift
 from priorly.diagnostics.duplicate_columns import find_duplicate_columns
@@ -19,8 +17,9 @@ from priorly.diagnostics.profiles import checked_columns, profiles
 from priorly.diagnostics.ranked_sample import RankedSample, rows_to_check
 from priorly.diagnostics.simpson import find_reversals
 from priorly.evaluation.census import Census
-from priorly.evaluation.reservoir import Reservoir, sample_of
+from priorly.evaluation.training_sample import sample_of
 from priorly.models.model import Model
+from priorly.sampling.reservoir import Reservoir, unlabelled
 
 __all__ = ["DriftMonitor", "Finding", "check", "in_new_rows", "in_training"]
 
@@ -74,9 +73,8 @@ class DriftMonitor:
         """Sample one more batch."""
         seen = copy(rows)  # Shares what has been converted.
         seen.schema = self._schema
-        labels = Labels(Classes((0,)), np.zeros(rows.n_rows, np.intp), np.ones(rows.n_rows))
         held = self._sample
-        new = Reservoir.of(Batch(seen, labels), held.bar if held else 1.0)
+        new = Reservoir.of(unlabelled(seen), held.threshold if held else 1.0)
         self._sample = held.plus(new) if held else new
 
     def findings(self) -> list[Finding]:

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from priorly.data.batches import Batch, Data
+from priorly.data.batches import Batch, Executor, MapReduce
 from priorly.data.cells import library
-from priorly.data.kind_inference import Declared, resolved
+from priorly.data.kind_inference import resolved
+from priorly.data.labelled_data import Data
 from priorly.data.rows import Rows
-from priorly.data.schema import BLANK, IDENTIFIER, IGNORE, UNUSED, Schema
+from priorly.data.schema import IDENTIFIER, IGNORE, UNUSED, Schema
 from priorly.data.table import Table, as_table
 from priorly.distributed import tasks
 from priorly.inspection.feature_values import is_numeric
@@ -26,28 +27,20 @@ _FEWEST_SAMPLED = 200
 _OWN = {"y": "priorly: labels", "sample_weight": "priorly: weights"}
 
 
-@dataclass(frozen=True)
-class FrameData(Data):
-    """`X` is a Dask DataFrame; `y` and `sample_weight` are its columns' names or Dask Series."""
+class FrameExecutor(Executor):
+    """Runs a pass over the partitions of a Dask DataFrame, wherever they are."""
 
-    def _check_paired(self) -> None:
-        """Dask pairs a series with the rows itself, within one computation."""
+    aligns_series = True
 
-    def summed(
-        self,
-        measure: Callable[[Batch], T],
-        add: Callable[[T, T], T],
-        schema: Schema | None,
-        declared: Declared = None,
-        default: str = BLANK,
-    ) -> T:
-        frame = _frame(self.X)
-        given = {name: getattr(self, name) for name in _OWN}
-        if _is_column(self.y, frame):
-            given["y"] = self.y.name
-        kept = declared if isinstance(declared, dict) else ()
-        if _is_column(self.sample_weight, frame) and self.sample_weight.name not in kept:
-            given["sample_weight"] = self.sample_weight.name
+    def run(self, job: MapReduce[T], source: Data) -> T:
+        """The source's `y` and `sample_weight` are each a column's name or a Dask Series."""
+        frame, weight = _frame(source.X), source.sample_weight
+        given = {"y": source.y, "sample_weight": weight}
+        if _is_column(source.y, frame):
+            given["y"] = source.y.name
+        kept = job.hints.declared if isinstance(job.hints.declared, dict) else ()
+        if _is_column(weight, frame) and weight.name not in kept:
+            given["sample_weight"] = weight.name
         series = {_OWN[name]: v for name, v in given.items() if not isinstance(v, str | None)}
         if any(library(value) != "dask" or value.ndim != 1 for value in series.values()):
             raise InputError(
@@ -55,13 +48,14 @@ class FrameData(Data):
                 "a Dask Series with the same partitions."
             )
         named = {name: value for name, value in given.items() if _OWN[name] not in series}
-        beside, is_test = list(series), self.is_test
+        # The tasks must not refer to the source, or each would carry the whole frame's graph.
+        beside, is_test = list(series), source.is_test
         titles = {name: given[name].name for name in _OWN if name not in named}
 
         def batch_of(rows: Any, partition: Any, schema: Schema | None) -> Batch:
             own = {name: partition[_OWN[name]].rename(title) for name, title in titles.items()}
             data = Data(rows, **named, **own, is_test=is_test)
-            (batch,) = data.batches(schema, declared, default)
+            (batch,) = data.batches(replace(job.hints, schema=schema))
             return batch
 
         def leaf(partition: Any, schema: Schema, number: int) -> tuple[T, tasks.Notes]:
@@ -71,13 +65,13 @@ class FrameData(Data):
                     batch = batch_of(table, partition, schema)
                     _read_numbers(batch.rows)
                 notes = tuple(f"Partition {number}: {warning.message}" for warning in found)
-                return measure(batch), notes
+                return job.measure(batch), notes
 
         whole = frame.assign(**series) if series else frame
-        schema = _settled(frame, batch_of(frame._meta, whole._meta, schema).rows.schema)
-        job, shared = tasks.shipped(leaf), tasks.shipped(schema)
+        schema = _settled(frame, batch_of(frame._meta, whole._meta, job.hints.schema).rows.schema)
+        task, shared = tasks.shipped(leaf), tasks.shipped(schema)
         partitions = enumerate(whole.to_delayed())
-        return tasks.summed([tasks.call(job, part, shared, n) for n, part in partitions], add)
+        return tasks.summed([tasks.call(task, part, shared, n) for n, part in partitions], job.add)
 
 
 def mapped(model: Model, X: Any, compute: Callable[[Rows], Array]) -> Any:

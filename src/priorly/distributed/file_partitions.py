@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from priorly.data.batches import Batch, Data
-from priorly.data.kind_inference import Declared
+from priorly.data.batches import Executor, MapReduce, SchemaHints
+from priorly.data.labelled_data import Data
 from priorly.data.schema import BLANK, Schema
 from priorly.data.streams import file_tables, progress, reader_notes
 from priorly.distributed import tasks
@@ -23,39 +23,34 @@ T = TypeVar("T")
 Pair: TypeAlias = tuple["pl.DataFrame", "pl.DataFrame"]
 
 
-@dataclass(frozen=True)
-class FileData(Data):
-    """`X` is an open source; `y` and `sample_weight` are its columns' names."""
+class FileExecutor(Executor):
+    """Runs a pass over files on the current cluster, with a task for each partition."""
 
-    def summed(
-        self,
-        measure: Callable[[Batch], T],
-        add: Callable[[T, T], T],
-        schema: Schema | None,
-        declared: Declared = None,
-        default: str = BLANK,
-    ) -> T:
-        data = Data(None, self.y, self.sample_weight)
+    def run(self, job: MapReduce[T], source: Data) -> T:
+        """The source's `X` is an open file; its `y` and `sample_weight` are columns' names."""
+        y, weight = source.y, source.sample_weight
 
-        def leaf(piece: "Source", schema: Schema) -> tuple[T, tasks.Notes]:
-            part = replace(data, X=piece)
-            return _noted(lambda: part.summed(measure, add, schema, declared, default))
+        def leaf(partition: "Source", schema: Schema) -> tuple[T, tasks.Notes]:
+            own = replace(job, hints=replace(job.hints, schema=schema))
+            return _noted(lambda: Data(partition, y, weight).map_reduce(own))
 
-        job, shared = tasks.shipped(leaf), tasks.shipped(self._settled(schema, declared, default))
-        pieces = map(tasks.shipped, self.X.pieces())
-        return tasks.summed([tasks.call(job, piece, shared) for piece in pieces], add)
+        task, shared = tasks.shipped(leaf), tasks.shipped(_shared_schema(source, job.hints))
+        partitions = map(tasks.shipped, source.X.pieces())
+        return tasks.summed([tasks.call(task, part, shared) for part in partitions], job.add)
 
-    def _settled(self, schema: Schema | None, declared: Declared, default: str) -> Schema:
-        """Decide the kinds as one process would, so that the pieces cannot disagree."""
-        if schema is not None and BLANK not in schema.kinds:
-            return schema
-        for batch in self.batches(schema, declared, default):
-            schema, formats = batch.rows.schema, batch.rows.table.formats or {}
-            waiting = (name for name, kind in schema.kind_of.items() if kind == BLANK)
-            if not any(name in formats and formats[name].type == "label" for name in waiting):
-                break
-        assert schema is not None  # Even an empty input is one batch.
+
+def _shared_schema(source: Data, hints: SchemaHints) -> Schema:
+    """Decide the kinds as one process would, so that the partitions cannot disagree."""
+    schema = hints.schema
+    if schema is not None and BLANK not in schema.kinds:
         return schema
+    for batch in source.batches(hints):
+        schema, formats = batch.rows.schema, batch.rows.table.formats or {}
+        waiting = (name for name, kind in schema.kind_of.items() if kind == BLANK)
+        if not any(name in formats and formats[name].type == "label" for name in waiting):
+            break
+    assert schema is not None  # Even an empty input is one batch.
+    return schema
 
 
 def predicted_here(predictions: Predictions, source: "Source") -> Iterator[Pair]:

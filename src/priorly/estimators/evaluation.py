@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from priorly.data.batches import Data
+from priorly.data.labelled_data import Data
 from priorly.estimators.base import BaseClassifier
 from priorly.estimators.docstrings import with_shared_docs
 from priorly.evaluation import Evaluation, LabelledRows, cross_validate

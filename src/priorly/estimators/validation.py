@@ -10,12 +10,13 @@ import numpy as np
 from numpy.random import Generator, RandomState
 from sklearn.exceptions import DataConversionWarning
 
-from priorly.data.batches import Data
+from priorly.data.batches import Executor
 from priorly.data.cells import library
+from priorly.data.labelled_data import Data
 from priorly.data.labels import Classes, sorted_classes
 from priorly.data.schema import Schema
 from priorly.data.streams import open_for
-from priorly.distributed.dask_frames import FrameData
+from priorly.distributed.dask_frames import FrameExecutor
 from priorly.models.model import ModelSpec
 from priorly.utils.errors import InputError
 
@@ -25,7 +26,8 @@ def labelled_data(X: Any, y: Any, sample_weight: Any) -> Data:
     if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected; using its one column."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
-    return (FrameData if library(X) == "dask" else Data)(X, y, sample_weight)
+    executor = FrameExecutor() if library(X) == "dask" else Executor()
+    return Data(X, y, sample_weight, executor=executor)
 
 
 def opened_data(schema: Schema, X: Any, y: Any, sample_weight: Any) -> Data:

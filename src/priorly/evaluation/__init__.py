@@ -4,8 +4,8 @@ from priorly.evaluation.cross_validation import cross_validate
 from priorly.evaluation.fit_estimate import Estimate, quick_estimate
 from priorly.evaluation.holdout import LabelledRows
 from priorly.evaluation.metrics import Metric
-from priorly.evaluation.reservoir import sample_of, sampling
 from priorly.evaluation.result import Evaluation
+from priorly.evaluation.training_sample import sample_of, sampling
 
 __all__ = [
     "Estimate",

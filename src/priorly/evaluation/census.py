@@ -11,11 +11,11 @@ from priorly.data.batches import Batch
 from priorly.data.column_selection import hiding
 from priorly.data.labels import Labels
 from priorly.data.rows import Rows
-from priorly.data.table import Table
 from priorly.models.model import Model
 from priorly.sampling.cases import Cases
-from priorly.sampling.priority_sample import PrioritySample, copies_of, takeable
+from priorly.sampling.priority_sample import PrioritySample, copies_of
 from priorly.sampling.row_keys import row_keys
+from priorly.sampling.stacking import takeable
 from priorly.utils.hashing import stirred
 from priorly.utils.records import Array
 from priorly.utils.reduction import reduced
@@ -97,7 +97,7 @@ class Census:
             return keys
         # A row is never parted, so one that weighs as many cases stays with those that equal it.
         light = copies_of(labels.weights) <= 10 * self.cases.typical
-        places = positions_of(batch.rows.table).astype(np.uint64)
+        places = batch.rows.table.row_indices().astype(np.uint64)
         return np.where(self.cases.are_separate(keys) & light, stirred(keys + places), keys)
 
     @cached_property
@@ -145,8 +145,3 @@ def _weights_tell_labels(sample: PrioritySample) -> bool:
 def sampled(batches: Iterable[Batch]) -> PrioritySample:
     """Return a sample of the distinct rows, which may be test rows."""
     return reduced(map(partial(PrioritySample.of, learning=False), batches), PrioritySample.plus)
-
-
-def positions_of(table: Table) -> Array:
-    """Return where each of a batch's rows is in the user's data."""
-    return table.first_row + (np.arange(table.n_rows) if table.kept is None else table.kept)

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from priorly.data.batches import Data
+from priorly.data.batches import PreparedBatches
+from priorly.data.labelled_data import Data
 from priorly.data.pairing import check_paired
 from priorly.evaluation.accumulator import Accumulator
 from priorly.evaluation.census import Census
-from priorly.evaluation.fold_assignment import FoldedData, Passes, Ready
+from priorly.evaluation.fold_assignment import FoldedData, Passes
 from priorly.evaluation.fold_models import fold_models, surveyed
 from priorly.evaluation.metrics import worth_in_folds, worth_of_weight
 from priorly.evaluation.result import Evaluation
@@ -80,7 +81,7 @@ def by_case(spec: ModelSpec, passes: Passes, census: Census) -> tuple[Passes, Ce
     if not census.is_multiplied:
         return passes, census
     batch, counts = census.as_counts()
-    return Passes(spec, Ready(lambda: [batch], None)), counts
+    return Passes(spec, PreparedBatches(lambda: [batch])), counts
 
 
 def by_folds(

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from priorly.data.batches import Batch, Data
+from priorly.data.batches import Batch, PreparedBatches
+from priorly.data.labelled_data import Data
 from priorly.evaluation.accumulator import Accumulator
 from priorly.evaluation.census import Census
 from priorly.evaluation.cross_validation import COUNT, by_case, by_folds
-from priorly.evaluation.fold_assignment import FoldedData, Passes, Ready
+from priorly.evaluation.fold_assignment import FoldedData, Passes
 from priorly.evaluation.holdout import tested
-from priorly.evaluation.reservoir import sample_of
 from priorly.evaluation.result import Evaluation
 from priorly.evaluation.splitters import HoldOut, StratifiedFolds
+from priorly.evaluation.training_sample import sample_of
 from priorly.evaluation.verdict import WIDTH
 from priorly.models.model import Model
 from priorly.utils.errors import InputError
@@ -80,7 +81,7 @@ def _held_out(model: Model, sample: Batch) -> Evaluation:
                 part = sample.take(np.arange(start, size, n_parts))
                 tally.score(model.plus(spec.of_batch(part), -1).checked(), part, census)
             return tested(model, tally, f"{size:,} sampled rows, subtracted from the model")
-    passes, census = by_case(spec, Passes(spec, Ready(lambda: [sample], None)), census)
+    passes, census = by_case(spec, Passes(spec, PreparedBatches(lambda: [sample])), census)
     within = f" of {size:,} sampled rows" if size < model.n_rows else ""
     if spec.is_additive and len(model.used_columns) <= _MOST_COLUMNS:
         folds, method = StratifiedFolds(_FOLDS, census), f"{COUNT}-fold cross-validation{within}"

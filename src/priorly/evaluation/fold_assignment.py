@@ -2,18 +2,17 @@
 
 from collections import deque
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from zlib import crc32
 
 import numpy as np
 
-from priorly.data.batches import Batch, Data
+from priorly.data.batches import Batch, BatchSource
 from priorly.data.column_selection import hiding
-from priorly.data.kind_inference import Declared
 from priorly.data.labels import Labels
 from priorly.data.rows import Rows
-from priorly.data.schema import BLANK, UNUSED, Schema
+from priorly.data.schema import UNUSED, Schema
 from priorly.data.streams import reader_notes
 from priorly.evaluation.splitters import FoldIndices, Splitter
 from priorly.models.model import ModelSpec
@@ -24,7 +23,7 @@ from priorly.utils.threads import in_parallel
 class Passes:
     """Data to read several times. A file is read again; what fits in one batch is kept."""
 
-    def __init__(self, spec: ModelSpec, data: Data, schema: Schema | None = None) -> None:
+    def __init__(self, spec: ModelSpec, data: BatchSource, schema: Schema | None = None) -> None:
         self._spec, self._data, self._schema = spec, data, schema
         self._marks: list[tuple[int, int]] | None = None
         self._only: Batch | None = None
@@ -111,17 +110,6 @@ class FoldedData:
             self._last = Batch(rows, batch.labels), self.folds.deal(batch), []
             self._filled.update(f for f, (own, _) in enumerate(self._last[1]) if len(own))
         return self._last
-
-
-@dataclass(frozen=True)
-class Ready(Data):
-    """Batches that are already read, for a spec to learn from. `X` returns them afresh."""
-
-    def batches(
-        self, schema: Schema | None, declared: Declared = None, default: str = BLANK
-    ) -> Iterator[Batch]:
-        for batch in self.X():
-            yield batch if schema is None else Batch(Rows(batch.rows.table, schema), batch.labels)
 
 
 def _part(batch: Batch, hand: FoldIndices) -> Batch:

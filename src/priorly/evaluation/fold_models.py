@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate
 
-from priorly.data.batches import Batch
+from priorly.data.batches import Batch, PreparedBatches
 from priorly.data.column_selection import hiding, keeping
 from priorly.data.rows import Names, Rows
 from priorly.evaluation.census import Census
-from priorly.evaluation.fold_assignment import FoldedData, Passes, Ready
+from priorly.evaluation.fold_assignment import FoldedData, Passes
 from priorly.models.classical import Naive
 from priorly.models.limits import check_combinations
 from priorly.models.model import Model, ModelSpec
@@ -76,7 +76,7 @@ def fold_models(spec: ModelSpec, dealt: FoldedData, whole: Model) -> Iterator[di
         sums = accumulate(parts, Model.plus) if dealt.folds.ordered else _complements(parts, [])
         models = (replace(m, spec=fresh, schema=replace(m.schema, suspects=())) for m in sums)
     else:
-        training = (Ready(partial(dealt.rows, f), None) for f in tested)
+        training = (PreparedBatches(partial(dealt.rows, f)) for f in tested)
         models = (replace(fresh.learn(data), training_rows=None) for data in training)
     return _in_groups(tested, models)
 

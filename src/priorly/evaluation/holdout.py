@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from priorly.data.batches import Batch, Data
+from priorly.data.batches import Batch, MapReduce, SchemaHints
 from priorly.data.column_selection import keeping
+from priorly.data.labelled_data import Data
 from priorly.data.rows import Rows
 from priorly.evaluation.accumulator import Accumulator
 from priorly.evaluation.census import Census, sampled
@@ -109,7 +110,9 @@ class LabelledRows:
         if training is not None:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", DataWarning)  # The fit has given the same ones.
-                share = share_seen(sampled(training.batches(self._schema)), self.sample)
+                share = share_seen(
+                    sampled(training.batches(SchemaHints(self._schema))), self.sample
+                )
             return (
                 f"{share:.0%} of the test rows repeat a training row, so the figures may be too "
                 "good for new cases. Keep each case on one side."
@@ -130,7 +133,9 @@ def accuracy(model: Model, data: Data) -> float:
         return np.array([labels.weights[chosen == truth].sum(), labels.weights.sum()])
 
     schema = keeping(model.schema, model.used_columns)
-    right, total = with_labels(model, data).summed(measure, lambda a, b: a + b, schema)
+    right, total = with_labels(model, data).map_reduce(
+        MapReduce(measure, np.add, SchemaHints(schema))
+    )
     if not total:
         raise InputError(_NOTHING_TO_SCORE)
     return float(right / total)

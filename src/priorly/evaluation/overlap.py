@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from priorly.data.batches import Data
+from priorly.data.labelled_data import Data
 from priorly.data.rows import Rows
 from priorly.models.model import Model
 from priorly.sampling.cases import Cases

@@ -15,7 +15,7 @@ from priorly.data.factor import Factor
 from priorly.data.kind_inference import find_column
 from priorly.data.table import Table
 from priorly.evaluation.accumulator import check_classes
-from priorly.evaluation.census import Census, positions_of
+from priorly.evaluation.census import Census
 from priorly.utils.errors import InputError
 from priorly.utils.hashing import stirred
 from priorly.utils.records import Array
@@ -201,7 +201,7 @@ def key_of(given: Any, what: str) -> Key:
     beside = Table((what,), len(given), lambda _: cells)
 
     def read(table: Table) -> Cells:
-        rows = positions_of(table)
+        rows = table.row_indices()
         if rows.max(initial=-1) >= len(given):
             raise InputError(f"{what} has {len(given):,} values, but there are more rows.")
         return beside.take(rows).cells(what)

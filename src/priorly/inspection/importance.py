@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-import numpy as np
-
 from priorly.data.rows import Rows
 from priorly.inspection.importance_without_rows import estimated_bits
 from priorly.models.information import Importance, bits_in, entropy, most_rows
 from priorly.models.model import Model
-from priorly.sampling.row_sample import RowSample, gathered
+from priorly.sampling.reservoir import Reservoir, compacted, unlabelled
 
 _ENOUGH = 0.9  # The share of the training rows that measured figures must stand for.
 
@@ -30,13 +28,13 @@ def importance(model: Model, rows: Rows | None = None) -> dict[str, float]:
 
 def mean_importance(model: Model, batches: Iterable[Rows]) -> dict[str, float]:
     """Return `importance` on a sample of all the batches of a file."""
-    samples: tuple[RowSample, ...] = ()
+    samples: tuple[Reservoir, ...] = ()
     for rows in (rows for rows in batches if rows.n_rows):
-        own = RowSample.of(rows, np.ones(rows.n_rows), rows.n_rows)
-        samples = gathered((*samples, own), model.schema)
+        own = Reservoir.small(unlabelled(rows))
+        samples = compacted((*samples, own), model.schema)
     if not samples:
         return importance(model)
-    rows = RowSample.pooled(samples, model.schema).unweighted(model.schema, most_rows(model))
+    rows = Reservoir.merged(samples, model.schema).unweighted(model.schema, most_rows(model))
     return _ranked(model, bits_in(model, model.terms, rows))
 
 

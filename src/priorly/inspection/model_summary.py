@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from priorly.data.batches import Data
+from priorly.data.labelled_data import Data
 from priorly.data.table import as_table
 from priorly.models.classical import Naive
 from priorly.models.model import Model

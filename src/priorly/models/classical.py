@@ -3,7 +3,7 @@
 from dataclasses import field, replace
 from typing import Any, ClassVar
 
-from priorly.data.batches import Batch, Data
+from priorly.data.batches import Batch, BatchSource
 from priorly.data.identifier_sketch import FEWEST_ROWS, Serial
 from priorly.data.kind_inference import find_column
 from priorly.data.schema import IDENTIFIER
@@ -70,7 +70,7 @@ class Classical(ModelSpec):
         statistics = sorted(model.statistics.items())
         return tuple(self.kinds[kind](counted, smoothing, schema) for kind, counted in statistics)
 
-    def forget(self, model: Model, data: Data) -> Model:
+    def forget(self, model: Model, data: BatchSource) -> Model:
         """Keep the verdicts on identifiers, but not their sketches, which may mark these rows."""
         result = ModelSpec.forget(self, model, data)
         serials = {name: Serial(serial.confirmed) for name, serial in model.schema.serials.items()}

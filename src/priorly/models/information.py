@@ -9,7 +9,7 @@ import numpy as np
 from priorly.data.batches import Batch
 from priorly.data.rows import Rows
 from priorly.data.schema import Schema
-from priorly.sampling.row_sample import RowSample, gathered
+from priorly.sampling.reservoir import Reservoir, compacted
 from priorly.terms.base import Contribution, Term, logarithm
 from priorly.terms.evidence_names import columns_behind
 from priorly.utils.records import Array, record
@@ -33,7 +33,7 @@ class Importance:
     bits: dict[str, float] = field(default_factory=dict)
     weight: float = 0.0
     """Of the training rows that `bits` stands for."""
-    samples: tuple[RowSample, ...] = field(default=(), metadata={"saved": False})
+    samples: tuple[Reservoir, ...] = field(default=(), metadata={"saved": False})
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"samples": ()}
@@ -41,14 +41,13 @@ class Importance:
     @classmethod
     def of(cls, batch: Batch) -> "Importance":
         """Keep a sample of a batch, which may be empty."""
-        rows, labels = batch.rows, batch.labels
-        if not rows.n_rows:
+        if not batch.rows.n_rows:
             return cls()
-        return cls(samples=(RowSample.of(rows, labels.weights, labels.totals.sum()),))
+        return cls(samples=(Reservoir.small(batch),))
 
     def plus(self, other: "Importance", schema: Schema) -> "Importance":
         """Pool the samples, and average the figures by their weights."""
-        samples = gathered(self.samples + other.samples, schema)
+        samples = compacted(self.samples + other.samples, schema)
         if not (self.weight and other.weight):
             return replace(self if self.weight else other, samples=samples)
         weight = self.weight + other.weight
@@ -63,18 +62,18 @@ class Importance:
         if not model.class_counts.any():
             return Importance()
         if (held := model.training_rows) is not None:
-            sample = RowSample.of(held.rows, held.labels.weights, model.class_counts.sum())
+            sample = Reservoir.small(Batch(held.rows, held.labels))
             earlier = Importance()
         elif self.samples:
             sample, earlier = (
-                RowSample.pooled(self.samples, model.schema),
+                Reservoir.merged(self.samples, model.schema),
                 replace(self, samples=()),
             )
         else:
             return self
         bits = bits_in(model, model.terms, sample.unweighted(model.schema, most_rows(model)))
         rounded = {name: float(f"{value:.4g}") for name, value in bits.items()}
-        return earlier.plus(Importance(rounded, float(sample.weights.sum())), model.schema)
+        return earlier.plus(Importance(rounded, sample.total_weight), model.schema)
 
 
 def most_rows(model: "Model") -> int:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from priorly.data.batches import Batch, Data
+from priorly.data.batches import Batch, BatchSource, MapReduce, SchemaHints
 from priorly.data.labels import Classes
 from priorly.data.one_row import OneRow
 from priorly.data.rows import Names, Rows
@@ -83,19 +83,20 @@ class ModelSpec(ABC):
     def terms(self, model: "Model") -> tuple[Term, ...]:
         """Derive the terms."""
 
-    def batches(self, data: Data, schema: Schema | None = None) -> Iterator[Batch]:
+    def batches(self, data: BatchSource, schema: Schema | None = None) -> Iterator[Batch]:
         """Read training data once, with the declared kinds or those of an earlier `schema`."""
-        return data.batches(schema, self.columns, self.default_kind)
+        return data.batches(SchemaHints(schema, self.columns, self.default_kind))
 
     def summed(
         self,
-        data: Data,
+        data: BatchSource,
         measure: Callable[[Batch], T],
         add: Callable[[T, T], T],
         schema: Schema | None = None,
     ) -> T:
         """Measure each batch, which may be empty, and add the results, wherever the rows are."""
-        return data.summed(measure, add, schema, self.columns, self.default_kind)
+        hints = SchemaHints(schema, self.columns, self.default_kind)
+        return data.map_reduce(MapReduce(measure, add, hints))
 
     def of_batch(self, batch: Batch) -> "Model":
         """Return the model of one batch alone, which may be empty."""
@@ -104,7 +105,7 @@ class ModelSpec(ABC):
         model = Model(self, rows.schema, labels.classes, labels.totals, statistics, rows.n_rows)
         return replace(model, lightest=labels.lightest).within_limits()
 
-    def of_data(self, data: Data, schema: Schema | None = None) -> "Model":
+    def of_data(self, data: BatchSource, schema: Schema | None = None) -> "Model":
         """Return the model of some data alone, which may be empty."""
 
         def measure(batch: Batch) -> _Measured:
@@ -114,14 +115,14 @@ class ModelSpec(ABC):
         report_unlabelled(unlabelled)
         return replace(model, importance=importance)
 
-    def learn(self, data: Data, start: "Model | None" = None) -> "Model":
+    def learn(self, data: BatchSource, start: "Model | None" = None) -> "Model":
         """Fit a model, or add rows to `start` and derive its terms by this spec."""
         if start is None:
             return self.of_data(data).checked()
         new = self.of_data(data, start.schema).spelt_as(start)
         return replace(start, spec=self).plus(new).checked()
 
-    def forget(self, model: "Model", data: Data) -> "Model":
+    def forget(self, model: "Model", data: BatchSource) -> "Model":
         """Take rows out of a model."""
         left = model.plus(self.of_data(data, model.schema), -1)
         # Measuring drops the sample, which may hold these rows. Figures from mostly other rows go.
@@ -135,7 +136,7 @@ class ModelSpec(ABC):
             raise InputError(f"A {self.title} cannot be merged with a {other.spec.title}.")
         return model.plus(other).checked()
 
-    def counted_like(self, model: "Model", data: Data) -> "Model":
+    def counted_like(self, model: "Model", data: BatchSource) -> "Model":
         """Return a model of some data alone that can be merged with `model`."""
         return self.of_data(data, model.schema).checked()
 

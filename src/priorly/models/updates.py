@@ -2,7 +2,7 @@
 
 import warnings
 
-from priorly.data.batches import Data
+from priorly.data.labelled_data import Data
 from priorly.models.model import Model
 from priorly.utils.errors import DataWarning, InputError
 from priorly.values.spellings import normalise

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from priorly.data.batches import Data
+from priorly.data.labelled_data import Data
 from priorly.data.rows import Rows
 from priorly.data.table import Table
 from priorly.inspection.feature_values import view_of

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from priorly.data.batches import Batch, Data
+from priorly.data.batches import Batch, MapReduce, SchemaHints
 from priorly.data.column_selection import keeping
 from priorly.data.kind_inference import find_column
+from priorly.data.labelled_data import Data
 from priorly.data.labels import Labels
 from priorly.evaluation import Evaluation, LabelledRows, sample_of, sampling
 from priorly.evaluation.holdout import ASSUMED_NEW, with_labels
@@ -68,7 +69,7 @@ class Study:
             totals = np.bincount(found + 1, batch.labels.totals, len(classes) + 1)[1:]
             return np.append(totals, batch.rows.n_rows)
 
-        totals = self.labelled.summed(count, lambda a, b: a + b, schema)
+        totals = self.labelled.map_reduce(MapReduce(count, np.add, SchemaHints(schema)))
         if not totals[:-1].any():
             raise InputError(
                 f"No row has one of the model's classes, such as {classes.names[0]!r}. "

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from priorly.data.batches import Data
+from priorly.data.labelled_data import Data
 from priorly.models.model import Model
 from priorly.utils.atomic_write import replacing
 from priorly.utils.errors import InputError

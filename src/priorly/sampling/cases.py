@@ -16,9 +16,10 @@ import numpy as np
 from priorly.data.labels import Labels
 from priorly.data.rows import Names, Rows
 from priorly.sampling.chance_repeats import FEW_ROWS, Repeats
-from priorly.sampling.priority_sample import PrioritySample, stacked
+from priorly.sampling.priority_sample import PrioritySample
 from priorly.sampling.recurring_cases import ENOUGH_FOR_DIVISOR, differing_columns
 from priorly.sampling.row_keys import numeric_features, row_keys, string_features
+from priorly.sampling.stacking import stacked
 from priorly.utils.hashing import stirred
 from priorly.utils.records import Array
 

@@ -52,11 +52,11 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Say how good a model is on rows that it has not seen. --model all compares the models."""
-    from priorly.data.batches import Data
+    from priorly.data.label_file import LabelFile
+    from priorly.data.labelled_data import Data
     from priorly.data.streams import open_for
     from priorly.evaluation import LabelledRows, cross_validate
     from priorly.evaluation.holdout import ASSUMED_NEW
-    from priorly.evaluation.label_files import LabelledApart
     from priorly.persistence import model_file
     from priorly.values.spellings import normalise
 
@@ -79,7 +79,8 @@ def command(
     def tested(model: "Model", training: Data | None = None) -> "Evaluation":
         source, name = open_for(test, model.schema, options=reading), target or model.schema.target
         if labels:
-            data: Data = LabelledApart.of(source, labels, weight, model, reading)
+            y = LabelFile.open(labels, model.schema.target, model.classes, reading)
+            data = Data(source, y, weight)
         elif name is None or (
             source.has_header and normalise(name) not in map(normalise, source.names)
         ):

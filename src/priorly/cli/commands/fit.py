@@ -28,7 +28,7 @@ from priorly.utils.text_layout import listed
 from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.data.batches import Data
+    from priorly.data.labelled_data import Data
     from priorly.models.model import Model
 
 _MOST_FINDINGS = 3

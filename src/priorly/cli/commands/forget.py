@@ -10,7 +10,7 @@ from priorly.utils.errors import InputError
 from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.data.batches import Data
+    from priorly.data.labelled_data import Data
     from priorly.models.model import Model
 
 

@@ -12,7 +12,7 @@ from priorly.cli.terminal import progress_bar, say
 from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from priorly.data.batches import Data
+    from priorly.data.labelled_data import Data
     from priorly.models.model import Model
 
 
@@ -27,14 +27,15 @@ class Scoring:
 
     def data(self, model: "Model", files: list[str], reading: ReadOptions, output: Path) -> "Data":
         """Open labelled rows, which `output` must not replace."""
-        from priorly.data.batches import Data
+        from priorly.data.label_file import LabelFile
+        from priorly.data.labelled_data import Data
         from priorly.data.streams import open_for
-        from priorly.evaluation.label_files import LabelledApart
 
         source = open_for(files, model.schema, options=reading)
         check_output(output, [*source.paths, *([Path(self.labels)] if self.labels else [])])
         if self.labels:
-            return LabelledApart.of(source, self.labels, self.weight, model, reading)
+            labels = LabelFile.open(self.labels, model.schema.target, model.classes, reading)
+            return Data(source, labels, self.weight)
         return Data(source, self.target, self.weight)
 
 

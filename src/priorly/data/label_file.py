@@ -1,14 +1,12 @@
-"""Test rows whose labels are in a file of their own."""
+"""Labels for test rows, in a file of their own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from priorly.data.batches import Batch, Data
-from priorly.data.kind_inference import Declared, find_column
-from priorly.data.schema import BLANK, Schema
-from priorly.data.streams import tables
-from priorly.models.model import Model
+from priorly.data.kind_inference import find_column
+from priorly.data.labels import Classes
+from priorly.data.table import Table
 from priorly.utils.errors import InputError
 from priorly.values.read_options import ReadOptions
 from priorly.values.spellings import normalise
@@ -17,14 +15,15 @@ if TYPE_CHECKING:
     from priorly.io.source import Source
 
 
-@dataclass(frozen=True, kw_only=True)
-class LabelledApart(Data):
-    """`y` is an open file, which is read in step with `X`."""
+@dataclass(frozen=True)
+class LabelFile:
+    """One column of an open file, which is read in step with the rows."""
 
+    source: "Source"
     column: str
 
     @classmethod
-    def of(cls, X: Any, path: str, weight: str | None, model: Model, reading: ReadOptions) -> Self:
+    def open(cls, path: str, target: str | None, classes: Classes, reading: ReadOptions) -> Self:
         """Open a file of one column, or one that has a column with the target's name."""
         from priorly.io.source import open_source
 
@@ -33,33 +32,31 @@ class LabelledApart(Data):
         source: Source = open_source(path, replace(options, header=False))
         first = next(iter(source.batches(None, True))).raw
         assert first is not None
-        cells, target = first.row(0) if len(first) else (), model.schema.target
-        if len(source.names) > 1 or (model.classes.find(cells, loosely=True) < 0).all():
+        cells = first.row(0) if len(first) else ()
+        if len(source.names) > 1 or (classes.find(cells, loosely=True) < 0).all():
             source = open_source(path, replace(options, header=_is_header(cells, target)))
         if len(source.names) == 1:
-            return cls(X, source, weight, column=source.names[0])
+            return cls(source, source.names[0])
         if target is None or not source.has_header:
             raise InputError(f"{path!r} has {len(source.names)} columns. Keep only the labels.")
-        return cls(X, source, weight, column=find_column(target, source.names))
+        return cls(source, find_column(target, source.names))
 
-    def batches(
-        self, schema: Schema | None, declared: Declared = None, default: str = BLANK
-    ) -> Iterator[Batch]:
+    def paired(self, tables: Iterable[Table]) -> Iterator[tuple[Table, Any]]:
+        """Yield each table with a Polars series of its labels."""
         import polars as pl
 
         from priorly.values.column_parsing import cast_to, common_dtype
 
-        batches = self.y.batches([self.column], target=self.column)
+        batches = self.source.batches([self.column], target=self.column)
         runs = (batch.table[self.column] for batch in batches)
         waiting, n_rows = next(runs), 0
-        for table in tables(self.X, schema, declared, weight=self.sample_weight):
+        for table in tables:
             while len(waiting) < table.n_rows and (run := next(runs, None)) is not None:
                 dtype = common_dtype(waiting.dtype, run.dtype)
                 waiting = pl.concat([cast_to(waiting, dtype), cast_to(run, dtype)])
             if len(waiting) < table.n_rows:
                 raise _mismatch(f"only {n_rows + len(waiting):,} labels, and more rows")
-            labelled = Data(table, waiting[: table.n_rows], self.sample_weight, is_test=True)
-            yield from labelled.batches(schema)
+            yield table, waiting[: table.n_rows]
             waiting, n_rows = waiting[table.n_rows :], n_rows + table.n_rows
         if extra := len(waiting) + sum(map(len, runs)):
             raise _mismatch(f"{n_rows + extra:,} labels for {n_rows:,} rows")

@@ -1,0 +1,160 @@
+"""A bounded, uniform sample of rows.
+
+Each row draws a uniform random key, and the rows with the lowest keys are kept (bottom-k sampling).
+So the samples of batches merge into a sample of the whole, in any grouping.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from priorly.data.batches import Batch
+from priorly.data.labels import Classes, Labels
+from priorly.data.rows import Rows
+from priorly.data.schema import Schema
+from priorly.sampling.stacking import stacked, takeable
+from priorly.utils.records import Array
+
+# These limits are judgements. A sample of a wide table has fewer rows, so that it holds about
+# _MAX_CELLS cells (8 MB), but never fewer than the first of its two limits.
+LARGE = 1_000, 20_000
+"""For held-out estimates, plots and diagnostics. 20,000 rows give an accuracy to within 0.7%."""
+SMALL = 24, 2_000
+"""For importance, which every fit and update pays for."""
+_MAX_CELLS = 1_000_000
+_MAX_PENDING = 32
+
+
+@dataclass(frozen=True)
+class Reservoir:
+    """Sampled rows, in the order in which they came. They share no memory with the data."""
+
+    rows: Rows
+    labels: Labels
+    keys: Array | None
+    """The rows' random keys, or None if they are to be drawn when samples are merged."""
+    indices: Array
+    """Where the rows are in the user's data."""
+    capacity: int
+    n_seen: int
+    total_weight: float
+    """The weight of all the rows that were seen."""
+
+    @classmethod
+    def of(cls, batch: Batch, threshold: float = 1.0) -> "Reservoir":
+        """Take a large sample of one batch of a pass, skipping keys above `threshold`."""
+        table, capacity = batch.rows.table, _capacity(batch.rows.schema, LARGE)
+        keys = np.random.default_rng([table.first_row, table.n_rows]).random(table.n_rows)
+        chosen = _lowest(keys, capacity, threshold)
+        return cls._of_chosen(batch, chosen, stacked([batch.rows], chosen), keys[chosen], capacity)
+
+    @classmethod
+    def small(cls, batch: Batch) -> "Reservoir":
+        """Take a small sample, in a time that does not grow with the batch.
+
+        It has no keys yet. Separate updates all start at row 0, so they would draw the same ones.
+        """
+        rows, capacity = batch.rows, _capacity(batch.rows.schema, SMALL)
+        chosen = _choice(rows.n_rows, capacity, seed=rows.n_rows)
+        # Taking the rows first saves converting the whole of a matrix of integers.
+        whole_matrix = getattr(rows.table.matrix, "shape", (0, -1))[1] == len(rows.table.names)
+        copy = stacked([rows.take(chosen)]) if whole_matrix else stacked([rows], chosen)
+        return cls._of_chosen(batch, chosen, copy, None, capacity)
+
+    @classmethod
+    def _of_chosen(
+        cls, batch: Batch, chosen: Array, copy: Rows, keys: Array | None, capacity: int
+    ) -> "Reservoir":
+        table, labels = batch.rows.table, batch.labels
+        indices = table.first_row + (chosen if table.kept is None else table.kept[chosen])
+        weight = float(labels.totals.sum())
+        return cls(copy, labels.take(chosen), keys, indices, capacity, table.n_rows, weight)
+
+    @classmethod
+    def merged(cls, samples: Sequence["Reservoir"], schema: Schema) -> "Reservoir":
+        """Return a sample of all the samples' data, under a schema that covers them all."""
+        if len(samples) == 1:
+            return samples[0]
+        n_seen, capacity = sum(s.n_seen for s in samples), min(s.capacity for s in samples)
+        keys = samples[0].keys
+        if keys is None:
+            # The lowest k of n uniform keys are spread about evenly from 0 to k / n.
+            scales = [np.full(s.rows.n_rows, s.rows.n_rows / s.n_seen) for s in samples]
+            scale = np.concatenate(scales)
+            chosen = _lowest(np.random.default_rng(n_seen).random(len(scale)) * scale, capacity)
+        else:
+            keys = np.concatenate([s.keys for s in samples])
+            keys = keys[chosen := _lowest(keys, capacity)]
+        return cls(
+            stacked([stacked([Rows(s.rows.table, schema) for s in samples])], chosen),
+            _concatenated([s.labels for s in samples], schema.loose).take(chosen),
+            keys,
+            np.concatenate([s.indices for s in samples])[chosen],
+            capacity,
+            n_seen,
+            sum(s.total_weight for s in samples),
+        )
+
+    def plus(self, other: "Reservoir") -> "Reservoir":
+        """Return a sample of both samples' data."""
+        return self.merged([self, other], self.rows.schema.merged(other.rows.schema))
+
+    @property
+    def threshold(self) -> float:
+        """The key that a further row must be below to enter the sample."""
+        is_full = self.rows.n_rows == self.capacity
+        return float(self.keys.max()) if is_full and self.keys is not None else 1.0
+
+    def batch(self, schema: Schema) -> Batch:
+        """Return the sampled rows, which messages then number as in the user's data."""
+        table = replace(takeable(self.rows.table), kept=self.indices)
+        return Batch(Rows(table, schema), self.labels)
+
+    def unweighted(self, schema: Schema, max_rows: int) -> Rows:
+        """Return a small sample in which each row is drawn in proportion to its weight."""
+        weights, size = self.labels.weights, min(max(max_rows, SMALL[0]), SMALL[1])
+        if np.allclose(weights / weights[0], 1):
+            chosen = _choice(len(weights), size, seed=0)
+        else:  # Systematic resampling: evenly spaced points on the cumulative weight.
+            points = (np.arange(size) + 0.5) / size * weights.sum()
+            chosen = np.searchsorted(np.cumsum(weights), points)
+        return stacked([Rows(self.rows.table, schema)], chosen)
+
+
+def compacted(samples: tuple[Reservoir, ...], schema: Schema) -> tuple[Reservoir, ...]:
+    """Merge samples once they are many or large. Merging on every update would be slow."""
+    n_rows = sum(sample.rows.n_rows for sample in samples)
+    if not samples or (len(samples) < _MAX_PENDING and n_rows < 3 * samples[0].capacity):
+        return samples
+    return (Reservoir.merged(samples, schema),)
+
+
+def unlabelled(rows: Rows) -> Batch:
+    """Give rows one class and a weight of 1, so that they can be sampled."""
+    return Batch(rows, Labels(Classes((0,)), np.zeros(rows.n_rows, np.intp), np.ones(rows.n_rows)))
+
+
+def _capacity(schema: Schema, limits: tuple[int, int]) -> int:
+    return min(max(_MAX_CELLS // (len(schema.names) + 1), limits[0]), limits[1])
+
+
+def _lowest(keys: Array, capacity: int, threshold: float = 1.0) -> Array:
+    """Return, in order, the positions of the lowest keys that are within the threshold."""
+    kept = np.flatnonzero(keys <= threshold)
+    if len(kept) <= capacity:
+        return kept
+    return np.sort(kept[np.argpartition(keys[kept], capacity)[:capacity]])
+
+
+def _choice(n_rows: int, size: int, seed: int) -> Array:
+    if n_rows <= size:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(seed).choice(n_rows, size, replace=False, shuffle=False))
+
+
+def _concatenated(parts: list[Labels], loose: bool) -> Labels:
+    classes = reduce(lambda a, b: a.joined(b, loose), (part.classes for part in parts))
+    codes = [classes.find(part.classes.labels, loose)[part.codes] for part in parts]
+    return Labels(classes, np.concatenate(codes), np.concatenate([part.weights for part in parts]))
