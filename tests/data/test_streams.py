@@ -15,7 +15,7 @@ from priorly.models import limits
 from priorly.statistics.counts import LevelCounts
 from priorly.terms import text
 from priorly.utils.hashing import row_keys
-from priorly.utils.reduction import reduced
+from priorly.utils.reduction import tree_reduce
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_ten_times_the_batches_copy_about_ten_times_the_cells():
             sizes.append(len(a) + len(b))
             return np.concatenate([a, b])
 
-        total = reduced((np.array([n]) for n in range(n_parts)), add)
+        total = tree_reduce((np.array([n]) for n in range(n_parts)), add)
         assert total.tolist() == list(range(n_parts))
         return sum(sizes)
 

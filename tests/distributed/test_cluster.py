@@ -169,7 +169,7 @@ def test_one_text_file_is_cut_between_rows(command, monkeypatch, capsys):
     monkeypatch.setattr("priorly.io.base.BATCH_ROWS", 500)
     table = mixed_table(3000).with_columns(pl.col("note").str.replace_all(" ", '\n"'))
     table.write_csv("long.csv")
-    assert len(open_source("long.csv").pieces()) > 4
+    assert len(open_source("long.csv").partitions()) > 4
     assert command("fit long.csv -t y --model naive -o here.priorly", None) == 0
     assert command("fit long.csv -t y --model naive -o there.priorly") == 0
     assert_same_models()

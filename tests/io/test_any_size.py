@@ -89,7 +89,7 @@ def test_escapes_do_not_take_the_slow_way(save, monkeypatch):
     rows = [[str(n), ['12" pipe', "C:\\dir, too"][n % 2]] for n in range(50)]
     writer = csv.writer(written := io.StringIO(), doublequote=False, escapechar="\\")
     writer.writerows([["n", "note"], *rows])
-    monkeypatch.delattr(csv_reader.Delimited, "_split")
+    monkeypatch.delattr(csv_reader.CsvReader, "_split")
     assert read_table(save(written.getvalue()))["note"].to_list() == [row[1] for row in rows]
 
 

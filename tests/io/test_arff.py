@@ -36,7 +36,7 @@ def test_every_row_is_read_with_its_escapes(save, request, is_large):
     source = open_source(save(TOP + rows, "t.arff"))
     right = [(n, SPELLINGS.get(note, note), "a") for n, note in enumerate(written)]
     assert source.read().rows() == right and source.notes == []
-    assert [row for piece in source.pieces() for row in piece.read().rows()] == right
+    assert [row for piece in source.partitions() for row in piece.read().rows()] == right
 
 
 @pytest.mark.parametrize("row", ["1 'x y' a", "1\t'x y'\ta", " 1 , 'x y' , a ,", "1,x y,a % c"])

@@ -75,5 +75,5 @@ def test_a_column_that_is_not_wanted_raises_nothing(save):
     source = open_source(save("day,x,k\n01/02/2024,05, a \n"))
     (batch,) = source.batches(["x"], raw=True)
     assert batch.table.rows() == [(5,)] and batch.raw.rows() == [("01/02/2024", "05", " a ")]
-    assert list(source.doubts) == ["day"]
+    assert list(source.ambiguities) == ["day"]
     assert next(source.batches([])).table.height == 1

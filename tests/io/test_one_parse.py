@@ -114,9 +114,9 @@ def every_reading(path, monkeypatch, options=ReadOptions()):  # noqa: B008
         patch.setattr(csv_reader, "_PROBES", 2)
         patch.setattr(csv_reader, "_PROBE_BYTES", 200)
         yield cells(open_source(path, options))
-        yield [row for piece in open_source(path, options).pieces() for row in cells(piece)]
+        yield [row for piece in open_source(path, options).partitions() for row in cells(piece)]
     with monkeypatch.context() as patch:
-        patch.setattr(csv_reader.Delimited, "_parse_plain", lambda *_: None)
+        patch.setattr(csv_reader.CsvReader, "_parse_plain", lambda *_: None)
         yield cells(open_source(path, options))
 
 
@@ -170,7 +170,7 @@ def test_a_file_of_several_real_blocks(save):
     csv.writer(written := io.StringIO(), **BACKSLASH).writerows([("n", "note"), *enumerate(notes)])
     source = open_source(save(written.getvalue()))
     assert source.read()["note"].to_list() == notes
-    assert [note for piece in source.pieces() for note in piece.read()["note"]] == notes
+    assert [note for piece in source.partitions() for note in piece.read()["note"]] == notes
 
 
 @pytest.mark.parametrize("gap", [1, 100])

@@ -8,7 +8,8 @@ import pytest
 
 from priorly.utils.errors import InputError
 from priorly.values.column_parsing import read_column
-from priorly.values.formats import Format, guess_format
+from priorly.values.format_guessing import guess_format
+from priorly.values.formats import Format
 from priorly.values.read_options import ReadOptions
 from priorly.values.spellings import normalise
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from priorly.utils.text_layout import TextTable, aligned, cut, plain
+from priorly.utils.text_layout import TextTable, aligned, cut, jsonable
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -31,7 +31,7 @@ def tell(message: str) -> None:
 
 def say_json(content: Any) -> None:
     """Print a result for a program."""
-    print(json.dumps(plain(content), indent=2, default=str), flush=True)
+    print(json.dumps(jsonable(content), indent=2, default=str), flush=True)
 
 
 def say_table(

@@ -10,7 +10,7 @@ from priorly.data.labels import Labels
 from priorly.data.rows import Rows
 from priorly.data.schema import BLANK, Schema
 from priorly.utils.records import Array
-from priorly.utils.reduction import reduced
+from priorly.utils.reduction import tree_reduce
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ class Executor:
 
     def run(self, job: MapReduce[T], source: Any) -> T:
         """Return the job's total over a `BatchSource`. A subclass may need a particular type."""
-        return reduced(map(job.measure, source.batches(job.hints)), job.add)
+        return tree_reduce(map(job.measure, source.batches(job.hints)), job.add)
 
 
 class BatchSource(ABC):

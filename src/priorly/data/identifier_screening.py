@@ -18,7 +18,7 @@ from priorly.data.identifier_sketch import ROW_HASHES, WITNESSES, Serial, are_sh
 from priorly.data.labels import Labels
 from priorly.data.rows import Rows
 from priorly.data.schema import BLANK, DATE, UNUSED
-from priorly.utils.hashing import hashes, stirred
+from priorly.utils.hashing import hashes, mix_bits
 from priorly.utils.records import Array
 
 ID_NAME = re.compile(
@@ -195,5 +195,5 @@ def _row_hashes(rows: Rows, labels: Labels, at: Array) -> Array:
             texts = (str(cells.values[code]) if code >= 0 else BLANK for code in used.tolist())
             keys += (hashes(texts) * (used >= 0))[codes] * factor
         else:
-            keys += stirred(np.nan_to_num(cells[at].astype(float)).view(np.uint64)) * factor
-    return (stirred(keys) >> np.uint64(32)).astype(np.int64) % ROW_HASHES
+            keys += mix_bits(np.nan_to_num(cells[at].astype(float)).view(np.uint64)) * factor
+    return (mix_bits(keys) >> np.uint64(32)).astype(np.int64) % ROW_HASHES

@@ -19,7 +19,8 @@ from priorly.data.tokens import UNSPACED_SCRIPTS
 from priorly.data.units import with_share_below_one
 from priorly.utils.errors import InputError, nearest
 from priorly.utils.threads import in_parallel
-from priorly.values.formats import Format, guess_format
+from priorly.values.format_guessing import guess_format
+from priorly.values.formats import Format
 from priorly.values.spellings import BLANK_LABELS, normalise
 
 _KINDS = {"number": "gaussian", "boolean": "bernoulli", "date": DATE, "blank": BLANK}

@@ -135,7 +135,7 @@ def widened(table: Table, schema: Schema) -> Table:
 def _lazy_tables(X: "pl.LazyFrame", sampled: bool) -> Iterator[Table]:
     import polars as pl
 
-    from priorly.io.base import spread
+    from priorly.io.base import sample_frames
     from priorly.io.lazy_batches import frames_of
 
     frames = frames_of(X)
@@ -146,7 +146,7 @@ def _lazy_tables(X: "pl.LazyFrame", sampled: bool) -> Iterator[Table]:
     names, strings = start[0].columns, start[0].select(pl.col(pl.String)).clear()
     frames = chain((start.pop(0) for _ in range(2)), frames)  # Each is freed once it is used.
     if sampled and strings.width:  # A pass of its own, as a query cannot be entered in the middle.
-        strings = pl.concat(spread(frame.select(pl.col(pl.String)) for frame in frames))
+        strings = pl.concat(sample_frames(frame.select(pl.col(pl.String)) for frame in frames))
         frames = frames_of(X)
 
     def elsewhere(position: int) -> list[Any]:

@@ -11,7 +11,7 @@ from priorly.default_model.learners.bin_mapper import View
 from priorly.sampling.cases import Cases
 from priorly.sampling.priority_sample import PrioritySample, expansion, prioritised
 from priorly.sampling.stacking import stacked
-from priorly.utils.hashing import multipliers, stirred
+from priorly.utils.hashing import mix_bits, multipliers
 from priorly.utils.records import Array
 
 MAX_JUDGES = 20_000
@@ -68,7 +68,7 @@ def shuffled(view: View, rows: Weighted, random: np.random.Generator) -> tuple[V
     """Put the sample in a random order that, unlike its hashes, does not depend on the units."""
     if not view.grid.numeric:
         return view, rows
-    keys = stirred(np.einsum("ij,j->i", view.codes, multipliers(view.codes.shape[1])))
+    keys = mix_bits(np.einsum("ij,j->i", view.codes, multipliers(view.codes.shape[1])))
     order = np.lexsort((rows.labels.codes, keys))[random.permutation(len(keys))]
     return _taken(view, order), rows.take(order)
 

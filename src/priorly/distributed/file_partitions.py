@@ -35,7 +35,7 @@ class FileExecutor(Executor):
             return _noted(lambda: Data(partition, y, weight).map_reduce(own))
 
         task, shared = tasks.shipped(leaf), tasks.shipped(_shared_schema(source, job.hints))
-        partitions = map(tasks.shipped, source.X.pieces())
+        partitions = map(tasks.shipped, source.X.partitions())
         return tasks.summed([tasks.call(task, part, shared) for part in partitions], job.add)
 
 
@@ -76,7 +76,7 @@ def predicted(client: Any, predictions: Predictions, source: "Source") -> Iterat
 
 
 def _in_order(client: Any, predictions: Predictions, source: "Source") -> Iterator[Pair]:
-    pieces, shared = source.pieces(), client.compute(tasks.shipped(predictions))
+    pieces, shared = source.partitions(), client.compute(tasks.shipped(predictions))
     started = (client.submit(_predict, shared, piece, pure=False) for piece in pieces)
     running = deque(islice(started, 2 * sum(client.nthreads().values()) or 1))
     said: dict[str, None] = {}

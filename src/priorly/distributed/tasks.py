@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from priorly.data.streams import progress
 from priorly.utils.errors import DataWarning
-from priorly.utils.reduction import reduced
+from priorly.utils.reduction import tree_reduce
 
 T = TypeVar("T")
 Notes: TypeAlias = tuple[str, ...]
@@ -34,7 +34,7 @@ def call(job: Any, *arguments: Any) -> Any:
 
 def tree(leaves: Sequence[Any], add: Callable[[T, T], T]) -> Any:
     """Return the task that adds some tasks' results, in an order set by their number alone."""
-    job = shipped(lambda *parts: reduced(parts, add))
+    job = shipped(lambda *parts: tree_reduce(parts, add))
     while len(leaves) > 1:
         leaves = [call(job, *leaves[i : i + _FAN_IN]) for i in range(0, len(leaves), _FAN_IN)]
     return leaves[0]

@@ -16,9 +16,9 @@ from priorly.sampling.cases import Cases
 from priorly.sampling.priority_sample import PrioritySample, copies_of
 from priorly.sampling.row_keys import row_keys
 from priorly.sampling.stacking import takeable
-from priorly.utils.hashing import stirred
+from priorly.utils.hashing import mix_bits
 from priorly.utils.records import Array
-from priorly.utils.reduction import reduced
+from priorly.utils.reduction import tree_reduce
 from priorly.utils.text_layout import listed
 
 _WORTH_SAYING = 0.05
@@ -98,7 +98,7 @@ class Census:
         # A row is never parted, so one that weighs as many cases stays with those that equal it.
         light = copies_of(labels.weights) <= 10 * self.cases.typical
         places = batch.rows.table.row_indices().astype(np.uint64)
-        return np.where(self.cases.are_separate(keys) & light, stirred(keys + places), keys)
+        return np.where(self.cases.are_separate(keys) & light, mix_bits(keys + places), keys)
 
     @cached_property
     def n_cases(self) -> float:
@@ -144,4 +144,6 @@ def _weights_tell_labels(sample: PrioritySample) -> bool:
 
 def sampled(batches: Iterable[Batch]) -> PrioritySample:
     """Return a sample of the distinct rows, which may be test rows."""
-    return reduced(map(partial(PrioritySample.of, learning=False), batches), PrioritySample.plus)
+    return tree_reduce(
+        map(partial(PrioritySample.of, learning=False), batches), PrioritySample.plus
+    )

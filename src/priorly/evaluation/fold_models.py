@@ -15,7 +15,7 @@ from priorly.models.limits import check_combinations
 from priorly.models.model import Model, ModelSpec
 from priorly.sampling.priority_sample import PrioritySample
 from priorly.utils.errors import InputError
-from priorly.utils.reduction import reduced, size_of
+from priorly.utils.reduction import size_of, tree_reduce
 from priorly.utils.threads import in_parallel
 
 _MOST_BYTES = 60_000_000
@@ -51,7 +51,7 @@ def surveyed(
         check_combinations(model.statistics)
         return model, a[1].plus(b[1])
 
-    whole, sample = reduced(map(measure, passes), add)
+    whole, sample = tree_reduce(map(measure, passes), add)
     whole = whole.checked()
     named = (*hidden, *whole.left_out)
     census = Census.of(sample.under(hiding(sample.rows.schema, named)))
@@ -94,7 +94,7 @@ def _measured(spec: ModelSpec, dealt: FoldedData) -> list[Model]:
         return list(map(Model.plus, earlier, later))
 
     try:
-        return reduced(map(measure, dealt), add)
+        return tree_reduce(map(measure, dealt), add)
     except _TooLargeError:
         return []
 

@@ -17,7 +17,7 @@ from priorly.inspection.selection import minority_class
 from priorly.utils.aliases import JsonDict, Label
 from priorly.utils.errors import InputError, nearest
 from priorly.utils.records import Array
-from priorly.utils.text_layout import as_html, plain
+from priorly.utils.text_layout import as_html, jsonable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -328,7 +328,7 @@ class Evaluation(Mapping[str, float]):
                 "by_fold": self.by_fold(),
                 "curves": {self.classes.names[k]: self.curves(self.labels[k]) for k in largest},
             }
-        return {name: plain(value) for name, value in facts.items()}
+        return {name: jsonable(value) for name, value in facts.items()}
 
     def __repr__(self) -> str:
         return verdict.as_text(verdict.blocks(self))

@@ -17,9 +17,10 @@ from priorly.data.table import Table
 from priorly.evaluation.accumulator import check_classes
 from priorly.evaluation.census import Census
 from priorly.utils.errors import InputError
-from priorly.utils.hashing import stirred
+from priorly.utils.hashing import mix_bits
 from priorly.utils.records import Array
-from priorly.values.formats import Format, guess_format
+from priorly.values.format_guessing import guess_format
+from priorly.values.formats import Format
 from priorly.values.level_matching import level_name
 from priorly.values.spellings import normalise
 
@@ -89,7 +90,7 @@ class StratifiedFolds(Splitter):
 
     def _by_case(self, keys: Array, codes: Array, random: np.random.Generator) -> Array:
         if len(keys) < self.census.sample.n_rows:  # A case may have rows in other batches.
-            return (stirred(keys + np.uint64(self.seed % 2**64)) >> np.uint64(32)) % self.count
+            return (mix_bits(keys + np.uint64(self.seed % 2**64)) >> np.uint64(32)) % self.count
         _, first, case = np.unique(keys, return_index=True, return_inverse=True)
         return self._shuffled(codes[first], random)[case]
 

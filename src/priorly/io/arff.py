@@ -8,7 +8,7 @@ import polars as pl
 from priorly.io.base import BATCH_BYTES, Numbers, Request, shown
 from priorly.io.csv_blocks import RowBlock
 from priorly.io.csv_dialect import Dialect
-from priorly.io.csv_reader import Delimited, lines_of
+from priorly.io.csv_reader import CsvReader, lines_of
 from priorly.io.header import Header, Row, name_columns
 from priorly.io.text_file import TextFile
 from priorly.utils.errors import InputError
@@ -49,7 +49,7 @@ _DATE_FIELDS |= {
 _DATE_FIELDS |= {"D": "%j", "DDD": "%j", "Z": "%z", "X": "%z", "XX": "%z", "XXX": "%z"}
 
 
-class Arff(Delimited):
+class ArffReader(CsvReader):
     """A dense ARFF file. If any row has a weight, the weights are one more column."""
 
     is_delimited, is_settled = False, True

@@ -37,7 +37,7 @@ class Request:
     notes: dict[object, str] = field(default_factory=dict)
 
     @cached_property
-    def folded_names(self) -> set[str]:
+    def normalised_names(self) -> set[str]:
         return set(map(normalise, self.names or ()))
 
     def note(self, text: str, about: object = None) -> None:
@@ -52,8 +52,8 @@ class FileReader:
     """One file's rows as they came in. This class holds them; its subclasses can stream them."""
 
     has_header = True
-    is_held = True  # The sample is the whole table.
-    is_loose = False  # The format does not tell 1 from 1.0, or a day from its midnight.
+    is_in_memory = True  # The sample is the whole table.
+    has_loose_types = False  # The format does not tell 1 from 1.0, or a day from its midnight.
     is_delimited = False  # A spreadsheet would open the file as it is.
     weight: str | None = None  # The column that holds the weights which the file gives its rows.
     separator = ""  # A comma here means that the file's decimal mark is most likely a point.
@@ -84,7 +84,7 @@ class FileReader:
         """
         own = set(self._sample.columns)
         kept = [name for name in columns if name in own] or self._sample.columns[:1]
-        stream = FileReader.stream if self.is_held else type(self).stream
+        stream = FileReader.stream if self.is_in_memory else type(self).stream
         for frame, progress in stream(self, kept, numbers):
             yield self._with_constants(frame), progress
 
@@ -97,13 +97,13 @@ class FileReader:
     def release(self, n_rows: int) -> None:
         """Keep only a small sample in memory, if the rows can be read again."""
         if type(self) is not FileReader and self._sample.height > n_rows:
-            self._sample, self.is_held = thinned(self._sample, n_rows), False
+            self._sample, self.is_in_memory = subsample(self._sample, n_rows), False
 
-    def pieces(self) -> Iterator[Self]:
+    def partitions(self) -> Iterator[Self]:
         """Yield parts that give these rows in turn, and can be read apart from each other."""
         yield self
 
-    def light(self) -> Self:
+    def small_copy(self) -> Self:
         """Return a copy that is cheap to send, if the rows can be read again."""
         twin = copy(self)
         twin.release(50)
@@ -114,18 +114,18 @@ class FileReader:
         return frame.with_columns(new) if new else frame
 
 
-def thinned(frame: pl.DataFrame, n_rows: int) -> pl.DataFrame:
+def subsample(frame: pl.DataFrame, n_rows: int) -> pl.DataFrame:
     """Return a spread of about so many rows, in memory of their own."""
     # Polars' strings point into the buffers that they were cut from, until they are copied out.
     return pl.read_ipc(frame.gather_every(frame.height // n_rows | 1).write_ipc(None).getvalue())
 
 
-def spread(frames: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
+def sample_frames(frames: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
     """Return some rows of each of a bounded number of frames, evenly spaced among them all."""
     kept, step = list[pl.DataFrame](), 1
     for n, frame in enumerate(frames):
         if n % step == 0:
-            kept.append(thinned(frame, 200))
+            kept.append(subsample(frame, 200))
             if len(kept) > 64:
                 kept, step = kept[::2], 2 * step
     return kept

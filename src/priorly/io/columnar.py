@@ -20,7 +20,7 @@ from priorly.values.column_parsing import type_of, unnest
 _PROBES = 8
 
 
-class Columnar(FileReader):
+class ColumnarReader(FileReader):
     """A file that says what its columns hold. Only its strings have a format to be decided."""
 
     def __init__(self, file: File, start: bytes, request: Request) -> None:
@@ -45,8 +45,8 @@ class Columnar(FileReader):
             self.n_rows = scan.select(pl.len()).collect().item()
             sample = self.scan.head(PROBE_ROWS).collect()
             self.step = rows_in_batch(sample)
-            self.is_held = self.n_rows <= self.step
-            if self.is_held:
+            self.is_in_memory = self.n_rows <= self.step
+            if self.is_in_memory:
                 sample = sample if sample.height == self.n_rows else self.scan.collect()
             elif strings := [name for name, t in sample.schema.items() if type_of(t) == "label"]:
                 last = max(self.n_rows - PROBE_ROWS, 0)
@@ -67,11 +67,11 @@ class Columnar(FileReader):
                 done += frame.height
                 yield plain_frame(frame), done / max(self.n_rows, 1)
 
-    def pieces(self) -> Iterator[Self]:
+    def partitions(self) -> Iterator[Self]:
         for start in range(0, self.n_rows, self.step):
-            piece = copy(self)
-            piece.scan, piece.first_row = self.scan.slice(start, self.step), start
-            yield piece
+            partition = copy(self)
+            partition.scan, partition.first_row = self.scan.slice(start, self.step), start
+            yield partition
 
     @contextmanager
     def _damage(self) -> Iterator[None]:

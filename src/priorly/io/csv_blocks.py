@@ -8,12 +8,12 @@ import numpy as np
 
 from priorly.io.base import MAX_LINE
 from priorly.io.csv_dialect import SPACED, Dialect
-from priorly.io.non_data_rows import CONTEXT, is_ordinary
+from priorly.io.non_data_rows import CONTEXT_ROWS, is_ordinary
 from priorly.io.text_file import TextFile
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 
-_MOST_LINES = 200  # Read past a block's size, in search of a good place to cut.
+_MAX_EXTRA_LINES = 200  # Read past a block's size, in search of a good place to cut.
 _STEP = 1 << 18  # Bytes compared at a time, so that the result stays in the processor's cache.
 
 
@@ -38,7 +38,7 @@ def blocks(
     """Yield the rest of a file in blocks of about `size` bytes."""
     start, rest = stream.tell(), b""
     while data := text.block(stream, size, rest):
-        more, rest = _run_on(text, stream, data, dialect_for(b""), width)
+        more, rest = _extend_to_safe_cut(text, stream, data, dialect_for(b""), width)
         data += more
         dialect = dialect_for(data)
         end, n_rows = plain_rows(data, dialect) or (None, None)
@@ -57,7 +57,7 @@ def blocks(
         start += end
 
 
-def _run_on(
+def _extend_to_safe_cut(
     text: TextFile, stream: IO[bytes], data: bytes, dialect: Dialect, width: int
 ) -> tuple[bytes, bytes]:
     """Return the lines that a block must take in, and the lines after those, if the file goes on.
@@ -68,15 +68,15 @@ def _run_on(
     if not width:
         return b"", text.block(stream, 0)
     lines, n_ordinary = [data[data.rfind(b"\n", 0, -1) + 1 :]], 0
-    while len(lines) < _MOST_LINES:
+    while len(lines) < _MAX_EXTRA_LINES:
         line = lines[-1][:2000].decode(errors="replace").rstrip("\r\n")
         n_ordinary = n_ordinary + 1 if is_ordinary(dialect.split_line(line), width) else 0
-        if n_ordinary > CONTEXT or (len(lines) > 1 and sum(map(len, lines)) > MAX_LINE // 16):
+        if n_ordinary > CONTEXT_ROWS or (len(lines) > 1 and sum(map(len, lines)) > MAX_LINE // 16):
             break
         if not (following := text.block(stream, 0)):
             return b"".join(lines[1:]), b""
         lines.append(following)
-    cut = max(len(lines) - CONTEXT, 1)
+    cut = max(len(lines) - CONTEXT_ROWS, 1)
     return b"".join(lines[1:cut]), b"".join(lines[cut:])
 
 
@@ -116,21 +116,21 @@ def has_escapes(data: bytes, dialect: Dialect) -> bool:
     return dialect.escapes != "nowhere" and b"\\" in data
 
 
-def stand_ins(dialect: Dialect) -> dict[str, str]:
+def placeholders(dialect: Dialect) -> dict[str, str]:
     """Return the characters that can be escaped, each with two control codes to stand for it."""
     pairs = {"\\": "\1\2", dialect.quote: "\1\3", dialect.separator: "\1\4"}
     return {dialect.quote: "\1\3"} if dialect.escapes == "before a quote" else pairs
 
 
 def hide_escapes(data: bytes, dialect: Dialect) -> bytes | None:
-    """Return text of the same length with `stand_ins` for its escapes, which Polars cannot read.
+    """Return text of the same length with `placeholders` for its escapes, which Polars cannot read.
 
     Return None if that would change the rows or the cells.
     """
     if b"\1" in data or dialect.separator <= "\4":
         return None
-    for character, stand_in in stand_ins(dialect).items():
-        data = data.replace(f"\\{character}".encode(), stand_in.encode())
+    for character, placeholder in placeholders(dialect).items():
+        data = data.replace(f"\\{character}".encode(), placeholder.encode())
     if b"\\\n" in data or b"\\\r" in data or data.endswith(b"\\"):
         return None
     if dialect.escapes == "everywhere":

@@ -23,8 +23,8 @@ from priorly.io.base import (
     Numbers,
     Request,
     batch_rows,
+    sample_frames,
     shown,
-    spread,
 )
 from priorly.io.csv_blocks import (
     RowBlock,
@@ -32,21 +32,21 @@ from priorly.io.csv_blocks import (
     count,
     has_escapes,
     hide_escapes,
+    placeholders,
     plain_rows,
-    stand_ins,
 )
 from priorly.io.csv_dialect import SPACED, Dialect
 from priorly.io.csv_sniffing import (
     find_dialect,
+    has_ambiguous_quoting,
     is_all_in_single_quotes,
-    is_in_doubt,
     needs_single_quotes,
-    quotes_in_earnest,
     settle_quoting,
     top_rows,
+    uses_quoting,
 )
 from priorly.io.header import Header, Row, find_header
-from priorly.io.non_data_rows import find_strays, without
+from priorly.io.non_data_rows import find_non_data_rows, without
 from priorly.io.text_file import TextFile
 from priorly.utils.errors import InputError
 
@@ -54,15 +54,17 @@ _HEAD_ROWS = 200
 _PYTHON_ROWS = 10_000  # Held as Python strings at a time, which take many times their size.
 _PROBES = 40  # Places in a large file from which rows are sampled.
 _PROBE_BYTES = 1 << 15
-_MOST_BY_CHANCE = 20  # Separators in a quoted cell that can fall as those of rows do.
+_MAX_QUOTED_SEPARATORS = 20  # Separators in a quoted cell that can fall as those of rows do.
 
 
-class Delimited(FileReader):
+class CsvReader(FileReader):
     """A text file with a row on each line."""
 
     is_delimited = True
     is_settled = False  # The dialect's quote and escapes have been checked against the whole file.
-    span: tuple[RowBlock, int] | None = None  # A piece's block without its data, and their size.
+    span: tuple[RowBlock, int] | None = (
+        None  # A partition's block without its data, and their size.
+    )
 
     def __init__(self, text: TextFile, request: Request) -> None:
         self.text, self.request, self.name = text, request, text.name
@@ -73,8 +75,8 @@ class Delimited(FileReader):
         self.schema = {str(n): pl.String() for n in range(self.header.width)}
         line_size = len(text.head) / len(lines_of(text.head))
         self.size = int(min(BATCH_BYTES, line_size * batch_rows(self.header.width)))
-        self.is_held = text.fits(self.size)
-        frames = [frame for frame, _ in self.stream([], {})] if self.is_held else self._probe()
+        self.is_in_memory = text.fits(self.size)
+        frames = [frame for frame, _ in self.stream([], {})] if self.is_in_memory else self._probe()
         frames = frames or [self._named(pl.DataFrame(schema=self.schema))]
         layout = {"format": "text", **self.dialect.describe(), "header": self.header.describe()}
         text.layout.update(layout)
@@ -93,17 +95,20 @@ class Delimited(FileReader):
                 del block
                 yield self._rows(grid, is_last), 1.0 if self.span else disk.tell() / total
 
-    def pieces(self) -> Iterator[Self]:
+    def partitions(self) -> Iterator[Self]:
         if self.text.file.compression:
             yield self
             return
         with self.text.file.open() as (stream, _):
             n_rows = 0
             for block in self._blocks(stream):
-                piece = copy(self)
-                piece.span, piece.first_row = (replace(block, data=b""), len(block.data)), n_rows
+                partition = copy(self)
+                partition.span, partition.first_row = (
+                    (replace(block, data=b""), len(block.data)),
+                    n_rows,
+                )
                 n_rows += block.n_rows or block.data.count(b"\n")
-                yield piece
+                yield partition
 
     def _read_top(self) -> None:
         """Set the dialect, the header, and the number of lines before the first row."""
@@ -127,7 +132,7 @@ class Delimited(FileReader):
     def _dialect_for(self, data: bytes) -> Dialect:
         """Return the dialect. The first text that is in doubt has the whole file decide it."""
         separator, given = self.dialect.separator, self.request.options.quote
-        if not self.is_settled and is_in_doubt(data, separator):
+        if not self.is_settled and has_ambiguous_quoting(data, separator):
             quotes: Sequence[str] = [self.dialect.quote]
             if given is None and not is_all_in_single_quotes(self.text.head, separator):
                 quotes = "'\"" if needs_single_quotes(self.text, separator) else "\"'"
@@ -144,7 +149,7 @@ class Delimited(FileReader):
     @cached_property
     def _trusts_quotes(self) -> bool:
         is_named = self.request.options.quote is not None
-        return is_named or quotes_in_earnest(self.dialect, self.header.width, self._texts)
+        return is_named or uses_quoting(self.dialect, self.header.width, self._texts)
 
     def _blocks(self, stream: IO[bytes]) -> Iterator[RowBlock]:
         if self.span:
@@ -155,8 +160,8 @@ class Delimited(FileReader):
         return blocks(self.text, stream, self.size, self.header.width, self._dialect_for)
 
     def _rows(self, grid: pl.DataFrame, last: bool) -> pl.DataFrame:
-        strays = find_strays(self.name, grid, self.header, self.request, last)
-        return self._named(without(grid, strays))
+        dropped = find_non_data_rows(self.name, grid, self.header, self.request, last)
+        return self._named(without(grid, dropped))
 
     def _skip_top(self, stream: IO[bytes]) -> None:
         stream.seek(self.text.bom)
@@ -206,12 +211,14 @@ class Delimited(FileReader):
             if count(data, separator) - inside not in full:
                 return None
         if hidden:
-            escaped = {stand_in: mark for mark, stand_in in stand_ins(self.dialect).items()}
+            escaped = {
+                placeholder: mark for mark, placeholder in placeholders(self.dialect).items()
+            }
             grid = grid.with_columns(pl.col(pl.String).str.replace_many(escaped))
         spans_lines = has_quotes and count(data, "\n") > grid.height - (data[-1:] != b"\n")
-        return None if spans_lines and self._may_hide_rows(grid) else grid
+        return None if spans_lines and self._may_have_joined_rows(grid) else grid
 
-    def _may_hide_rows(self, grid: pl.DataFrame) -> bool:
+    def _may_have_joined_rows(self, grid: pl.DataFrame) -> bool:
         if grid.width == 1:
             return not self._trusts_quotes
         texts = pl.col(pl.String).str
@@ -226,7 +233,7 @@ class Delimited(FileReader):
     def _is_one_row(self, row: Row) -> bool:
         """Say whether to believe the quotes around lines that look like rows."""
         n_inside = sum(cell.count(self.separator) for cell in row)
-        is_likely = n_inside <= _MOST_BY_CHANCE or self.request.options.quote is not None
+        is_likely = n_inside <= _MAX_QUOTED_SEPARATORS or self.request.options.quote is not None
         return len(row) == self.header.width and is_likely and self._trusts_quotes
 
     def _split(self, block: RowBlock) -> Iterator[Row]:
@@ -324,9 +331,11 @@ class Delimited(FileReader):
                 self.text.block(stream, 0)
         grid = self._parse_lines(b"".join(found))
         if grid is None:  # Only reading from the start shows where a row of several lines starts.
-            return spread(frame for frame, _ in self.stream([], {}))
-        strays = find_strays(self.name, grid, self.header, Request(self.request.options), False)
-        return [self._named(without(grid, strays))]
+            return sample_frames(frame for frame, _ in self.stream([], {}))
+        dropped = find_non_data_rows(
+            self.name, grid, self.header, Request(self.request.options), False
+        )
+        return [self._named(without(grid, dropped))]
 
     def _parse_lines(self, data: bytes) -> pl.DataFrame | None:
         """Return the full rows among lines from anywhere, unless a row may run over several."""

@@ -8,13 +8,13 @@ from itertools import islice
 
 from priorly.io.base import Request
 from priorly.io.csv_dialect import ESCAPES, ONE_COLUMN, Dialect
-from priorly.io.header import Row, is_filler, usual
+from priorly.io.header import Row, commonest, is_filler
 from priorly.io.text_file import TextFile
 from priorly.values.spellings import as_number, is_value, normalise
 
-_LOOK = 100
-_MOST_FAULTS = 1000  # A dialect with so many is judged by how far into the file it came.
-_SURE = 30  # The balance of evidence at which the rest of the file is not needed.
+_SAMPLE_ROWS = 100
+_MAX_FAULTS = 1000  # A dialect with so many is judged by how far into the file it came.
+_DECISIVE_BALANCE = 30  # The balance of evidence at which the rest of the file is not needed.
 
 Texts = Callable[[Dialect], Iterable[str]]
 """Reads a file's text from the top, in blocks of whole rows of a dialect."""
@@ -34,13 +34,16 @@ def find_dialect(lines: list[str], suffix: str, request: Request) -> Dialect:
     # A semicolon beats a comma that does as well, since that one may be a decimal mark.
     marks = [mark for mark in "\t;|," if mark in text]
     tried = [_with_quote(mark, text, options.quote, thorough=False) for mark in marks]
-    if all(_share(rows) < 1 for _, rows in tried):
+    if all(_consistency(rows) < 1 for _, rows in tried):
         tried = [_with_quote(mark, text, options.quote) for mark in marks]
-    best, rows = max(tried, key=lambda pair: _share(pair[1]), default=(Dialect(""), []))
-    if _share(rows) < (0.95 if best.separator == "," else 0.6) and suffix not in (".tsv", ".tab"):
+    best, rows = max(tried, key=lambda pair: _consistency(pair[1]), default=(Dialect(""), []))
+    if _consistency(rows) < (0.95 if best.separator == "," else 0.6) and suffix not in (
+        ".tsv",
+        ".tab",
+    ):
         tried = [_with_quote(gap, text, options.quote) for gap in ("  ", " ") if gap in text]
-        for aligned, cells in sorted(tried, key=lambda pair: -_share(pair[1])):
-            if _share(cells) > _share(rows) and _is_aligned(cells, text, suffix):
+        for aligned, cells in sorted(tried, key=lambda pair: -_consistency(pair[1])):
+            if _consistency(cells) > _consistency(rows) and _is_aligned(cells, text, suffix):
                 return aligned
     if not rows or _is_one_column(rows, best.separator):
         return _with_quote(ONE_COLUMN, text, options.quote)[0]
@@ -57,7 +60,7 @@ def top_rows(dialect: Dialect, text: str, n_rows: int) -> list[tuple[Row, int]]:
     return rows
 
 
-def is_in_doubt(data: bytes, separator: str) -> bool:
+def has_ambiguous_quoting(data: bytes, separator: str) -> bool:
     """Say whether text has an escape or single quotes, on which the dialects disagree."""
     ends = re.escape(separator.encode()) + rb"\r\n"
     if b"\\" in data and re.search(rb"\\[\\\"'%s]" % ends, data):
@@ -71,25 +74,25 @@ def settle_quoting(dialect: Dialect, width: int, texts: Texts, quotes: Sequence[
     Of two that do equally well, the earlier of `ESCAPES` is taken. The first of `quotes` gives way
     only to one that leaves no fault.
     """
-    best, least = dialect, (_MOST_FAULTS + 1, 0)
-    for rival in _rivals(dialect, quotes):
-        is_usual = rival.quote == quotes[0]
-        n_faults, n_read, most = 0, 0, min(least[0], _MOST_FAULTS) if is_usual else 1
-        for text in texts(rival):
-            faults = list(islice(rival.faults(text, width), most - n_faults))
+    best, least = dialect, (_MAX_FAULTS + 1, 0)
+    for candidate in _candidates(dialect, quotes):
+        is_usual = candidate.quote == quotes[0]
+        n_faults, n_read, most = 0, 0, min(least[0], _MAX_FAULTS) if is_usual else 1
+        for text in texts(candidate):
+            faults = list(islice(candidate.faults(text, width), most - n_faults))
             n_faults += len(faults)
             n_read += faults[-1] if n_faults == most else len(text)
             if n_faults == most:
                 break
-        score = n_faults, -n_read * (n_faults == _MOST_FAULTS)
+        score = n_faults, -n_read * (n_faults == _MAX_FAULTS)
         if score < least and (is_usual or not n_faults):
-            best, least = rival, score
+            best, least = candidate, score
         if not n_faults:
             break
     return best
 
 
-def quotes_in_earnest(dialect: Dialect, width: int, texts: Texts) -> bool:
+def uses_quoting(dialect: Dialect, width: int, texts: Texts) -> bool:
     """Say whether a file's quotes are mostly a writer's, rather than part of its cells."""
     balance = 0
     for text in texts(dialect):
@@ -98,7 +101,7 @@ def quotes_in_earnest(dialect: Dialect, width: int, texts: Texts) -> bool:
             if dialect.quote in (written := text[start:end]):
                 is_faulty = any(True for _ in dialect.faults(written, width))
                 balance += -3 if is_faulty else 1 if dialect.looks_like_rows(row, width) else 3
-                if abs(balance) >= _SURE:
+                if abs(balance) >= _DECISIVE_BALANCE:
                     return balance > 0
             start = end
     return balance > (2 if width > 1 else 0)  # In one column, any cell of lines looks like rows.
@@ -106,7 +109,7 @@ def quotes_in_earnest(dialect: Dialect, width: int, texts: Texts) -> bool:
 
 def is_all_in_single_quotes(text: str, separator: str) -> bool:
     """Say whether single quotes enclose cells on most of the first lines."""
-    lines = text[: 1 << 16].splitlines()[:_LOOK] if "'" in text else []
+    lines = text[: 1 << 16].splitlines()[:_SAMPLE_ROWS] if "'" in text else []
     start, end = f"(?:^|{re.escape(separator)}) ?", f"(?={re.escape(separator)}|$)"
     enclosed = sum(bool(re.search(f"{start}'[^']*'{end}", line)) for line in lines)
     return enclosed * 2 > len(lines) and not re.search(f'{start}"', "\n".join(lines), re.M)
@@ -129,7 +132,7 @@ def needs_single_quotes(text: TextFile, separator: str) -> bool:
     return is_weka and not text.has(bare_with_space)
 
 
-def _rivals(dialect: Dialect, quotes: Iterable[str]) -> list[Dialect]:
+def _candidates(dialect: Dialect, quotes: Iterable[str]) -> list[Dialect]:
     return [
         replace(dialect, quote=quote, escapes=escapes)
         for quote in quotes
@@ -147,23 +150,26 @@ def _with_quote(
     quotes = "\"'" if quote is None else [quote.replace("none", "")]
     if quote is None and is_all_in_single_quotes(text, separator):
         quotes = "'"
-    rivals = _rivals(Dialect(separator), quotes)
-    dialect, rows = rivals[0], _rows(rivals[0], text)
-    if thorough and 0 < _share(rows) < 1 and is_in_doubt(text.encode(), separator):
-        tried = [(dialect, rows), *((rival, _rows(rival, text)) for rival in rivals[1:])]
-        dialect, rows = max(tried, key=lambda pair: _share(pair[1]))
+    candidates = _candidates(Dialect(separator), quotes)
+    dialect, rows = candidates[0], _rows(candidates[0], text)
+    if thorough and 0 < _consistency(rows) < 1 and has_ambiguous_quoting(text.encode(), separator):
+        tried = [
+            (dialect, rows),
+            *((candidate, _rows(candidate, text)) for candidate in candidates[1:]),
+        ]
+        dialect, rows = max(tried, key=lambda pair: _consistency(pair[1]))
     cells = [cell for row in rows for cell in row[1:]]
     padded = sum(cell[:1] == " " for cell in cells) * 2 > len(cells)
     return replace(dialect, padded=True) if padded else dialect, rows
 
 
 def _rows(dialect: Dialect, text: str) -> list[Row]:
-    rows = [row for row, _ in top_rows(dialect, text, _LOOK)]
+    rows = [row for row, _ in top_rows(dialect, text, _SAMPLE_ROWS)]
     rows = [row for row in rows if not is_filler([cell.strip() for cell in row])]
     return [row for row in rows if not row[0].startswith("#")] or rows
 
 
-def _share(rows: list[Row]) -> float:
+def _consistency(rows: list[Row]) -> float:
     """Return the share of rows with the usual number of cells, a ragged one counting half."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     return (widths.total() + max(widths.values())) / 2 / len(rows) if widths else 0
@@ -171,7 +177,7 @@ def _share(rows: list[Row]) -> float:
 
 def _is_aligned(rows: list[Row], text: str, suffix: str) -> bool:
     """Tell columns with spaces between them from one column of phrases."""
-    width = usual([len(row) for row in rows])
+    width = commonest([len(row) for row in rows])
     full = [row for row in rows if len(row) == width]
     if width < 2 or len(full) < 0.7 * len(rows):
         return False
@@ -187,10 +193,10 @@ def _is_aligned(rows: list[Row], text: str, suffix: str) -> bool:
 
 def _is_one_column(rows: list[Row], separator: str) -> bool:
     """Tell one column whose cells hold commas from a table under a title."""
-    if len(rows[0]) > 1 or _share(rows) == 0:
-        return _share(rows) < 0.5
+    if len(rows[0]) > 1 or _consistency(rows) == 0:
+        return _consistency(rows) < 0.5
     commas = [cell for row in rows for cell in row[1:]]
     is_prose = separator == "," and sum(cell[:1] == " " for cell in commas) > 0.8 * len(commas)
     is_ragged = len({len(row) for row in rows[len(rows) // 2 :]}) > 1
     are_numbers = all(as_number(separator.join(row))[0] for row in rows[1:])
-    return are_numbers or (is_ragged and (is_prose or _share(rows) < 0.5))
+    return are_numbers or (is_ragged and (is_prose or _consistency(rows) < 0.5))

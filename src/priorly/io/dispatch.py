@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from priorly.io.base import FileReader, Request
-from priorly.io.csv_reader import Delimited
+from priorly.io.csv_reader import CsvReader
 from priorly.io.files import File, copy_of, files_under, is_hidden, open_file, partition_values
 from priorly.io.text_file import TextFile
 from priorly.io.unsupported_files import check_is_table, check_signature
@@ -18,26 +18,26 @@ _TABLES |= {".xlsx", ".xlsm", ".xls", ".ods", *_JSON}
 _SAMPLE_ROWS = 20_000
 
 
-def open_parts(paths: list[Path], request: Request) -> list[FileReader]:
+def open_readers(paths: list[Path], request: Request) -> list[FileReader]:
     """Open the files and folders that make up one table."""
-    parts: list[FileReader] = []
-    for part in _open_paths(paths, request):
-        parts.append(part)
-        if len(parts) > 1:  # Many files must take no more memory than one.
-            for earlier in parts[-2:]:
-                earlier.release(max(_SAMPLE_ROWS // len(parts) ** 2, 50))
-    return parts
+    readers: list[FileReader] = []
+    for reader in _open_paths(paths, request):
+        readers.append(reader)
+        if len(readers) > 1:  # Many files must take no more memory than one.
+            for earlier in readers[-2:]:
+                earlier.release(max(_SAMPLE_ROWS // len(readers) ** 2, 50))
+    return readers
 
 
 def _open_paths(paths: list[Path], request: Request) -> Iterator[FileReader]:
     for is_mail, run in groupby(paths, lambda p: p.suffix.lower() == ".eml" and p.is_file()):
         if is_mail:
-            from priorly.io.documents import Documents
+            from priorly.io.documents import DocumentReader
 
             mail = list(run)
-            yield Documents(str(mail[0]), mail, None, request)
+            yield DocumentReader(str(mail[0]), mail, None, request)
         else:
-            yield from (part for path in run for part in _open_path(path, request))
+            yield from (reader for path in run for reader in _open_path(path, request))
 
 
 def _open_path(path: Path, request: Request) -> Iterator[FileReader]:
@@ -52,17 +52,17 @@ def _open_path(path: Path, request: Request) -> Iterator[FileReader]:
         yield open_folder(path, found, request)
         return
     for file in tables:
-        part = _open_table(open_file(file), request)
-        part.constants = partition_values(file.relative_to(path))
-        yield part
+        reader = _open_table(open_file(file), request)
+        reader.constants = partition_values(file.relative_to(path))
+        yield reader
 
 
 def _open_table(file: File, request: Request) -> FileReader:
     start = file.start(512)
     if start.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
-        from priorly.io.columnar import Columnar
+        from priorly.io.columnar import ColumnarReader
 
-        return Columnar(file.unpacked(), start[:8], request)
+        return ColumnarReader(file.unpacked(), start[:8], request)
     if start.startswith(b"PK\x03\x04") and (member := _only_member(file := file.unpacked())):
         return _open_table(member, request)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -74,9 +74,9 @@ def _open_table(file: File, request: Request) -> FileReader:
     opening = re.match(r"(?:\s+|(?:```|//|%).*\n)*+", text.head)
     rest = text.head[opening.end() :] if opening else ""
     if rest.lower().startswith("@relation"):
-        from priorly.io.arff import Arff
+        from priorly.io.arff import ArffReader
 
-        return Arff(text, request)
+        return ArffReader(text, request)
     if not request.options.separator and (
         re.match(r'\{\s*"|\[\s*[\[{]', rest) or (file.suffix in _JSON and rest[:1] in ("{", "["))
     ):
@@ -85,7 +85,7 @@ def _open_table(file: File, request: Request) -> FileReader:
         return open_json(text, rest, request)
     if not request.options.separator:
         check_is_table(file.name, text.head)
-    return Delimited(text, request)
+    return CsvReader(text, request)
 
 
 def _only_member(file: File) -> File | None:

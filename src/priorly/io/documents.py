@@ -26,13 +26,13 @@ from priorly.values.formats import Format
 _MAIL = re.compile(rb"From \S+ .*\n[\w-]+:|(Return-Path|Received|Delivered-To|MIME-Version):", re.I)
 
 
-def open_folder(folder: Path, paths: list[Path], request: Request) -> "Documents":
+def open_folder(folder: Path, paths: list[Path], request: Request) -> "DocumentReader":
     """Open a folder's documents. Those in a subfolder are labelled with its name."""
     nested = [path for path in paths if path.parent != folder]
     if not paths:
         raise InputError(f"The folder {folder} is empty. Name one with tables, texts or mail.")
     if not nested:
-        return Documents(str(folder), paths, None, request)
+        return DocumentReader(str(folder), paths, None, request)
     if len(nested) < len(paths):
         loose = next(path for path in paths if path.parent == folder)
         request.note(
@@ -45,13 +45,13 @@ def open_folder(folder: Path, paths: list[Path], request: Request) -> "Documents
             f"{deep.parent}. To use those, name their parent folder."
         )
     labels = [path.relative_to(folder).parts[0] for path in nested]
-    return Documents(str(folder), nested, labels, request)
+    return DocumentReader(str(folder), nested, labels, request)
 
 
-class Documents(FileReader):
+class DocumentReader(FileReader):
     """A row for each file: its `text`, its `label` if it has one, and for output its `file`."""
 
-    is_held, raw_only = False, ("file",)
+    is_in_memory, raw_only = False, ("file",)
 
     def __init__(self, name: str, paths: list[Path], labels: list[str] | None, request: Request):
         self.paths, self.request = paths, request

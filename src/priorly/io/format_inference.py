@@ -8,7 +8,8 @@ import polars as pl
 from priorly.io.base import shown
 from priorly.io.csv_dialect import ONE_COLUMN
 from priorly.values.column_parsing import DTYPES, as_text, convert, simplify, type_of
-from priorly.values.formats import AmbiguityError, Format, MisfitError, adapt_format, guess_format
+from priorly.values.format_guessing import adapt_format, guess_format
+from priorly.values.formats import AmbiguityError, Format, MisfitError
 from priorly.values.read_options import ReadOptions
 from priorly.values.spellings import EXACT_DIGITS, ORDERS
 
@@ -19,13 +20,13 @@ def decide_formats(
     sample: pl.DataFrame, known: Mapping[str, Format], options: ReadOptions, separator: str
 ) -> tuple[dict[str, Format], dict[str, AmbiguityError]]:
     """Return each column's format, and the error for each that can be read in two ways."""
-    formats, doubts, cells = {}, {}, dict[str, list[str]]()
+    formats, ambiguities, cells = {}, {}, dict[str, list[str]]()
     for series in sample:
         name = series.name
         try:
             formats[name] = _decide(series, known.get(name), options, cells)
-        except AmbiguityError as doubt:
-            formats[name], doubts[name] = doubt.format, doubt
+        except AmbiguityError as ambiguity:
+            formats[name], ambiguities[name] = ambiguity.format, ambiguity
     marks = {format.decimal for format in formats.values()} - {""}
     orders = {format.date_format for format in formats.values()} & set(ORDERS)
     writes_na = any(formats[name].type == "number" and "NA" in cells[name] for name in cells)
@@ -43,9 +44,9 @@ def decide_formats(
             settled = False
             if writes_na and name not in known:
                 formats[name] = format.with_blank_na(cells.get(name, []))
-        if settled and name in doubts and doubts[name].is_open:
-            del doubts[name]
-    return formats, doubts
+        if settled and name in ambiguities and ambiguities[name].is_open:
+            del ambiguities[name]
+    return formats, ambiguities
 
 
 def find_misfits(sample: pl.DataFrame, formats: Mapping[str, Format]) -> dict[str, AmbiguityError]:
@@ -78,19 +79,19 @@ def _are_fractions(cells: pl.Series, values: pl.Series) -> bool:
     return not has_sign and (sizes <= 1).all() and sizes.is_between(0, 1, "none").any()
 
 
-def telling_cells(format: Format, cells: pl.Series) -> pl.Series | None:
+def disambiguating_cells(format: Format, cells: pl.Series) -> pl.Series | None:
     """Return the cells that may show what a format's sample left open, if there are any."""
     if format.type == "blank":
         return cells if cells.null_count() < len(cells) else None
     if cells.dtype != pl.String or format.decimal or format.date_format:
         return None
     if format.type == "number":
-        telling = cells.str.contains_any([".", ","])
+        informative = cells.str.contains_any([".", ","])
     elif format.type == "date":
-        telling = cells.str.contains(r"^\s*\d\d?[-/]\d")
+        informative = cells.str.contains(r"^\s*\d\d?[-/]\d")
     else:
         return None
-    return cells.filter(telling) if telling.any() else None
+    return cells.filter(informative) if informative.any() else None
 
 
 def _long_codes(cells: pl.Series) -> list[str]:

@@ -11,7 +11,7 @@ from priorly.io.surveys import count_descriptions, survey_names
 from priorly.values.spellings import BLANK_VALUES, PADDING, is_value, normalise
 
 Row = list[str]
-_LOOK = 40  # Rows under a possible header that it is compared with.
+_SAMPLE_ROWS = 40  # Rows under a possible header that it is compared with.
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def find_header(name: str, grid: Sequence[Row], request: Request, whole: bool) -
         if any(row):
             request.note(f"Skipped {shown(row)}, above the table in {name}.")
     top, body = rows[lines[0]], [rows[n] for n in lines[1:]]
-    n_described = 0 if options.header is False else count_descriptions(top, body[:_LOOK])
+    n_described = 0 if options.header is False else count_descriptions(top, body[:_SAMPLE_ROWS])
     has_header = options.header
     if has_header is None:
         has_header = n_described > 0 or _is_header(top, body, request)
@@ -69,7 +69,7 @@ def find_header(name: str, grid: Sequence[Row], request: Request, whole: bool) -
 
 
 def _width(*groups: list[Row]) -> int:
-    return max(usual([len(row) for row in rows]) for rows in groups if rows)
+    return max(commonest([len(row) for row in rows]) for rows in groups if rows)
 
 
 def _aligned(file: str, top: Row, body: list[Row], request: Request) -> Row:
@@ -118,7 +118,7 @@ def is_filler(row: Sequence[str]) -> bool:
     )
 
 
-def usual(numbers: Sequence[int]) -> int:
+def commonest(numbers: Sequence[int]) -> int:
     """Return the commonest number, the largest if several are."""
     counts = Counter(numbers)
     return max(counts, key=lambda number: (counts[number], number))
@@ -135,12 +135,15 @@ def _count_titles(rows: list[Row], gaps: set[int], request: Request) -> int:
     """
     if _n_named(rows[0], request) == len(rows[0]) > 1:
         return 0
-    named = [_n_named(row, request) for row in rows[:_LOOK]]
+    named = [_n_named(row, request) for row in rows[:_SAMPLE_ROWS]]
     if max(named) > (len(request.names or ()) > 2):
         return named.index(max(named))
     data = [row for row in rows if not row[0].startswith("#")] or rows
     data = data[len(data) // 2 :]
-    length, filled = usual([len(row) for row in data]), usual([_filled(row) for row in data])
+    length, filled = (
+        commonest([len(row) for row in data]),
+        commonest([_filled(row) for row in data]),
+    )
     has_hashes = length == 1 or sum(row[0][:1] == "#" for row in rows[len(rows) // 2 :]) > 1
 
     def is_comment(row: Row) -> bool:
@@ -153,23 +156,23 @@ def _count_titles(rows: list[Row], gaps: set[int], request: Request) -> int:
         if n in gaps and n + 1 not in gaps:
             if _filled(row) < filled or _is_wordy(rows[n + 1]) > _is_wordy(row):
                 return True
-            if _is_wordy(rows[n + 1]) and _vote(rows[n + 1], rows[n + 2 :]) > 0:
+            if _is_wordy(rows[n + 1]) and _header_score(rows[n + 1], rows[n + 2 :]) > 0:
                 return True
         if _filled(row) == 1 and filled > 1:
             return len(row) != length or bool(row[0] and not is_value(row[0]))
         return len(row) < length - 1
 
     first = next((n for n, row in enumerate(rows) if not is_title(n, row)), 0)
-    if count_descriptions(rows[first], rows[first + 1 : first + _LOOK]):
+    if count_descriptions(rows[first], rows[first + 1 : first + _SAMPLE_ROWS]):
         return first
     # Rows that might be data are titles too if a fuller row under them is plainly the header.
     most = 0
-    for n, row in enumerate(rows[first : first + _LOOK], first):
+    for n, row in enumerate(rows[first : first + _SAMPLE_ROWS], first):
         if is_comment(row):
             continue
         if n > first and _filled(row) > most and _is_wordy(row):
             needed = 2 if most * 2 > filled else min(most, 1)
-            if _vote(row, rows[n + 1 :]) >= needed and not _is_units(row, rows[n + 1 :]):
+            if _header_score(row, rows[n + 1 :]) >= needed and not _is_units(row, rows[n + 1 :]):
                 return n
         if (most := max(most, _filled(row))) >= length:
             break
@@ -181,7 +184,7 @@ def _is_wordy(row: Row) -> bool:
 
 
 def _n_named(row: Row, request: Request) -> int:
-    return len(request.folded_names.intersection(map(normalise, row))) if request.names else 0
+    return len(request.normalised_names.intersection(map(normalise, row))) if request.names else 0
 
 
 def _is_header(top: Row, body: list[Row], request: Request) -> bool:
@@ -193,11 +196,11 @@ def _is_header(top: Row, body: list[Row], request: Request) -> bool:
         return wordy and (not request.names or _n_named(top, request) > 0)
     if expects_none and not wordy:
         return False
-    vote = _vote(top, body)
+    vote = _header_score(top, body)
     return vote > 0 or (vote == 0 and wordy and not expects_none)
 
 
-def _vote(top: Row, body: list[Row]) -> int:
+def _header_score(top: Row, body: list[Row]) -> int:
     """Count the cells of a row that look like names over their columns, less those like data."""
     spelling = "".join(top).lower()
     others = [row for row in body if "".join(row).lower() != spelling]
@@ -213,7 +216,7 @@ def _vote(top: Row, body: list[Row]) -> int:
         column = [below for below in column if below.lower() not in BLANK_VALUES]
         if cell.lower() in BLANK_VALUES or not column:
             continue
-        first = column[:_LOOK]
+        first = column[:_SAMPLE_ROWS]
         if sum(map(is_value, first[:10])) * 2 > len(first[:10]):
             if not is_value(cell):
                 vote += 2

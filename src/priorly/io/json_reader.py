@@ -15,8 +15,8 @@ from priorly.io.base import (
     Numbers,
     Request,
     check_width,
+    sample_frames,
     shown,
-    spread,
 )
 from priorly.io.files import well_formed
 from priorly.io.header import find_header, name_columns
@@ -36,7 +36,7 @@ def open_json(text: TextFile, start: str, request: Request) -> FileReader:
         and first.rstrip().endswith("}")
         and rest.lstrip().startswith(("{", *_NOT_DATA))
     ):
-        return JsonLines(text, request)
+        return JsonLinesReader(text, request)
     whole, size = [], 0
     for block, _ in text.blocks(BATCH_BYTES):
         whole.append(block)
@@ -49,23 +49,23 @@ def open_json(text: TextFile, start: str, request: Request) -> FileReader:
     body = "".join(whole)[len(skipped) :].rstrip().removesuffix("```")
     frame, has_header = _table(text.name, _load(text.name, body, skipped.count("\n")), request)
     frame.columns = name_columns(text.name, frame.columns, request)
-    part = FileReader(text.name, frame, text.layout | {"format": "JSON"})
-    part.separator, part.is_loose, part.has_header = ",", True, has_header
-    return part
+    reader = FileReader(text.name, frame, text.layout | {"format": "JSON"})
+    reader.separator, reader.has_loose_types, reader.has_header = ",", True, has_header
+    return reader
 
 
-class JsonLines(FileReader):
+class JsonLinesReader(FileReader):
     """An object on each line. A first pass finds all the keys, since any line may add one."""
 
-    separator, is_loose = ",", True
+    separator, has_loose_types = ",", True
 
     def __init__(self, text: TextFile, request: Request) -> None:
         self.text = text
         self.schemas: dict[int, pl.Schema] = {}  # Of each block, so that it is inferred only once.
         self.key_types: dict[str, pl.DataType] = {}
-        self.is_held = text.fits(BATCH_BYTES)
+        self.is_in_memory = text.fits(BATCH_BYTES)
         frames = map(self._learn_keys, (frame for frame, _ in self._frames()))
-        samples = list(frames) if self.is_held else spread(frames)
+        samples = list(frames) if self.is_in_memory else sample_frames(frames)
         keys = _leaves(self.key_types)
         self.names = dict(zip(keys, name_columns(text.name, keys, request), strict=True))
         sample = pl.concat(map(self._complete, samples))
@@ -143,7 +143,7 @@ def _is_as_written(cells: pl.Series, block: str) -> bool:
 def _has_many_keys(block: str) -> bool:
     """Say whether lines keep bringing new keys, which Polars would make into endless columns."""
     lines = block[: 1 << 16].split("\n")[:-1]
-    keys = {piece.rpartition('"')[2] for line in lines for piece in line.split('":')[:-1]}
+    keys = {text.rpartition('"')[2] for line in lines for text in line.split('":')[:-1]}
     return len(keys) > 10 * max((line.count('":') for line in lines), default=0)
 
 

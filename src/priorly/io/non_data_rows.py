@@ -13,7 +13,7 @@ from priorly.utils.errors import InputError
 from priorly.values.column_parsing import spell
 from priorly.values.spellings import PADDING, as_number, is_value, normalise
 
-CONTEXT = 8
+CONTEXT_ROWS = 8
 """The most rows above a row that bear on whether it is data."""
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "合计"}
 _TITLE_ROWS = 6  # The most rows between two stacked tables, or under the last.
@@ -21,7 +21,7 @@ _COMMENTS = ("# ", "// ")
 _NO_VALUE = rf"^[-+:|{PADDING}]*(?:$|```|# |// )"
 
 
-def find_strays(
+def find_non_data_rows(
     name: str, grid: pl.DataFrame, header: Header, request: Request, last: bool
 ) -> list[int]:
     """Return the positions of the rows to drop, and note them. `last`: the file ends here."""
@@ -34,35 +34,35 @@ def find_strays(
         cells = [cell for cell in row(n) if cell]
         return grid.width > 1 and len(cells) == 1 and not is_value(cells[0])
 
-    strays = dict.fromkeys(_headers(name, grid, header), "the header again")
-    ends = [*strays, grid.height] if last else list(strays)
+    dropped = dict.fromkeys(_headers(name, grid, header), "the header again")
+    ends = [*dropped, grid.height] if last else list(dropped)
     for n in _without_values(grid):
         if is_filler(row(n)):
-            strays[n] = "not data" if any(row(n)) else ""
+            dropped[n] = "not data" if any(row(n)) else ""
         # Of two columns, the first may well be a text that has no label.
         elif row(n)[0].startswith(_COMMENTS) and is_title(n) and grid.width > 2:
-            strays[n] = "a comment"
+            dropped[n] = "a comment"
     if grid.width == 1:  # Here an empty line is how a blank is written, except at the very end.
-        kept = (n for n in range(grid.height - 1, -1, -1) if not last or n not in strays)
+        kept = (n for n in range(grid.height - 1, -1, -1) if not last or n not in dropped)
         end = next(kept, -1)
-        strays = {n: what for n, what in strays.items() if what or n > end}
+        dropped = {n: what for n, what in dropped.items() if what or n > end}
     for stop in ends if grid.width > 1 else ():
         above = range(stop - 1, max(stop - _TITLE_ROWS, 0) - 1, -1)
-        bottom = next((n for n in above if n not in strays and not is_title(n)), -1)
+        bottom = next((n for n in above if n not in dropped and not is_title(n)), -1)
         between = [n for n in above if n > bottom]
         # A lone cell may be a sparse row of data, unless a header or an empty row sets it apart.
-        if bottom >= 0 and between and (stop < grid.height or bottom + 1 in strays):
-            strays |= {n: "a title or footnote" for n in between if n not in strays}
-        top = max([bottom - CONTEXT, 0, *(n + 1 for n in ends if n < bottom)])
+        if bottom >= 0 and between and (stop < grid.height or bottom + 1 in dropped):
+            dropped |= {n: "a title or footnote" for n in between if n not in dropped}
+        top = max([bottom - CONTEXT_ROWS, 0, *(n + 1 for n in ends if n < bottom)])
         if bottom > 1 and _is_total(row(bottom), [row(n) for n in range(top, bottom)]):
-            strays[bottom] = "a row of totals"
-    for n, what in sorted(strays.items()):
+            dropped[bottom] = "a row of totals"
+    for n, what in sorted(dropped.items()):
         if what:
             request.note(f"Dropped {shown(row(n))} from {name}: it is {what}.")
-    if "" in strays.values():
+    if "" in dropped.values():
         request.note(f"Dropped the empty rows of {name}.")
-    _note_unnamed_cells(name, grid, header, request, list(strays))
-    return sorted(strays)
+    _note_unnamed_cells(name, grid, header, request, list(dropped))
+    return sorted(dropped)
 
 
 def is_ordinary(row: Row, width: int) -> bool:
@@ -119,11 +119,11 @@ def _without_values(grid: pl.DataFrame) -> list[int]:
 
 
 def _note_unnamed_cells(
-    name: str, grid: pl.DataFrame, header: Header, request: Request, strays: list[int]
+    name: str, grid: pl.DataFrame, header: Header, request: Request, dropped: list[int]
 ) -> None:
     """Tell of values in a column that was left out for having neither a name nor any at first."""
     for position in sorted(set(range(grid.width)).difference(header.columns)):
-        cells = without(grid[:, position].to_frame(), strays).to_series().drop_nulls()
+        cells = without(grid[:, position].to_frame(), dropped).to_series().drop_nulls()
         for cell in cells.filter(cells.str.strip_chars(PADDING) != "").head(1):
             request.note(
                 f"Column {position + 1} of {name} has no name and starts empty, so it was left "

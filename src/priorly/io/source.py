@@ -9,16 +9,16 @@ from types import MappingProxyType
 
 import polars as pl
 
-from priorly.io.base import FileReader, Request, thinned
-from priorly.io.dispatch import open_parts
+from priorly.io.base import FileReader, Request, subsample
+from priorly.io.dispatch import open_readers
 from priorly.io.files import Paths, find_paths
 from priorly.io.format_inference import decide_formats, find_misfits
-from priorly.io.typed_reader import TypedPart, renamed
-from priorly.io.whole_columns import merged, narrowed
+from priorly.io.typed_reader import TypedReader, renamed
+from priorly.io.whole_columns import downcast, merge_spellings
 from priorly.utils.errors import DataWarning, InputError, nearest
 from priorly.values.column_parsing import as_text, cast_to, common_dtype, read_column
-from priorly.values.formats import GUESS, AmbiguityError, Format
-from priorly.values.read_options import ReadOptions
+from priorly.values.formats import AmbiguityError, Format
+from priorly.values.read_options import GUESS, ReadOptions
 from priorly.values.spellings import EXACT_DIGITS, normalise
 
 _SAMPLE_ROWS = 20_000
@@ -59,7 +59,7 @@ class Source:
         The columns whose cells are all from CSV files or their like.
     formats : dict of str to Format
         Decided from rows all over the input. A "blank" one changes when a batch has a value.
-    doubts : dict of str to InputError
+    ambiguities : dict of str to InputError
         The columns that can be read in two ways, with the error that reading them raises.
     layout : dict of str to str
         Each guess about the first file.
@@ -71,8 +71,8 @@ class Source:
 
     def __init__(self, source: Paths, request: Request, known: Mapping[str, Format]) -> None:
         paths = find_paths(source)
-        parts = open_parts(paths, request)
-        first = self._first = parts[0]
+        readers = open_readers(paths, request)
+        first = self._first = readers[0]
         self._request = request
         self.options = request.options
         self.paths = [path for path in paths if str(path) != "-"]
@@ -82,31 +82,39 @@ class Source:
         self.delimited_columns = [
             name
             for name in self.names
-            if all(part.is_delimited and name not in part.constants for part in parts)
+            if all(reader.is_delimited and name not in reader.constants for reader in readers)
         ]
-        spellings = [_match_columns(part, first) for part in parts]
-        samples = [renamed(part.sample, own) for part, own in zip(parts, spellings, strict=True)]
+        spellings = [_match_columns(reader, first) for reader in readers]
+        samples = [
+            renamed(reader.sample, own) for reader, own in zip(readers, spellings, strict=True)
+        ]
         self._dtypes = {
             name: reduce(common_dtype, (sample[name].dtype for sample in samples))
             for name in first.dtypes
         }
         known = {name: known[other] for name, other in _match(self.names, known).items()}
-        sample = pl.concat(map(self._unify, samples)) if parts[1:] else samples[0]
-        is_kept = first.is_held and not parts[1:]  # Then a smaller copy would save no memory.
+        sample = pl.concat(map(self._unify, samples)) if readers[1:] else samples[0]
+        is_kept = (
+            first.is_in_memory and not readers[1:]
+        )  # Then a smaller copy would save no memory.
         self.sample = (
-            sample if is_kept or len(sample) <= _SAMPLE_ROWS else thinned(sample, _SAMPLE_ROWS)
+            sample if is_kept or len(sample) <= _SAMPLE_ROWS else subsample(sample, _SAMPLE_ROWS)
         )
-        self.formats, self.doubts = self._decide(first, sample, {**first.declared, **known})
-        decided = [(self.formats, self.doubts)]
-        if parts[1:]:  # The files share their types, but each may have its own spellings.
-            self.layout["files"] = str(len(parts))
+        self.formats, self.ambiguities = self._decide(first, sample, {**first.declared, **known})
+        decided = [(self.formats, self.ambiguities)]
+        if readers[1:]:  # The files share their types, but each may have its own spellings.
+            self.layout["files"] = str(len(readers))
             decided = [
-                self._decide(*pair, self.formats) for pair in zip(parts, samples, strict=True)
+                self._decide(*pair, self.formats) for pair in zip(readers, samples, strict=True)
             ]
-            self.doubts = {name: doubt for _, doubts in decided for name, doubt in doubts.items()}
+            self.ambiguities = {
+                name: ambiguity
+                for _, ambiguities in decided
+                for name, ambiguity in ambiguities.items()
+            }
         self._files = [
-            TypedPart(part, request, own, formats, doubts, self.formats)
-            for part, own, (formats, doubts) in zip(parts, spellings, decided, strict=True)
+            TypedReader(reader, request, own, formats, ambiguities, self.formats)
+            for reader, own, (formats, ambiguities) in zip(readers, spellings, decided, strict=True)
         ]
 
     @property
@@ -135,7 +143,7 @@ class Source:
                 f"{self._first.name} has no column {name!r}. {nearest(name, self.names)}"
             )
         wanted = [name for name in self.names if name in chosen]
-        first_row = start = self._files[0].part.first_row
+        first_row = start = self._files[0].reader.first_row
         for index, file in enumerate(self._files):
             for table, cells, progress in file.tables(wanted, raw, target):
                 done = (index + progress) / len(self._files)
@@ -146,15 +154,15 @@ class Source:
             table = pl.DataFrame([read_column(self.formats[name], empty[name]) for name in wanted])
             yield FileBatch(table, empty if raw else None, 0, 1.0)
 
-    def pieces(self) -> list["Source"]:
+    def partitions(self) -> list["Source"]:
         """Return small sources that give these rows in turn, for other processes to read."""
-        pieces = []
-        for file in (cut for whole in self._files for cut in whole.pieces()):
-            piece = copy(self)
-            piece._files, piece._first = [file], file.part
-            piece.paths, piece.sample = [], self.sample.clear()
-            pieces.append(piece)
-        return pieces or [self]
+        partitions = []
+        for file in (cut for whole in self._files for cut in whole.partitions()):
+            partition = copy(self)
+            partition._files, partition._first = [file], file.reader
+            partition.paths, partition.sample = [], self.sample.clear()
+            partitions.append(partition)
+        return partitions or [self]
 
     def read(self) -> pl.DataFrame:
         """Return the whole table, with whole numbers as integers and each level spelled one way."""
@@ -163,13 +171,13 @@ class Source:
         table = pl.concat(
             table if table.schema == schema else table.cast(schema) for table in tables
         )
-        is_loose = self._first.is_loose or len(self._files) > 1
+        has_loose_types = self._first.has_loose_types or len(self._files) > 1
         columns = []
         for values in map(self._unrounded, table):
             if values.dtype == pl.String:
-                values = merged(values, self._request)
-            elif is_loose or self._dtypes[values.name] == pl.String:
-                values = narrowed(values)
+                values = merge_spellings(values, self._request)
+            elif has_loose_types or self._dtypes[values.name] == pl.String:
+                values = downcast(values)
             columns.append(values)
         return pl.DataFrame(columns)
 
@@ -187,11 +195,11 @@ class Source:
         return read_column(format, cells) if format.type == "label" else values
 
     def _decide(
-        self, part: FileReader, sample: pl.DataFrame, known: Mapping[str, Format]
+        self, reader: FileReader, sample: pl.DataFrame, known: Mapping[str, Format]
     ) -> tuple[dict[str, Format], dict[str, AmbiguityError]]:
-        sample = sample.drop(part.raw_only) if part.raw_only else sample
-        formats, doubts = decide_formats(sample, known, self.options, part.separator)
-        return formats, find_misfits(sample, {name: formats[name] for name in known}) | doubts
+        sample = sample.drop(reader.raw_only) if reader.raw_only else sample
+        formats, ambiguities = decide_formats(sample, known, self.options, reader.separator)
+        return formats, find_misfits(sample, {name: formats[name] for name in known}) | ambiguities
 
     def _unify(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Give one file's columns the dtypes that hold those of all the files."""
@@ -298,23 +306,23 @@ def read_table(
 def _match(names: Collection[str], others: Collection[str]) -> dict[str, str]:
     """Return the spelling among `others` of each name that is there."""
     exact = set(names)
-    folded = {normalise(other): other for other in others if other not in exact}
-    found = ((n, n if n in others else folded and folded.get(normalise(n))) for n in names)
+    normalised = {normalise(other): other for other in others if other not in exact}
+    found = ((n, n if n in others else normalised and normalised.get(normalise(n))) for n in names)
     return {name: other for name, other in found if other}
 
 
-def _match_columns(part: FileReader, first: FileReader) -> dict[str, str]:
+def _match_columns(reader: FileReader, first: FileReader) -> dict[str, str]:
     """Return what a file calls each of the first file's columns."""
-    names, own = first.dtypes, part.dtypes
+    names, own = first.dtypes, reader.dtypes
     found = _match(names, own)
     if len(set(found.values())) == len(names) == len(own):
         return found
-    if not part.has_header and len(own) == len(names):  # As `split` leaves all pieces but one.
+    if not reader.has_header and len(own) == len(names):  # As `split` leaves all pieces but one.
         return dict(zip(names, own, strict=True))
     odd = [name for name in names if name not in found] or [
         n for n in own if n not in found.values()
     ]
     raise InputError(
-        f"{part.name} and {first.name} have different columns: only one has {odd[0]!r}. "
+        f"{reader.name} and {first.name} have different columns: only one has {odd[0]!r}. "
         "Name only files that hold the same table."
     )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from priorly.values.spellings import BLANK_VALUES, is_value, normalise
 
 Rows = Sequence[list[str]]
-_MOST_ROWS = 3
+_MAX_ROWS = 3
 _QUALTRICS = ('{"ImportId"', "{'ImportId'")
 _SURVEY_MONKEY = ("Response", "Open-Ended Response")
 
@@ -15,13 +15,13 @@ def count_descriptions(top: list[str], body: Rows) -> int:
     """Return how many of the rows under a header are no data. None of `body` is empty."""
     if top[0].startswith(("#", "//")) or any(map(is_value, top)):
         return 0
-    for n, row in enumerate(body[:_MOST_ROWS], 1):
+    for n, row in enumerate(body[:_MAX_ROWS], 1):
         if all(cell.startswith(_QUALTRICS) for cell in row if cell):
             return n
     is_data = any(cell in _SURVEY_MONKEY for row in body[1:] for cell in row)
     if body and _is_sub_header(top, body[0]) and not is_data:
         return 1
-    for n in range(_MOST_ROWS, 0, -1):
+    for n in range(_MAX_ROWS, 0, -1):
         if body[n + 1 :] and all(_describes(top, row, body[n:]) for row in body[:n]):
             return n
     return 0

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from priorly.io.base import MAX_CELL, FileReader, Request, shown
-from priorly.io.format_inference import decide_formats, telling_cells
+from priorly.io.format_inference import decide_formats, disambiguating_cells
 from priorly.utils.errors import InputError
 from priorly.values.column_parsing import DTYPES, as_text, convert, read_column
 from priorly.values.formats import AmbiguityError, Format, MisfitError
 
 
 @dataclass
-class TypedPart:
+class TypedReader:
     """A file with its formats, which its rows complete where its sample left them open.
 
     Attributes
@@ -24,19 +24,19 @@ class TypedPart:
         The formats of the whole table: the same as `formats`, unless it has other files too.
     """
 
-    part: FileReader
+    reader: FileReader
     request: Request
     spellings: Mapping[str, str]
     formats: dict[str, Format]
-    doubts: dict[str, AmbiguityError]
+    ambiguities: dict[str, AmbiguityError]
     shared: dict[str, Format]
 
     def tables(
         self, wanted: Sequence[str], raw: bool, target: str | None = None
     ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame, float]]:
         """Yield each batch's values, its cells (all of them if `raw`), and the progress."""
-        if target is not None and isinstance(self.doubts.get(target), MisfitError):
-            del self.doubts[target]
+        if target is not None and isinstance(self.ambiguities.get(target), MisfitError):
+            del self.ambiguities[target]
         needed = self.spellings if raw else {name: self.spellings[name] for name in wanted}
         numbers = {
             # Integers, so that a cell with a mark whose meaning is open does not pass.
@@ -44,19 +44,21 @@ class TypedPart:
             for name, format in self.formats.items()
             if not raw and format.type == "number" and format.decimal != ","
         }
-        first_row, unreadable = self.part.first_row, dict[str, tuple[int, str]]()
-        for chunk, progress in self.part.chunks(list(needed.values()), numbers):
+        first_row, unreadable = self.reader.first_row, dict[str, tuple[int, str]]()
+        for chunk, progress in self.reader.chunks(list(needed.values()), numbers):
             if chunk.height:
                 cells = renamed(chunk, needed)
                 values = [self._read(cells[n], first_row, unreadable, n == target) for n in wanted]
                 yield pl.DataFrame(values or None, height=chunk.height), cells, progress
                 first_row += chunk.height
 
-    def pieces(self) -> Iterator["TypedPart"]:
+    def partitions(self) -> Iterator["TypedReader"]:
         """Cut the file, unless it is held, or a doubt needs all of its cells to be settled."""
-        part = self.part.light()
-        for piece in [part] if self.doubts or part.is_held else part.pieces():
-            yield replace(self, part=piece)
+        reader = self.reader.small_copy()
+        for partition in (
+            [reader] if self.ambiguities or reader.is_in_memory else reader.partitions()
+        ):
+            yield replace(self, reader=partition)
 
     def _read(
         self,
@@ -66,7 +68,7 @@ class TypedPart:
         is_target: bool,
     ) -> pl.Series:
         """Return the values of one column of a batch, and note the cells that have none."""
-        name, file, is_text = cells.name, self.part.name, cells.dtype == pl.String
+        name, file, is_text = cells.name, self.reader.name, cells.dtype == pl.String
         if is_text and cells.estimated_size() > MAX_CELL:
             for row in (cells.str.len_bytes() > MAX_CELL).arg_true():
                 raise InputError(
@@ -90,41 +92,43 @@ class TypedPart:
             )
         if format.type == "blank":
             format, values = self.shared[name], values.clear(len(values))
-        elif self.shared is self.formats and self.part.dtypes[self.spellings[name]] != pl.String:
+        elif self.shared is self.formats and self.reader.dtypes[self.spellings[name]] != pl.String:
             return values
         return values.cast(DTYPES.get(format.type, pl.String()))  # One dtype for all batches.
 
     def _format(self, cells: pl.Series) -> Format:
         """Return the format for these cells, or raise the doubt about it."""
         name = cells.name
-        if name not in self.doubts:
+        if name not in self.ambiguities:
             self._settle(cells)
-        if name in self.doubts and self.doubts[name].is_open:  # Any cell of the file may settle it.
-            for chunk, _ in self.part.chunks([self.spellings[name]]):
+        if (
+            name in self.ambiguities and self.ambiguities[name].is_open
+        ):  # Any cell of the file may settle it.
+            for chunk, _ in self.reader.chunks([self.spellings[name]]):
                 if self._settle(chunk[self.spellings[name]].alias(name)):
                     break
-        if name in self.doubts:
-            raise AmbiguityError(f"{self.part.name}: {self.doubts[name]}")
+        if name in self.ambiguities:
+            raise AmbiguityError(f"{self.reader.name}: {self.ambiguities[name]}")
         return self.formats[name]
 
     def _settle(self, cells: pl.Series) -> bool:
         """Complete a column's format from more of its cells, and say whether they did that."""
-        name, separator = cells.name, self.part.separator
-        telling = telling_cells(self.formats[name], cells)
-        if telling is None:
+        name, separator = cells.name, self.reader.separator
+        informative = disambiguating_cells(self.formats[name], cells)
+        if informative is None:
             return False
         is_new = self.formats[name].type == "blank"
         before = self.shared if is_new else self.formats
         # The separator has had its say, unless the column was blank until now.
-        found, doubts = decide_formats(
-            telling.to_frame(), before, self.request.options, separator if is_new else ""
+        found, ambiguities = decide_formats(
+            informative.to_frame(), before, self.request.options, separator if is_new else ""
         )
         format = self.formats[name] = replace(found[name], separator=separator)
         if self.shared[name].type == "blank":
             self.shared[name] = format
-        self.doubts |= doubts
-        if is_settled := not doubts and bool(format.decimal or format.date_format):
-            self.doubts.pop(name, None)
+        self.ambiguities |= ambiguities
+        if is_settled := not ambiguities and bool(format.decimal or format.date_format):
+            self.ambiguities.pop(name, None)
         return is_settled
 
 

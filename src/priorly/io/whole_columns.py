@@ -4,12 +4,12 @@ import polars as pl
 
 from priorly.io.base import Request, shown
 from priorly.values.level_matching import commonest_spellings
-from priorly.values.spellings import normalise, tidy
+from priorly.values.spellings import normalise, normalise_keeping_case
 
 _MAX_LEVELS = 10_000  # A column with more is text or names, whose spellings are left alone.
 
 
-def narrowed(values: pl.Series) -> pl.Series:
+def downcast(values: pl.Series) -> pl.Series:
     """Return whole numbers as integers, and moments that are all at midnight as days."""
     if values.dtype == pl.Float64:
         is_whole = all((some == some.floor()).all() for some in (values.head(20), values))
@@ -21,7 +21,7 @@ def narrowed(values: pl.Series) -> pl.Series:
     return values
 
 
-def merged(values: pl.Series, request: Request) -> pl.Series:
+def merge_spellings(values: pl.Series, request: Request) -> pl.Series:
     """Return a column of strings with each level in its commonest spelling."""
     if values.head(2 * _MAX_LEVELS).n_unique() > _MAX_LEVELS:
         return values
@@ -34,7 +34,9 @@ def merged(values: pl.Series, request: Request) -> pl.Series:
         counts = dict(values.alias("level").value_counts().iter_rows())
         return [counts[level] for level in levels]
 
-    commonest = commonest_spellings(levels, sizes, tidy if request.options.keep_case else normalise)
+    commonest = commonest_spellings(
+        levels, sizes, normalise_keeping_case if request.options.keep_case else normalise
+    )
     if not commonest:
         return values
     level, best = next(iter(commonest.items()))

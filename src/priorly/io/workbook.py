@@ -19,9 +19,9 @@ from python_calamine import (
 from priorly.io.base import FileReader, Request
 from priorly.io.files import File
 from priorly.io.header import Header, find_header
-from priorly.io.non_data_rows import find_strays, without
+from priorly.io.non_data_rows import find_non_data_rows, without
 from priorly.io.sheets import Merged, column_of, fill_down, merged_in_ods, text_of
-from priorly.io.whole_columns import narrowed
+from priorly.io.whole_columns import downcast
 from priorly.utils.errors import InputError, nearest
 from priorly.values.column_parsing import as_text
 from priorly.values.spellings import normalise
@@ -46,15 +46,15 @@ def open_workbook(file: File, request: Request) -> FileReader:
         raise InputError(f"Sheet {sheet!r} of {file.name} is empty. Choose one with --sheet.")
     fill_down(rows, (span for span in merged if span[0] >= header.start))
     body = rows[header.start :]
-    columns = [narrowed(column_of([row[n] for row in body])) for n in range(len(rows[0]))]
+    columns = [downcast(column_of([row[n] for row in body])) for n in range(len(rows[0]))]
     grid = pl.DataFrame([as_text(column).alias(str(n)) for n, column in enumerate(columns)])
     frame = pl.DataFrame([columns[n].alias(name) for n, name in header.columns.items()])
-    frame = without(frame, find_strays(file.name, grid, header, request, last=True))
-    part = FileReader(
+    frame = without(frame, find_non_data_rows(file.name, grid, header, request, last=True))
+    reader = FileReader(
         file.name, frame, {"format": "workbook", "sheet": sheet, "header": header.describe()}
     )
-    part.has_header, part.is_loose = header.cells is not None, True
-    return part
+    reader.has_header, reader.has_loose_types = header.cells is not None, True
+    return reader
 
 
 def _read_sheet(file: File, request: Request) -> tuple[str, list[list[Any]], list[Merged]]:
@@ -105,7 +105,7 @@ def _choose_sheet(file: str, sheets: list[CalamineSheet], request: Request) -> C
     def merit(sheet: CalamineSheet) -> tuple[int, bool, bool]:
         cells = {normalise(text_of(cell)) for row in sheet.to_python(nrows=10) for cell in row}
         is_large = sheet.height * sheet.width * 10 >= largest
-        return len(request.folded_names & cells), sheet.width > 1, is_large
+        return len(request.normalised_names & cells), sheet.width > 1, is_large
 
     chosen = max(sheets, key=merit)
     if len(sheets) > 1:

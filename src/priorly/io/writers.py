@@ -93,11 +93,13 @@ def _as_bytes(
             separator = "\t" if suffix in (".tsv", ".tab") else ","
             if not n and frame.width:  # Two names may become the same, which only cells can be.
                 names = pl.Series(frame.columns)
-                names = names.zip_with(names.is_in(list(verbatim)), _inert(names))
+                names = names.zip_with(names.is_in(list(verbatim)), _escape_formulas(names))
                 names.to_frame().transpose().write_csv(
                     buffer, include_header=False, separator=separator
                 )
-            cells = (c if c.name in verbatim else _inert(c) for c in _flat(frame).get_columns())
+            cells = (
+                c if c.name in verbatim else _escape_formulas(c) for c in _flat(frame).get_columns()
+            )
             pl.DataFrame(cells).write_csv(buffer, include_header=False, separator=separator)
         if suffix != ".json":
             yield buffer.getvalue()
@@ -118,7 +120,7 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(as_text(frame[name]) for name in odd) if odd else frame
 
 
-def _inert(cells: pl.Series) -> pl.Series:
+def _escape_formulas(cells: pl.Series) -> pl.Series:
     """Put an apostrophe before each text that a spreadsheet would take for a formula."""
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells
@@ -131,20 +133,20 @@ def _inert(cells: pl.Series) -> pl.Series:
 
 def _spooled(frames: Iterable[pl.DataFrame], folder: str) -> list[Path]:
     """Put each frame in a file of its own."""
-    pieces = []
+    paths = []
     for n, frame in enumerate(frames):
         buffer = BytesIO()
         frame.write_ipc(buffer, compression="lz4")
-        (piece := Path(folder, str(n))).write_bytes(buffer.getbuffer())
-        pieces.append(piece)
-    return pieces
+        (path := Path(folder, str(n))).write_bytes(buffer.getbuffer())
+        paths.append(path)
+    return paths
 
 
 def _write_columnar(frames: Iterator[pl.DataFrame], file: IO[bytes], parquet: bool) -> None:
     # Polars cannot append to these formats, so the batches wait on disk and are then streamed.
     with tempfile.TemporaryDirectory(prefix="priorly-") as folder:
-        pieces = _spooled(frames, folder)
-        table = pl.scan_ipc(pieces, glob=False) if pieces else pl.LazyFrame()
+        paths = _spooled(frames, folder)
+        table = pl.scan_ipc(paths, glob=False) if paths else pl.LazyFrame()
         try:
             table.sink_parquet(file) if parquet else table.sink_ipc(file)
         except pl.exceptions.ComputeError as error:  # How Polars reports a full disk.
@@ -156,7 +158,7 @@ def _write_workbook(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
 
     with tempfile.TemporaryDirectory(prefix="priorly-") as folder:
         # Writing cells is slow, so all the rows are counted first.
-        frames = (pl.read_ipc(piece.read_bytes()) for piece in _spooled(_sized(frames), folder))
+        frames = (pl.read_ipc(path.read_bytes()) for path in _spooled(_sized(frames), folder))
         first = next(frames, pl.DataFrame())
         tables = (frame.iter_rows() for frame in chain([first], frames))
         packed = BytesIO()  # A full sheet packs into some tens of megabytes.

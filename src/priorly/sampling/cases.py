@@ -20,7 +20,7 @@ from priorly.sampling.priority_sample import PrioritySample
 from priorly.sampling.recurring_cases import ENOUGH_FOR_DIVISOR, differing_columns
 from priorly.sampling.row_keys import numeric_features, row_keys, string_features
 from priorly.sampling.stacking import stacked
-from priorly.utils.hashing import stirred
+from priorly.utils.hashing import mix_bits
 from priorly.utils.records import Array
 
 _COMMON = 20
@@ -58,7 +58,7 @@ class Cases:
     def keys(self, rows: Rows) -> Array:
         """Hash what the rows of one case have in common."""
         keys = row_keys(rows)
-        return stirred(keys - row_keys(rows, self.differing) if self.differing else keys)
+        return mix_bits(keys - row_keys(rows, self.differing) if self.differing else keys)
 
     def are_separate(self, keys: Array) -> Array:
         """Say of each key whether its rows are separate cases."""

@@ -17,7 +17,7 @@ from priorly.data.schema import Schema
 from priorly.sampling.row_keys import row_keys
 from priorly.sampling.stacking import stacked
 from priorly.statistics.base import ROUNDING, never_learned_error
-from priorly.utils.hashing import stirred
+from priorly.utils.hashing import mix_bits
 from priorly.utils.records import Array
 from priorly.values.level_matching import LevelMatcher
 
@@ -130,7 +130,7 @@ class PrioritySample:
     def collapsed(self, learning: bool = False) -> "PrioritySample":
         """Make one row of equal ones, and keep as many as there is room for."""
         rows, labels = self.rows, self.labels
-        plain = stirred(row_keys(rows, learning=learning) + _OFFSET)
+        plain = mix_bits(row_keys(rows, learning=learning) + _OFFSET)
         keys = plain + labels.codes.astype(np.uint64)
         width = 1 if rows.table.is_sparse else len(rows.schema.names)
         room = min(MAX_ROWS, MAX_CELLS // max(width, 1))

@@ -17,7 +17,7 @@ from priorly.sql.expressions import Value
 from priorly.sql.normalisation import by_spelling
 from priorly.sql.numeric_columns import column, microseconds, number, refusal
 from priorly.values.formats import Format
-from priorly.values.level_matching import LevelMatcher, level_name, truth_pair, unshared
+from priorly.values.level_matching import LevelMatcher, level_name, truth_pair, unique_positions
 from priorly.values.spellings import EXACT_DIGITS, PADDING, naive, normalise, plain_number
 
 _EXACT = 2**53
@@ -33,7 +33,7 @@ def level(q: Arithmetic, name: str, levels: Sequence[str], format: Format) -> Va
     exact = q.position(text, _aliases(index, format) | index.by_name)
     # Most rows have matched by now, and a NULL makes the rest quick for them.
     other = q.standard("CASE WHEN _0 IS NULL THEN _1 END", exact, text)
-    numbers, clocks, found = _numbers(index, format), unshared(_clocks(levels)), []
+    numbers, clocks, found = _numbers(index, format), unique_positions(_clocks(levels)), []
     if numbers:
         found.append(_among(q, _value(q, name, other, numbers, written=True), numbers))
         if format.decimal == "," or format.unit == "%" or format.type == "boolean":
@@ -123,7 +123,7 @@ def _numbers(index: LevelMatcher, format: Format) -> dict[float, int]:
     positions = {x: i for x, i in positions.items() if i >= 0}
     if format.type == "number":  # A Decimal's name keeps all its digits.
         decimals = (i for i, key in enumerate(levels) if re.fullmatch(r"-?\d+\.\d+", key))
-        positions = unshared((float(levels[i]), i) for i in decimals) | positions
+        positions = unique_positions((float(levels[i]), i) for i in decimals) | positions
     if any(re.fullmatch(r"-?\d{16,99}", key) and int(key) != float(key) for key in levels):
         # These are codes, which a double would round to other codes.
         return {x: i for x, i in positions.items() if abs(x) < _EXACT}
@@ -175,7 +175,7 @@ def _by_moment(
                 moments.append((str(since // timedelta(microseconds=1)), position))
     if not moments:
         return []
-    positions = unshared(moments)
+    positions = unique_positions(moments)
     value = engine.write("CAST(CAST(_0 AS BIGINT) AS TEXT)", Y)
     if len(positions) < len(moments):
         advice = "text, as two levels are the same time to the microsecond"

@@ -7,7 +7,7 @@ from unicodedata import category, combining, normalize
 
 from priorly.sql.arithmetic import Arithmetic, X
 from priorly.sql.expressions import Value
-from priorly.values.spellings import plain
+from priorly.values.spellings import normalise_unicode
 
 _LAST = 0x30000  # No character from here on has another form.
 _SPACES = [c for c in map(chr, range(0x3001)) if c.isspace()]
@@ -70,7 +70,7 @@ def _beyond_ascii(q: Arithmetic, text: Value, slow: str, quick: str) -> Value:
 
 @cache
 def _tables() -> list[list[tuple[str, str, frozenset[str]]]]:
-    """Return what `plain` changes and what `casefold` does, with the letters that each ends as."""
+    """Return what `normalise_unicode` and `casefold` change, with the letters that result."""
     characters = [c for c in map(chr, range(_LAST)) if category(c) != "Cn" and c not in _UNSEEN]
     return [
         [
@@ -78,7 +78,7 @@ def _tables() -> list[list[tuple[str, str, frozenset[str]]]]:
             for c in characters
             if (new := change(c)) not in (c, "")
         ]
-        for change in (lambda c: " " if c.isspace() else plain(c), str.casefold)
+        for change in (lambda c: " " if c.isspace() else normalise_unicode(c), str.casefold)
     ]
 
 

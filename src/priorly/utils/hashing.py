@@ -15,7 +15,7 @@ def hashes(texts: Iterable[str]) -> Array:
     return np.frombuffer(b"".join(digests), "<u8")
 
 
-def stirred(keys: Array) -> Array:
+def mix_bits(keys: Array) -> Array:
     """Mix the bits of 64-bit keys, so that similar ones end far apart."""
     for _ in range(2):
         keys = (keys ^ keys >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
@@ -24,7 +24,7 @@ def stirred(keys: Array) -> Array:
 
 def multipliers(count: int) -> Array:
     """Return an odd number for each of some columns, to combine their values into one hash."""
-    return stirred(np.arange(1, count + 1, dtype=np.uint64)) | np.uint64(1)
+    return mix_bits(np.arange(1, count + 1, dtype=np.uint64)) | np.uint64(1)
 
 
 def row_keys(cells: Array) -> Array:

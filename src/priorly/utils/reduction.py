@@ -9,7 +9,7 @@ T = TypeVar("T")
 _STRING_BYTES = 64
 
 
-def reduced(parts: Iterable[T], add: Callable[[T, T], T]) -> T:
+def tree_reduce(parts: Iterable[T], add: Callable[[T, T], T]) -> T:
     """Return the sum of one or more parts, in order.
 
     An addition copies both sides, so adding each part to a total that grows would take quadratic

@@ -42,13 +42,13 @@ def cut(text: str, widest: int) -> str:
     return text if len(text) <= widest else text[: widest - 3] + "..."
 
 
-def plain(value: Any) -> Any:
+def jsonable(value: Any) -> Any:
     """Return nested values as JSON holds them. A number that is not finite becomes None."""
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [jsonable(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

@@ -54,19 +54,19 @@ class LevelMatcher:
     @cached_property
     def by_spelling(self) -> dict[str, int]:
         """The position of the only level that has each `normalise`."""
-        return unshared((normalise(name), i) for i, name in enumerate(self.names))
+        return unique_positions((normalise(name), i) for i, name in enumerate(self.names))
 
     @cached_property
     def by_time(self) -> dict[str, int]:
         """The position of the only level that has each `level_time`."""
         times = (level_time(normalise(name)) for name in self.names)
-        return unshared((time, i) for i, time in enumerate(times) if time)
+        return unique_positions((time, i) for i, time in enumerate(times) if time)
 
     @cached_property
     def by_number(self) -> dict[float, int]:
         """The position of the only level that has each `level_number`."""
         numbers = (level_number(normalise(name)) for name in self.names)
-        return unshared((x, i) for i, x in enumerate(numbers) if x is not None)
+        return unique_positions((x, i) for i, x in enumerate(numbers) if x is not None)
 
     def find(self, names: Iterable[str]) -> list[int]:
         """Return the position of each name's level, or -1 if it is unseen."""
@@ -83,12 +83,12 @@ class LevelMatcher:
         return [name if i < 0 or self.names[i] in taken else self.names[i] for name, i in found]
 
     def _respelt(self, name: str) -> int:
-        folded = normalise(name)
-        if folded in self.by_spelling:
-            return self.by_spelling[folded]
-        if time := level_time(folded):
+        normalised = normalise(name)
+        if normalised in self.by_spelling:
+            return self.by_spelling[normalised]
+        if time := level_time(normalised):
             return self.by_time.get(time, -1)
-        number = level_number(folded)
+        number = level_number(normalised)
         return -1 if number is None else self.by_number.get(number, -1)
 
 
@@ -116,14 +116,16 @@ def level_name(value: Any) -> str | None:
     return str(value)
 
 
-def level_number(folded: str) -> float | None:
+def level_number(normalised: str) -> float | None:
     """Return the number that a folded name stands for, if any. True is 1 and false is 0."""
-    return float(folded == "true") if folded in ("true", "false") else plain_number(folded)
+    return (
+        float(normalised == "true") if normalised in ("true", "false") else plain_number(normalised)
+    )
 
 
-def level_time(folded: str) -> str | None:
+def level_time(normalised: str) -> str | None:
     """Return the time of day that a folded name stands for, if any, written as 09:00:00."""
-    match = ":" in folded and re.fullmatch(TIME_OF_DAY, folded)
+    match = ":" in normalised and re.fullmatch(TIME_OF_DAY, normalised)
     return f"{match[1]:0>2}{match[2]}{match[3] or ':00'}" if match else None
 
 
@@ -132,8 +134,8 @@ def level_key(name: str) -> str:
 
     Saved models hold hashes of these keys, so they must not change.
     """
-    folded = normalise(name)
-    return folded if (number := plain_number(folded)) is None else str(level_name(number))
+    normalised = normalise(name)
+    return normalised if (number := plain_number(normalised)) is None else str(level_name(number))
 
 
 def commonest_spellings(
@@ -162,7 +164,7 @@ def truth_pair(names: Collection[str]) -> tuple[str, ...]:
     return () if has_numbers else (min(no), min(yes))
 
 
-def unshared(pairs: Iterable[tuple[K, int]]) -> dict[K, int]:
+def unique_positions(pairs: Iterable[tuple[K, int]]) -> dict[K, int]:
     """Index positions by their keys, leaving out a key that several have."""
     positions: dict[K, int] = {}
     for key, position in pairs:

@@ -76,3 +76,7 @@ class ReadOptions:
             raise InputError(
                 f"There is no encoding {self.encoding!r}. Give --encoding one such as cp1252."
             ) from None
+
+
+GUESS = ReadOptions()
+"""The options that leave every setting to be guessed."""

@@ -65,12 +65,16 @@ def normalise(text: str) -> str:
     >>> normalise(" Café  NOIR ") == normalise("cafe\\u0301 noir"), normalise("7.0")
     (True, '7')
     """
-    return text.lower() if text.isascii() and text.isalnum() else tidy(text).casefold()
+    return (
+        text.lower()
+        if text.isascii() and text.isalnum()
+        else normalise_keeping_case(text).casefold()
+    )
 
 
-def tidy(text: str) -> str:
+def normalise_keeping_case(text: str) -> str:
     """Return `normalise` of the text with its letter case kept."""
-    text = plain(text)
+    text = normalise_unicode(text)
     if "_" in text:
         text = re.sub(r"(?<=[^\W_])_(?=[^\W_])", " ", text)
     text = " ".join(text.split())
@@ -80,7 +84,7 @@ def tidy(text: str) -> str:
     return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
 
 
-def plain(text: str) -> str:
+def normalise_unicode(text: str) -> str:
     """Replace full-width, typographic and decomposed characters with the ordinary ones."""
     if text.isascii():
         return text.replace("\0", "")
@@ -117,7 +121,7 @@ def as_number(cell: str) -> tuple[dict[str, float], str]:
     ({'.': -1200.0, ',': -1.2}, '$')
     """
     affixes, patterns = _number_patterns()
-    text = plain(cell)
+    text = normalise_unicode(cell)
     bracketed = text.startswith("(") and text.endswith(")")
     match = affixes.fullmatch(text[1:-1] if bracketed else text)
     if not match:
@@ -141,7 +145,7 @@ def _date_patterns() -> list[re.Pattern[str]]:
 
 def as_date(cell: str) -> dict[str, datetime]:
     """Return a cell's moment under each order of day and month that can read it."""
-    text = plain(cell).upper()
+    text = normalise_unicode(cell).upper()
     if text[4:8:3] == "--":
         with suppress(ValueError, OverflowError):
             return dict.fromkeys(ORDERS, naive(datetime.fromisoformat(text)))

@@ -48,7 +48,7 @@ def _survey(source: "Source") -> dict[str, Any]:
 
     n_rows, blanks, examples = 0, dict.fromkeys(source.names, 0), {}
     kinds: dict[str, str] = {}
-    for batch in source.batches([name for name in source.names if name not in source.doubts]):
+    for batch in source.batches([name for name in source.names if name not in source.ambiguities]):
         n_rows += batch.table.height
         for cells in batch.table:
             blanks[cells.name] += cells.null_count()
@@ -60,12 +60,14 @@ def _survey(source: "Source") -> dict[str, Any]:
     columns = [
         {
             "name": name,
-            "read_as": "ambiguous" if name in source.doubts else source.formats[name].describe(),
+            "read_as": "ambiguous"
+            if name in source.ambiguities
+            else source.formats[name].describe(),
             "kind": kinds.get(name, ""),
             "blanks": blanks[name],
             "examples": examples.get(name, []),
         }
         for name in source.names
     ]
-    notes = [*source.notes, *map(str, source.doubts.values())]
+    notes = [*source.notes, *map(str, source.ambiguities.values())]
     return {"rows": n_rows, "layout": source.layout, "columns": columns, "notes": notes}

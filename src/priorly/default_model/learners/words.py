@@ -21,7 +21,7 @@ from priorly.formula.nodes import DistinctWords, Formula
 from priorly.statistics.base import Statistic, check_shapes
 from priorly.statistics.counts import ColumnCounts, LevelCounts
 from priorly.terms.base import Contribution
-from priorly.utils.hashing import hashes, stirred
+from priorly.utils.hashing import hashes, mix_bits
 from priorly.utils.records import Array, record
 
 _DIGIT = re.compile("[0-9]")
@@ -211,7 +211,7 @@ def common_pairs(tokens: Tokens, most: int) -> tuple[Names, Array, Array]:
 
 def _seals(words: Sequence[str], pairs: Array) -> Array:
     keys = hashes(words)
-    return (stirred(keys[pairs >> 32]) + keys[pairs & _LOW]).view(np.int64) | (-1 << 63)
+    return (mix_bits(keys[pairs >> 32]) + keys[pairs & _LOW]).view(np.int64) | (-1 << 63)
 
 
 def _spelt(words: Sequence[str], pairs: Array, seals: Array) -> Known:
