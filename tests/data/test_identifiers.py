@@ -147,7 +147,7 @@ def test_batches_merges_and_forgetting_match_a_fresh_fit(model, case):
 def test_a_file_holds_no_account_number(tmp_path):
     accounts = RANDOM.choice(10**9, N, replace=False)
     NaiveBayes().fit(TABLE.with_columns(account_id=accounts), "y").save(tmp_path / "m")
-    (serial,) = priorly.load(tmp_path / "m").model_.schema.serials.values()
+    (serial,) = priorly.load(tmp_path / "m").model_.schema.sketches.values()
     assert serial.confirmed
     assert not len(serial.all_marks)
 

@@ -14,7 +14,7 @@ from itertools import compress
 import numpy as np
 
 from priorly.data.factor import Factor
-from priorly.data.identifier_sketch import ROW_HASHES, WITNESSES, Serial, are_shared
+from priorly.data.identifier_sketch import ROW_HASHES, SKETCH_SIZE, IdentifierSketch, are_shared
 from priorly.data.labels import Labels
 from priorly.data.rows import Rows
 from priorly.data.schema import BLANK, DATE, UNUSED
@@ -52,24 +52,24 @@ class _Verdict(Enum):
 
 
 def screened(rows: Rows, labels: Labels) -> Rows:
-    """Return the rows with a schema whose `serials` and `suspects` take them into account."""
+    """Return the rows under a schema whose identifier candidates and sketches include them."""
     schema = rows.schema
-    if not schema.serials or not rows.n_rows:
+    if not schema.sketches or not rows.n_rows:
         return rows
-    serials, features = {}, _plain_measurements(rows)
-    for name, serial in schema.serials.items():
+    sketches, features = {}, _plain_measurements(rows)
+    for name, sketch in schema.sketches.items():
         if name in features:
             continue
-        verdict = _verdict(name, serial, rows, labels)
+        verdict = _verdict(name, sketch, rows, labels)
         if verdict is _Verdict.FEATURE:
             features.add(name)
         elif verdict is _Verdict.UNDECIDED:
-            serials[name] = serial
-        elif verdict is _Verdict.CANDIDATE and (grown := _sketched(name, serial, rows, labels)):
-            serials[name] = grown
-    suspects = tuple(name for name in schema.suspects if name not in features)
+            sketches[name] = sketch
+        elif verdict is _Verdict.CANDIDATE and (grown := _sketched(name, sketch, rows, labels)):
+            sketches[name] = grown
+    candidates = tuple(name for name in schema.identifier_candidates if name not in features)
     result = copy(rows)  # It keeps the columns that were converted.
-    result.schema = replace(schema, suspects=suspects, serials=serials)
+    result.schema = replace(schema, identifier_candidates=candidates, sketches=sketches)
     return result
 
 
@@ -83,13 +83,13 @@ def _plain_measurements(rows: Rows) -> set[str]:
     return {name for name in names if kinds.get(name) == "gaussian"}
 
 
-def _verdict(name: str, serial: Serial, rows: Rows, labels: Labels) -> _Verdict:
+def _verdict(name: str, sketch: IdentifierSketch, rows: Rows, labels: Labels) -> _Verdict:
     kind = rows.schema.kind_of[name]
     if kind == DATE:
         return _Verdict.FEATURE
     if kind not in ("gaussian", "categorical") or rows.table.is_sparse:
         return _Verdict.NO_SERIAL
-    if serial.confirmed or serial.marks or serial.private_marks:
+    if sketch.confirmed or sketch.marks or sketch.private_marks:
         return _Verdict.CANDIDATE
     if name in rows.schema.formats and rows.schema.formats[name].type == "date":
         return _Verdict.NO_SERIAL  # In a joint table, where each date is a level.
@@ -125,7 +125,7 @@ def _of_codes(cells: Factor) -> _Verdict:
     if not len(used):
         return _Verdict.UNDECIDED
     even = np.mean(sizes[used] == np.median(sizes[used])) >= 0.9
-    coded = all(re.search(r"\d", str(cells.values[code])) for code in used[:WITNESSES].tolist())
+    coded = all(re.search(r"\d", str(cells.values[code])) for code in used[:SKETCH_SIZE].tolist())
     return _Verdict.CANDIDATE if even and coded else _Verdict.NO_SERIAL
 
 
@@ -149,7 +149,9 @@ def _of_order(x: Array, positions: Array, rows: Rows, labels: Labels) -> _Verdic
     return _Verdict.CANDIDATE if rare else _Verdict.FEATURE
 
 
-def _sketched(name: str, serial: Serial, rows: Rows, labels: Labels) -> Serial | None:
+def _sketched(
+    name: str, sketch: IdentifierSketch, rows: Rows, labels: Labels
+) -> IdentifierSketch | None:
     """Add some rows to a column's sketch. Return None if its values are not the rows' own."""
     values = _values(name, rows)
     known = np.flatnonzero(np.isfinite(values[:_HEAD_ROWS]))
@@ -160,16 +162,16 @@ def _sketched(name: str, serial: Serial, rows: Rows, labels: Labels) -> Serial |
     marks[repeated] += _row_hashes(rows, labels, known[repeated])
     if are_shared(np.unique(marks)):
         return None
-    room = _MOST_COPIES * WITNESSES
-    held = np.unique(serial.all_marks // ROW_HASHES)
-    bar = held[-1] if len(held) == WITNESSES else np.inf
+    room = _MOST_COPIES * SKETCH_SIZE
+    held = np.unique(sketch.all_marks // ROW_HASHES)
+    bar = held[-1] if len(held) == SKETCH_SIZE else np.inf
     lowest = np.flatnonzero(values <= bar)
     if len(lowest) > room:
         lowest = lowest[np.argpartition(values[lowest], room)[:room]]
     if len(lowest) and not np.abs(values[lowest]).max() < 2**53:
         return None
     marks = values[lowest].astype(np.int64) * ROW_HASHES + _row_hashes(rows, labels, lowest)
-    return Serial.of(np.append(serial.all_marks, marks), serial.confirmed)
+    return IdentifierSketch.of(np.append(sketch.all_marks, marks), sketch.confirmed)
 
 
 def _values(name: str, rows: Rows) -> Array:

@@ -8,13 +8,13 @@ from priorly.utils.records import Array, record
 
 FEWEST_ROWS = 50
 """With fewer rows, a column may well have no repeats by chance."""
-WITNESSES = 64
+SKETCH_SIZE = 64
 """The number of values that are followed from batch to batch."""
 ROW_HASHES = 256
 
 
 @record("bottom_k_sketch")
-class Serial:
+class IdentifierSketch:
     """A bottom-k sketch of a column: its lowest values, each with a hash of the rows that have it.
 
     A mark is `value * ROW_HASHES + hash`, so copies of a row make one mark whatever their weights,
@@ -28,12 +28,12 @@ class Serial:
     """Marks stay out of files unless their values are nearly consecutive, and so name nobody."""
 
     @classmethod
-    def of(cls, marks: Array, confirmed: bool = False) -> "Serial | None":
+    def of(cls, marks: Array, confirmed: bool = False) -> "IdentifierSketch | None":
         """Keep the marks of the lowest values. Return None if different rows share values."""
         marks = np.unique(marks)
         if not len(marks):
             return cls(confirmed)
-        values = np.unique(marks // ROW_HASHES)[:WITNESSES]
+        values = np.unique(marks // ROW_HASHES)[:SKETCH_SIZE]
         marks = marks[marks // ROW_HASHES <= values[-1]]
         if are_shared(marks):
             return None
@@ -46,12 +46,12 @@ class Serial:
     def all_marks(self) -> Array:
         return np.array(self.marks + self.private_marks, np.int64)
 
-    def plus(self, other: "Serial") -> "Serial | None":
+    def plus(self, other: "IdentifierSketch") -> "IdentifierSketch | None":
         """Return the sketch of both sketches' rows."""
         if other is self:
             return self
         marks = np.append(self.all_marks, other.all_marks)
-        return Serial.of(marks, self.confirmed or other.confirmed)
+        return IdentifierSketch.of(marks, self.confirmed or other.confirmed)
 
 
 def are_shared(marks: Array) -> bool:

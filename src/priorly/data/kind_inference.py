@@ -47,11 +47,13 @@ def first_schema(
     if table.matrix is None and "bernoulli" in chosen:
         pairs = zip(names, chosen, strict=True)
         chosen = tuple(_kind_of_two_levels(n, table) if k == "bernoulli" else k for n, k in pairs)
-    suspects: tuple[str, ...] = ()
+    candidates: tuple[str, ...] = ()
     if default != BLANK and not isinstance(kinds, str) and _may_hold_identifiers(names, table):
-        suspects = tuple(name for name in names if name not in (kinds or ()))
+        candidates = tuple(name for name in names if name not in (kinds or ()))
     schema = Schema(names, chosen, table.names, table.named, table.loose, target)
-    return replace(schema, formats=_label_formats(table, target)).suspecting(suspects)
+    return replace(schema, formats=_label_formats(table, target)).with_identifier_candidates(
+        candidates
+    )
 
 
 def _label_formats(table: Table, target: str | None) -> dict[str, Format]:
@@ -87,7 +89,7 @@ def resolved(schema: Schema, table: Table) -> Schema:
         if kind == BLANK or (kind not in ("ignore", IDENTIFIER) and name not in formats)
     ]
     in_parallel(table.cells, undecided, table.n_rows * len(undecided))
-    kinds, suspects = dict(schema.kind_of), []
+    kinds, candidates = dict(schema.kind_of), []
     for name in undecided:
         cells = table.cells(name)
         if name in waiting:
@@ -111,7 +113,7 @@ def resolved(schema: Schema, table: Table) -> Schema:
         else:
             kinds[name] = _KINDS[format.type]
         if _may_hold_identifiers(schema.names, table) or format.type == "label":
-            suspects.append(name)
+            candidates.append(name)
     for name in formats.keys() - settled.keys():
         plain = formats[name].type == "number" and not formats[name].unit
         if plain and kinds.get(name, IGNORE) != IGNORE and _are_fractions(table.cells(name)):
@@ -126,8 +128,10 @@ def resolved(schema: Schema, table: Table) -> Schema:
                 formats[name] = with_synonyms(formats[name], table.cells(name))
     schema = replace(schema, kinds=tuple(kinds.values()), formats=waiting | formats)
     if _may_hold_identifiers(schema.names, table):
-        return schema.suspecting(suspects)
-    return replace(schema, suspects=(*schema.suspects, *suspects))  # Only counts can judge these.
+        return schema.with_identifier_candidates(candidates)
+    return replace(
+        schema, identifier_candidates=(*schema.identifier_candidates, *candidates)
+    )  # Only counts can judge these.
 
 
 def _resolved_matrix(schema: Schema, table: Table) -> Schema:
@@ -144,8 +148,8 @@ def _resolved_matrix(schema: Schema, table: Table) -> Schema:
     else:
         chosen = tuple(n for n, k in schema.kind_of.items() if k == BLANK and n not in blank)
         kinds = tuple((schema.kind_of | dict.fromkeys(chosen, found)).values())
-    suspects = chosen if _may_hold_identifiers(schema.names, table) else ()
-    return replace(schema, kinds=kinds).suspecting(suspects)
+    candidates = chosen if _may_hold_identifiers(schema.names, table) else ()
+    return replace(schema, kinds=kinds).with_identifier_candidates(candidates)
 
 
 def _without_codes(cells: Cells, format: Format) -> Cells:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from priorly.data.cell_values import level_reader
-from priorly.data.identifier_sketch import Serial
+from priorly.data.identifier_sketch import IdentifierSketch
 from priorly.data.level_formats import joined
 from priorly.data.misspelt_keys import refuse_misspelt, refuse_misspelt_in_some_rows
 from priorly.data.table import Table
@@ -25,7 +25,7 @@ DATE_PARTS = {"weekday": "categorical", "month": "categorical"}
 UNUSED = (BLANK, IGNORE, IDENTIFIER)
 
 
-@record("schema")
+@record("schema", identifier_candidates="suspects", sketches="serials")
 class Schema:
     """The columns of a model. A *feature* is a column, or a part of a date column."""
 
@@ -39,9 +39,9 @@ class Schema:
     target: str | None = None
     formats: dict[str, Format] = field(default_factory=dict)
     """How to read a column that arrives as strings."""
-    suspects: tuple[str, ...] = ()
+    identifier_candidates: tuple[str, ...] = ()
     """The columns that are left out if their statistics are those of an identifier."""
-    serials: dict[str, Serial] = field(default_factory=dict)
+    sketches: dict[str, IdentifierSketch] = field(default_factory=dict)
     """The suspects that the screening of training rows has not yet cleared."""
     announced: tuple[str, ...] = field(default=(), metadata={"saved": False})
     """The columns for which a warning has already said that they are left out."""
@@ -102,15 +102,21 @@ class Schema:
         return frozenset(name for name, format in self.formats.items() if format.below_one < 1)
 
     @property
-    def confirmed_serials(self) -> tuple[str, ...]:
+    def confirmed_identifiers(self) -> tuple[str, ...]:
         """The suspects that the screening has found to be identifiers."""
-        found = {name for name, serial in self.serials.items() if serial.confirmed}
-        return tuple(n for n in self.suspects if n in found and self.kind_of[n] != IGNORE)
+        found = {name for name, sketch in self.sketches.items() if sketch.confirmed}
+        return tuple(
+            n for n in self.identifier_candidates if n in found and self.kind_of[n] != IGNORE
+        )
 
-    def suspecting(self, names: Iterable[str]) -> "Schema":
+    def with_identifier_candidates(self, names: Iterable[str]) -> "Schema":
         """Return the schema with more columns that may be identifiers."""
-        new = dict.fromkeys(names, Serial())
-        return replace(self, suspects=(*self.suspects, *new), serials=self.serials | new)
+        new = dict.fromkeys(names, IdentifierSketch())
+        return replace(
+            self,
+            identifier_candidates=(*self.identifier_candidates, *new),
+            sketches=self.sketches | new,
+        )
 
     def source(self, feature: str) -> str:
         """Return the column that a feature comes from."""
@@ -186,7 +192,7 @@ class Schema:
         kinds = self.kinds
         if (self.names, kinds) != (other.names, other.kinds):
             kinds = tuple(_agreed(n, k, other.kind_of.get(n, k)) for n, k in self.kind_of.items())
-        suspects, serials = _jointly_suspected(self, other)
+        candidates, sketches = _jointly_suspected(self, other)
         formats = other.formats | self.formats
         formats |= {n: f for n, f in other.formats.items() if formats[n].type == "blank"}
         for name, theirs in () if self.loose else other.formats.items():
@@ -197,13 +203,13 @@ class Schema:
             kinds=kinds,
             loose=self.loose or other.loose,
             formats=formats,
-            suspects=suspects,
-            serials=serials,
+            identifier_candidates=candidates,
+            sketches=sketches,
             announced=tuple(dict.fromkeys(self.announced + other.announced)),
         )
 
 
-def _jointly_suspected(a: Schema, b: Schema) -> tuple[tuple[str, ...], dict[str, Serial]]:
+def _jointly_suspected(a: Schema, b: Schema) -> tuple[tuple[str, ...], dict[str, IdentifierSketch]]:
     """Return the suspects and serials of two schemas, less those that either has cleared."""
 
     def uncleared(mine: Collection[str], theirs: Collection[str]) -> list[str]:
@@ -215,11 +221,15 @@ def _jointly_suspected(a: Schema, b: Schema) -> tuple[tuple[str, ...], dict[str,
         ]
 
     sketches = {
-        name: a.serials.get(name, Serial()).plus(b.serials.get(name, Serial()))
-        for name in uncleared(a.serials, b.serials)
+        name: a.sketches.get(name, IdentifierSketch()).plus(
+            b.sketches.get(name, IdentifierSketch())
+        )
+        for name in uncleared(a.sketches, b.sketches)
     }
-    suspects = uncleared(dict.fromkeys(a.suspects), dict.fromkeys(b.suspects))
-    return tuple(suspects), {name: serial for name, serial in sketches.items() if serial}
+    candidates = uncleared(
+        dict.fromkeys(a.identifier_candidates), dict.fromkeys(b.identifier_candidates)
+    )
+    return tuple(candidates), {name: sketch for name, sketch in sketches.items() if sketch}
 
 
 def _agreed(name: str, mine: str, theirs: str) -> str:

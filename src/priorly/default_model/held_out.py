@@ -9,7 +9,7 @@ from priorly.data.labels import Labels
 from priorly.default_model.learners.base import HeldOutRows
 from priorly.default_model.learners.bin_mapper import View
 from priorly.sampling.cases import Cases
-from priorly.sampling.priority_sample import PrioritySample, expansion, prioritised
+from priorly.sampling.priority_sample import PrioritySample, expansion, priority_indices
 from priorly.sampling.stacking import stacked
 from priorly.utils.hashing import mix_bits, multipliers
 from priorly.utils.records import Array
@@ -87,7 +87,7 @@ def judges_of(
     room = min(MAX_JUDGES, max(_MAX_EVIDENCE // (len(labels.classes) * n_candidates), 100))
     kept, own = np.arange(n_rows), one_case / rows.unit
     if n_rows > room:
-        kept = prioritised(random.random(n_rows) / labels.weights, labels.codes, room)
+        kept = priority_indices(random.random(n_rows) / labels.weights, labels.codes, room)
         kept = random.permutation(kept)[:room]
         boost = expansion(labels.take(kept), labels.totals)
         view, weights = _taken(view, kept), weights[kept] * boost / boost.mean()

@@ -18,12 +18,12 @@ def identifiers(sample: PrioritySample) -> Names:
     schema = sample.rows.schema
     if sample.rows.n_rows < FEWEST_ROWS:
         return ()
-    confirmed = schema.confirmed_serials
+    confirmed = schema.confirmed_identifiers
     # Equal rows are one here. Where most rows repeat, the sample makes levels look like ids.
     repeating = sample.complete and sample.n_rows > 1.05 * sample.rows.n_rows
     return tuple(
         name
-        for name in schema.suspects
+        for name in schema.identifier_candidates
         if name in confirmed or (not repeating and _tells_rows_apart(name, sample))
     )
 

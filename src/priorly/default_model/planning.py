@@ -82,7 +82,7 @@ def plan_of(
         lean = _attempt(view.only(np.flatnonzero(~copies)), cases, interactions, seed)
         if lean[2] - loss <= loss / np.sqrt(sample.rows.n_rows):
             plan, statistics, _ = lean
-    schema = replace(schema, serials={}, announced=())  # A plan stays equal to its saved copy.
+    schema = replace(schema, sketches={}, announced=())  # A plan stays equal to its saved copy.
     return replace(plan, schema=schema, identifiers=found), statistics
 
 

@@ -16,7 +16,7 @@ from priorly.diagnostics.outliers import find_outliers
 from priorly.diagnostics.profiles import checked_columns, profiles
 from priorly.diagnostics.ranked_sample import RankedSample, rows_to_check
 from priorly.diagnostics.simpson import find_reversals
-from priorly.evaluation.census import Census
+from priorly.evaluation.case_structure import CaseStructure
 from priorly.evaluation.training_sample import sample_of
 from priorly.models.model import Model
 from priorly.sampling.reservoir import Reservoir, unlabelled
@@ -38,13 +38,13 @@ def in_training(model: Model, batch: Batch) -> list[Finding]:
     """Look for leaks, repeats and Simpson's paradox in a sample of the training rows."""
     if not batch.rows.n_rows:
         return []
-    census = Census.of_batch(model, batch)
-    table = RankedSample.of(model, batch, census)
+    structure = CaseStructure.of_batch(model, batch)
+    table = RankedSample.of(model, batch, structure)
     if not table.names:
         return []
     return [
         *find_leaks(table),
-        *find_duplicate_rows(census, model),
+        *find_duplicate_rows(structure, model),
         *find_duplicate_columns(table),
         *find_reversals(table),
     ]

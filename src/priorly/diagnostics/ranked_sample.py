@@ -11,7 +11,7 @@ from priorly.data.factor import Factor
 from priorly.data.labels import Labels
 from priorly.data.rows import Names
 from priorly.data.schema import UNUSED, Schema
-from priorly.evaluation.census import Census
+from priorly.evaluation.case_structure import CaseStructure
 from priorly.inspection.feature_values import is_numeric
 from priorly.inspection.selection import sample_indices
 from priorly.models.model import Model
@@ -37,9 +37,9 @@ class RankedSample:
     schema: Schema
 
     @classmethod
-    def of(cls, model: Model, batch: Batch, census: Census) -> Self:
+    def of(cls, model: Model, batch: Batch, structure: CaseStructure) -> Self:
         """Number the values of the columns that a model could learn from, in one row per case."""
-        if (keys := census.case_keys(batch)) is not None:
+        if (keys := structure.case_keys(batch)) is not None:
             batch = batch.take(np.sort(np.unique(keys, return_index=True)[1]))
         if len(kept := rows_to_check(model, batch.rows.n_rows)) < batch.rows.n_rows:
             batch = batch.take(kept)
@@ -48,7 +48,7 @@ class RankedSample:
         numeric = tuple(n for n in names if is_numeric(model.schema, n))
         factors = dict(zip(numeric, map(_ascending, rows.numbers(numeric).T), strict=True))
         columns = [factors.get(name) or rows.factor(name) for name in names]
-        squares = weights * (census.case_weights(batch.labels) if keys is None else weights)
+        squares = weights * (structure.case_weights(batch.labels) if keys is None else weights)
         weights = weights * weights.sum() / squares.sum()  # Kish's effective size.
         return cls(
             names,

@@ -7,7 +7,7 @@ from functools import partial
 from priorly.data.labelled_data import Data
 from priorly.estimators.base import BaseClassifier
 from priorly.estimators.docstrings import with_shared_docs
-from priorly.evaluation import Evaluation, LabelledRows, cross_validate
+from priorly.evaluation import Evaluation, HoldoutSet, cross_validate
 from priorly.models.decision_rule import Rule
 from priorly.utils.aliases import (
     ColumnLike,
@@ -109,4 +109,4 @@ def evaluate(
     if len(test) not in (2, 3):
         raise InputError("test takes a table, (rows, labels), or (rows, labels, weights).")
     fitted = model._model if X is None else spec.learn(data)
-    return LabelledRows(fitted, Data(*test)).scored(positive, rule, None if X is None else data)
+    return HoldoutSet(fitted, Data(*test)).scored(positive, rule, None if X is None else data)

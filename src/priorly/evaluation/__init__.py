@@ -2,7 +2,7 @@
 
 from priorly.evaluation.cross_validation import cross_validate
 from priorly.evaluation.fit_estimate import Estimate, quick_estimate
-from priorly.evaluation.holdout import LabelledRows
+from priorly.evaluation.holdout import HoldoutSet
 from priorly.evaluation.metrics import Metric
 from priorly.evaluation.result import Evaluation
 from priorly.evaluation.training_sample import sample_of, sampling
@@ -10,7 +10,7 @@ from priorly.evaluation.training_sample import sample_of, sampling
 __all__ = [
     "Estimate",
     "Evaluation",
-    "LabelledRows",
+    "HoldoutSet",
     "Metric",
     "cross_validate",
     "quick_estimate",

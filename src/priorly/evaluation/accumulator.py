@@ -7,7 +7,7 @@ import numpy as np
 
 from priorly.data.batches import Batch
 from priorly.data.labels import Classes, Labels
-from priorly.evaluation.census import Census
+from priorly.evaluation.case_structure import CaseStructure
 from priorly.evaluation.curves import Ranking
 from priorly.models.decision_rule import Rule
 from priorly.models.model import Model
@@ -53,7 +53,7 @@ class Accumulator:
         self._held: list[tuple[Array, Array, Array]] = []
         self._grid: Array | None = None
 
-    def score(self, model: Model, batch: Batch, census: Census, fold: int = 0) -> None:
+    def score(self, model: Model, batch: Batch, structure: CaseStructure, fold: int = 0) -> None:
         """Add a model's predictions for rows that it has not learned from."""
         size = len(self.classes)
         runs = spans(batch.rows.n_rows, size, 1 << 22)
@@ -63,11 +63,11 @@ class Accumulator:
             if model.classes.labels != self.classes.labels:
                 p = np.zeros((len(own), size))
                 p[:, self.classes.find(model.classes.labels, loosely=True)] = own
-            keys = census.case_keys(part)
+            keys = structure.case_keys(part)
             at = np.zeros(0, np.uint64) if keys is None else keys >> np.uint64(64 - _CLUSTER_BITS)
             self._add(p, self._truth(part.labels), part.labels.weights, fold, at)
             self.weight_squares += float(
-                (part.labels.weights * census.case_weights(part.labels)).sum()
+                (part.labels.weights * structure.case_weights(part.labels)).sum()
             )
 
     def rankings(self) -> list[Ranking]:

@@ -11,7 +11,7 @@ from priorly.data.batches import PreparedBatches
 from priorly.data.labelled_data import Data
 from priorly.data.pairing import check_paired
 from priorly.evaluation.accumulator import Accumulator
-from priorly.evaluation.census import Census
+from priorly.evaluation.case_structure import CaseStructure
 from priorly.evaluation.fold_assignment import FoldedData, Passes
 from priorly.evaluation.fold_models import fold_models, surveyed
 from priorly.evaluation.metrics import worth_in_folds, worth_of_weight
@@ -63,24 +63,26 @@ def cross_validate(
         what = "time" if group is None else "group"
         raise InputError(f"{what} has {len(key):,} values, but there are {passes.n_rows:,} rows.")
     named = _unless_declared(key, spec, passes) if isinstance(key, str) else ()
-    whole, census, hidden = surveyed(spec, passes, named)
+    whole, structure, hidden = surveyed(spec, passes, named)
     if positive is not None:
         whole.classes.index(positive)  # A misspelt class is refused before the long part.
     unlabelled = passes.unlabelled
     if dealer is None:
-        passes, census = by_case(spec, passes, census)
-        dealer = StratifiedFolds(folds, census, seed)
+        passes, structure = by_case(spec, passes, structure)
+        dealer = StratifiedFolds(folds, structure, seed)
     dealt = FoldedData(passes, dealer, hidden)
-    result = by_folds(spec, dealt, whole, census, method, positive, rule)
+    result = by_folds(spec, dealt, whole, structure, method, positive, rule)
     report_unlabelled(unlabelled)
     return result
 
 
-def by_case(spec: ModelSpec, passes: Passes, census: Census) -> tuple[Passes, Census]:
+def by_case(
+    spec: ModelSpec, passes: Passes, structure: CaseStructure
+) -> tuple[Passes, CaseStructure]:
     """Return the rows in a form that `StratifiedFolds` can deal without parting a case."""
-    if not census.is_multiplied:
-        return passes, census
-    batch, counts = census.as_counts()
+    if not structure.is_multiplied:
+        return passes, structure
+    batch, counts = structure.as_counts()
     return Passes(spec, PreparedBatches(lambda: [batch])), counts
 
 
@@ -88,7 +90,7 @@ def by_folds(
     spec: ModelSpec,
     dealt: FoldedData,
     whole: Model,
-    census: Census,
+    structure: CaseStructure,
     method: str,
     positive: Any = None,
     rule: Ruling | None = None,
@@ -100,17 +102,19 @@ def by_folds(
     for models in fold_models(spec, dealt, whole):
         for pieces in dealt:
             for f in models:
-                tally.score(models[f], pieces[f], census, f)
+                tally.score(models[f], pieces[f], structure, f)
                 unlearned |= {*pieces[f].labels.classes.names} - {*models[f].classes.names}
     method = method.replace(COUNT, str(np.count_nonzero(tally.folds[:, 0])), 1)
     at_random = len(folds.tested) > 1 and not folds.related
-    worth = worth_in_folds(tally) if at_random else worth_of_weight(tally, folds.related)
+    ess_ratio = worth_in_folds(tally) if at_random else worth_of_weight(tally, folds.related)
     target = whole.schema.target
-    result = Evaluation.of(tally, spec.title, target, method, worth, positive, sorted(unlearned))
-    if not census.repetition:
+    result = Evaluation.of(
+        tally, spec.title, target, method, ess_ratio, positive, sorted(unlearned)
+    )
+    if not structure.repetition:
         return result
     done = COUNTED_ONCE if folds.related else "The rows of each case were held out together."
-    return replace(result, repetition=f"{census.repetition} {done}")
+    return replace(result, repetition=f"{structure.repetition} {done}")
 
 
 def _unless_declared(name: str, spec: ModelSpec, passes: Passes) -> list[str]:

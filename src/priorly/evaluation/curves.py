@@ -114,17 +114,17 @@ class Ranking:
             "true_positive_rate": np.append(0.0, table["recall"]),
         }
 
-    def calibration(self, worth: float = 1.0) -> Columns:
+    def calibration(self, ess_ratio: float = 1.0) -> Columns:
         """Tabulate how often the class occurs, by band of probability.
 
-        `worth` is the number of independent rows per unit of weight.
+        `ess_ratio` is the number of independent rows per unit of weight.
         """
         band = np.searchsorted(_EDGES, self.probability, "right")
         sums = (self.positives + self.negatives, self.positives, self.expected)
         rows, hits, expected = (np.bincount(band, values) for values in sums)
         used, edges = np.flatnonzero(rows), np.array([0, *_EDGES, 1])
         observed = hits[used] / rows[used]
-        low, high = wilson(observed, rows[used] * worth)
+        low, high = wilson(observed, rows[used] * ess_ratio)
         return {
             "from": edges[used],
             "to": edges[used + 1],

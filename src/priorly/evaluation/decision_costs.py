@@ -28,12 +28,17 @@ class Policy:
 
     @classmethod
     def of(
-        cls, name: str, counts: Array, costs: Array, worth: float, threshold: float | None = None
+        cls,
+        name: str,
+        counts: Array,
+        costs: Array,
+        ess_ratio: float,
+        threshold: float | None = None,
     ) -> Self:
         """Price counts of rows by true class and chosen class."""
         total = counts.sum()
         mean = float((counts * costs).sum() / total)
-        margin = Z * float(np.sqrt((counts * (costs - mean) ** 2).sum() / total**2 / worth))
+        margin = Z * float(np.sqrt((counts * (costs - mean) ** 2).sum() / total**2 / ess_ratio))
         return cls(name, mean, max(mean - margin, float(costs.min())), mean + margin, threshold)
 
 
@@ -59,7 +64,7 @@ class Outcomes:
 
     @classmethod
     def of(
-        cls, tally: Accumulator, rankings: tuple[Ranking, ...], chosen: int | None, worth: float
+        cls, tally: Accumulator, rankings: tuple[Ranking, ...], chosen: int | None, ess_ratio: float
     ) -> Self:
         """Work out what the tally's rule did. `chosen` is the positive class."""
         rule, classes = tally.rule, Classes(tuple(tally.labels))
@@ -71,13 +76,15 @@ class Outcomes:
         always = np.outer(sizes, np.arange(len(sizes)) == fixed)
         cut = _break_even(costs, chosen) if len(sizes) == len(tally.classes) == 2 else None
         policies = [
-            Policy.of("the most probable class", tally.confusion, costs, worth, cut and 0.5),
-            Policy.of(f"always {classes.names[fixed]}", always, costs, worth),
-            Policy.of("the least expected cost", tally.cheapest, costs, worth, cut),
+            Policy.of("the most probable class", tally.confusion, costs, ess_ratio, cut and 0.5),
+            Policy.of(f"always {classes.names[fixed]}", always, costs, ess_ratio),
+            Policy.of("the least expected cost", tally.cheapest, costs, ess_ratio, cut),
         ]
         best = policies[2]
         if cut is not None and chosen is not None:
-            policy, clear = _best_threshold(rankings[chosen], costs, chosen, tally.cheapest, worth)
+            policy, clear = _best_threshold(
+                rankings[chosen], costs, chosen, tally.cheapest, ess_ratio
+            )
             policies += [policy] if policy else []
             best = policy if policy and clear else best
         # Probabilities that are too sure can make the least expected cost dearer than no rule.
@@ -116,7 +123,7 @@ def _break_even(costs: Array, k: int | None) -> float | None:
 
 
 def _best_threshold(
-    ranking: Ranking, costs: Array, k: int, usual: Array, worth: float
+    ranking: Ranking, costs: Array, k: int, usual: Array, ess_ratio: float
 ) -> tuple[Policy | None, bool]:
     """Return the cheapest threshold, and whether it is clearly cheaper than the `usual` counts."""
     miss, alarm = regrets(costs, k)
@@ -129,11 +136,11 @@ def _best_threshold(
     )
     threshold = _shortest(ranking.probability[at], ranking.probability[at - 1])
     name = "the best threshold on these rows"
-    policy = Policy.of(name, counts if k else counts[::-1, ::-1], costs, worth, threshold)
+    policy = Policy.of(name, counts if k else counts[::-1, ::-1], costs, ess_ratio, threshold)
     # Only the rows between the two thresholds tell them apart.
     gained, lost = found - usual[k, k], mistaken - usual[1 - k, k]
     seen, due = abs(gained) * miss**2 + abs(lost) * alarm**2, abs(gained + lost) * miss * alarm
-    error = np.sqrt(max(seen, due) / worth)
+    error = np.sqrt(max(seen, due) / ess_ratio)
     return policy, bool(miss * gained - alarm * lost > _CLEARLY * error)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from priorly.data.batches import Batch, PreparedBatches
 from priorly.data.labelled_data import Data
 from priorly.evaluation.accumulator import Accumulator
-from priorly.evaluation.census import Census
+from priorly.evaluation.case_structure import CaseStructure
 from priorly.evaluation.cross_validation import COUNT, by_case, by_folds
 from priorly.evaluation.fold_assignment import FoldedData, Passes
 from priorly.evaluation.holdout import tested
@@ -71,21 +71,23 @@ def _held_out(model: Model, sample: Batch) -> Evaluation:
     spec, size = model.spec, sample.rows.n_rows
     if len(model.classes) < 2:
         raise InputError("There is only one class.")
-    census = Census.of_batch(model, sample)
+    structure = CaseStructure.of_batch(model, sample)
     # The copies of a sampled row would stay in the model.
-    plain = (sample.labels.weights == 1).all() and census.repeats_among(model.n_rows) < _FEW_COPIES
+    plain = (sample.labels.weights == 1).all() and structure.repeats_among(
+        model.n_rows
+    ) < _FEW_COPIES
     if spec.is_additive and plain and not model.identifiers and size < model.n_rows:
         with suppress(InputError):  # Subtraction is refused where it would lose digits.
             tally, n_parts = Accumulator(model.classes), -(-_FOLDS * size // model.n_rows)
             for start in range(n_parts):  # None is more than a fold of all the rows.
                 part = sample.take(np.arange(start, size, n_parts))
-                tally.score(model.plus(spec.of_batch(part), -1).checked(), part, census)
+                tally.score(model.plus(spec.of_batch(part), -1).checked(), part, structure)
             return tested(model, tally, f"{size:,} sampled rows, subtracted from the model")
-    passes, census = by_case(spec, Passes(spec, PreparedBatches(lambda: [sample])), census)
+    passes, structure = by_case(spec, Passes(spec, PreparedBatches(lambda: [sample])), structure)
     within = f" of {size:,} sampled rows" if size < model.n_rows else ""
     if spec.is_additive and len(model.used_columns) <= _MOST_COLUMNS:
-        folds, method = StratifiedFolds(_FOLDS, census), f"{COUNT}-fold cross-validation{within}"
+        folds, method = StratifiedFolds(_FOLDS, structure), f"{COUNT}-fold cross-validation{within}"
     else:
-        folds = HoldOut(4, census)
+        folds = HoldOut(4, structure)
         method = f"a quarter{within or ' of the rows'}, scored by a fit to the rest"
-    return by_folds(spec, FoldedData(passes, folds, model.identifiers), model, census, method)
+    return by_folds(spec, FoldedData(passes, folds, model.identifiers), model, structure, method)

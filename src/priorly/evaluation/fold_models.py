@@ -8,7 +8,7 @@ from itertools import accumulate
 from priorly.data.batches import Batch, PreparedBatches
 from priorly.data.column_selection import hiding, keeping
 from priorly.data.rows import Names, Rows
-from priorly.evaluation.census import Census
+from priorly.evaluation.case_structure import CaseStructure
 from priorly.evaluation.fold_assignment import FoldedData, Passes
 from priorly.models.classical import Naive
 from priorly.models.limits import check_combinations
@@ -28,7 +28,7 @@ class _TooLargeError(Exception):
 
 def surveyed(
     spec: ModelSpec, passes: Passes, hidden: Collection[str]
-) -> tuple[Model, Census, Names]:
+) -> tuple[Model, CaseStructure, Names]:
     """Read all the rows once, to decide what every fold must agree on.
 
     Return a model that knows the classes but has no statistics, the cases, and the columns to hide.
@@ -39,7 +39,11 @@ def surveyed(
     def measure(batch: Batch) -> tuple[Model, PrioritySample]:
         shown = Batch(Rows(batch.rows.table, hiding(batch.rows.schema, hidden)), batch.labels)
         table, measured = batch.rows.table, shown
-        if table.matrix is not None and not shown.rows.schema.suspects and not table.named:
+        if (
+            table.matrix is not None
+            and not shown.rows.schema.identifier_candidates
+            and not table.named
+        ):
             # A bare array has no identifiers, so only its classes are wanted.
             measured = Batch(Rows(table, keeping(shown.rows.schema, ())), batch.labels)
         return summing.of_batch(measured), PrioritySample.of(shown)
@@ -54,8 +58,8 @@ def surveyed(
     whole, sample = tree_reduce(map(measure, passes), add)
     whole = whole.checked()
     named = (*hidden, *whole.left_out)
-    census = Census.of(sample.under(hiding(sample.rows.schema, named)))
-    return replace(whole, statistics={}), census, named
+    structure = CaseStructure.of(sample.under(hiding(sample.rows.schema, named)))
+    return replace(whole, statistics={}), structure, named
 
 
 def fold_models(spec: ModelSpec, dealt: FoldedData, whole: Model) -> Iterator[dict[int, Model]]:
@@ -74,7 +78,9 @@ def fold_models(spec: ModelSpec, dealt: FoldedData, whole: Model) -> Iterator[di
     if parts:  # Adding the other folds is as cheap as subtracting one, and never loses digits.
         parts = [parts[f] for f in filled]
         sums = accumulate(parts, Model.plus) if dealt.folds.ordered else _complements(parts, [])
-        models = (replace(m, spec=fresh, schema=replace(m.schema, suspects=())) for m in sums)
+        models = (
+            replace(m, spec=fresh, schema=replace(m.schema, identifier_candidates=())) for m in sums
+        )
     else:
         training = (PreparedBatches(partial(dealt.rows, f)) for f in tested)
         models = (replace(fresh.learn(data), training_rows=None) for data in training)

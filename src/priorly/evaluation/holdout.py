@@ -12,7 +12,7 @@ from priorly.data.column_selection import keeping
 from priorly.data.labelled_data import Data
 from priorly.data.rows import Rows
 from priorly.evaluation.accumulator import Accumulator
-from priorly.evaluation.census import Census, sampled
+from priorly.evaluation.case_structure import CaseStructure, sampled
 from priorly.evaluation.cross_validation import COUNTED_ONCE, Ruling, cross_validate
 from priorly.evaluation.fold_assignment import Passes
 from priorly.evaluation.metrics import worth_of_weight
@@ -32,7 +32,7 @@ _MUCH_OVERLAP = 0.2
 _NOTHING_TO_SCORE = "No test row has a label and a weight, so there is nothing to score."
 
 
-class LabelledRows:
+class HoldoutSet:
     """Labelled rows for a fitted model. Without `data.y`, the labels are in its target."""
 
     def __init__(self, model: Model, data: Data) -> None:
@@ -52,13 +52,13 @@ class LabelledRows:
         return np.bincount(found + 1, self.sample.totals, len(classes) + 1)[1:]
 
     @cached_property
-    def as_trained(self) -> "LabelledRows":
+    def as_trained(self) -> "HoldoutSet":
         """The rows, weighted by the column that training's were if they have it and no others."""
         schema = self.model.schema
         weights = {*schema.layout} - {*schema.names, schema.target}
         if weights and self.data.sample_weight is None:
             for name in weights.intersection(next(iter(self._passes)).rows.table.names):
-                return LabelledRows(self.model, replace(self.data, sample_weight=name))
+                return HoldoutSet(self.model, replace(self.data, sample_weight=name))
         return self
 
     @cached_property
@@ -86,15 +86,15 @@ class LabelledRows:
         model = self.model
         if not self.sample.n_rows:
             raise InputError(_NOTHING_TO_SCORE)
-        census = Census.of(self.sample)
+        structure = CaseStructure.of(self.sample)
         tally = Accumulator(model.classes, 1, rule(model) if rule else model.rule)
         for batch in self._passes:
-            tally.score(model, Batch(Rows(batch.rows.table, model.schema), batch.labels), census)
+            tally.score(model, Batch(Rows(batch.rows.table, model.schema), batch.labels), structure)
         method = "training rows, not held out" if self.are_training else "held-out test rows"
         result = tested(model, tally, method, positive, self._passes.unlabelled)
         if doubt := self._doubt(training):
             warnings.warn(doubt, DataWarning, stacklevel=3)
-        repetition = census.repetition and f"{census.repetition} {COUNTED_ONCE}"
+        repetition = structure.repetition and f"{structure.repetition} {COUNTED_ONCE}"
         return replace(result, doubt=doubt, repetition=repetition)
 
     def cross_validated(self, **options: Any) -> Evaluation:
@@ -161,5 +161,5 @@ def tested(
             f"model has {model.classes.names[0]!r}. Check the target, and spell the labels alike."
         )
     report_unlabelled(unlabelled)
-    title, target, worth = model.spec.title, model.schema.target, worth_of_weight(tally, False)
-    return Evaluation.of(tally, title, target, method, worth, positive, unseen)
+    title, target, ess_ratio = model.spec.title, model.schema.target, worth_of_weight(tally, False)
+    return Evaluation.of(tally, title, target, method, ess_ratio, positive, unseen)

@@ -83,11 +83,11 @@ class Metric:
 
 
 def headline(
-    tally: Accumulator, rankings: Sequence[Ranking], chosen: int | None, worth: float
+    tally: Accumulator, rankings: Sequence[Ranking], chosen: int | None, ess_ratio: float
 ) -> dict[str, Metric]:
     """Return the figures. AUC and average precision are the `chosen` class's, or the mean of all.
 
-    `worth` is the number of independent rows per unit of weight.
+    `ess_ratio` is the number of independent rows per unit of weight.
     """
     sizes = tally.confusion.sum(axis=1)
     shares = sizes / sizes.sum()
@@ -96,15 +96,15 @@ def headline(
     error = (1 - 2 * shares + (shares**2).sum()) * scale
     ranked = [r for r in (rankings if chosen is None else [rankings[chosen]]) if r.has_both]
     prevalence = [r.found[-1] / r.flagged[-1] for r in ranked]
-    fewest = worth * min((min(r.found[-1], r.mistaken[-1]) for r in ranked), default=0)
+    fewest = ess_ratio * min((min(r.found[-1], r.mistaken[-1]) for r in ranked), default=0)
     precisions = [r.average_precision() for r in ranked]
     figures = [
-        _accuracy(tally.confusion, worth),
-        _balanced_accuracy(tally.confusion, worth),
-        _loss("log_loss", sizes, tally.losses[:2], surprise, worth, -np.log(LEAST)),
-        _loss("brier", sizes, tally.losses[2:], error, worth, 2 * scale),
-        _mean("auc", [r.auc() for r in ranked], [0.5], worth, fewest),
-        _mean("average_precision", precisions, prevalence, worth, fewest),
+        _accuracy(tally.confusion, ess_ratio),
+        _balanced_accuracy(tally.confusion, ess_ratio),
+        _loss("log_loss", sizes, tally.losses[:2], surprise, ess_ratio, -np.log(LEAST)),
+        _loss("brier", sizes, tally.losses[2:], error, ess_ratio, 2 * scale),
+        _mean("auc", [r.auc() for r in ranked], [0.5], ess_ratio, fewest),
+        _mean("average_precision", precisions, prevalence, ess_ratio, fewest),
     ]
     return {figure.name: figure for figure in figures}
 
@@ -116,10 +116,10 @@ def worth_of_weight(tally: Accumulator, related: bool) -> float:
     folds are `related`, those of one group or period.
     """
     total = tally.confusion.sum()
-    worth = float(total / tally.weight_squares)
+    ess_ratio = float(total / tally.weight_squares)
     clustered = [_clustered_worth(tally, tally.clusters, few=False)]
     clustered += [_clustered_worth(tally, tally.folds, few=True)] if related else []
-    return float(min(worth, max(min(clustered), 1 / total)))
+    return float(min(ess_ratio, max(min(clustered), 1 / total)))
 
 
 def worth_in_folds(tally: Accumulator) -> float:
@@ -128,18 +128,18 @@ def worth_in_folds(tally: Accumulator) -> float:
     Where the folds' accuracies differ far more than their rows explain, the model is unstable, and
     one that is fitted to all the rows may differ from their mean by as much.
     """
-    worth = worth_of_weight(tally, related=False) / _SHARED_TRAINING
+    ess_ratio = worth_of_weight(tally, related=False) / _SHARED_TRAINING
     sizes, right, _ = tally.folds[tally.folds[:, 0] > 0].T
     total, freedom = sizes.sum(), len(sizes) - 1
     accuracy = right.sum() / total
     within = accuracy * (1 - accuracy)
     if freedom < 1 or within < 1e-12:
-        return worth
-    ratio = sizes @ (right / sizes - accuracy) ** 2 / freedom * worth / within
+        return ess_ratio
+    ratio = sizes @ (right / sizes - accuracy) ** 2 / freedom * ess_ratio / within
     # The point that chi-squared over its freedom passes once in 1,000, by Wilson and Hilferty.
     if ratio < (1 - 2 / (9 * freedom) + 3.09 * np.sqrt(2 / (9 * freedom))) ** 3:
-        return worth
-    return float(worth / (1 + len(sizes) * (ratio - 1)))
+        return ess_ratio
+    return float(ess_ratio / (1 + len(sizes) * (ratio - 1)))
 
 
 def _clustered_worth(tally: Accumulator, sums: Array, few: bool) -> float:
@@ -163,35 +163,37 @@ def _clustered_worth(tally: Accumulator, sums: Array, few: bool) -> float:
     return float((within[varied] / between[varied]).min(initial=np.inf))
 
 
-def _accuracy(confusion: Array, worth: float) -> Metric:
+def _accuracy(confusion: Array, ess_ratio: float) -> Metric:
     sizes, right = confusion.sum(axis=1), np.diag(confusion)
     total, commonest = sizes.sum(), sizes.argmax()
     value = min(float(right.sum() / total), 1.0)
-    low, high = wilson(value, total * worth)
+    low, high = wilson(value, total * ess_ratio)
     # McNemar's test: only the rows that one gets right and the other wrong tell them apart.
     won, lost = right.sum() - right[commonest], sizes[commonest] - right[commonest]
-    versus = _versus(won - lost, (won + lost) / worth)
+    versus = _versus(won - lost, (won + lost) / ess_ratio)
     return Metric("accuracy", value, float(low), float(high), float(sizes.max() / total), versus)
 
 
-def _balanced_accuracy(confusion: Array, worth: float) -> Metric:
+def _balanced_accuracy(confusion: Array, ess_ratio: float) -> Metric:
     sizes = confusion.sum(axis=1)
     recall, sizes = np.diag(confusion)[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
     value, baseline = float(recall.mean()), 1 / len(recall)
     # Each class's own interval, combined in squares (Zou and Donner's method).
-    down, up = (np.linalg.norm(end - recall) * baseline for end in wilson(recall, sizes * worth))
+    down, up = (
+        np.linalg.norm(end - recall) * baseline for end in wilson(recall, sizes * ess_ratio)
+    )
     return _judged("balanced_accuracy", value, float(value - down), float(value + up), baseline)
 
 
 def _loss(
-    name: str, sizes: Array, sums: Array, baseline: Array, worth: float, most: float
+    name: str, sizes: Array, sums: Array, baseline: Array, ess_ratio: float, most: float
 ) -> Metric:
     """Compare row by row with `baseline`, which is a loss for each true class."""
     total, (first, second) = sizes.sum(), sums
     mean, usual = float(first.sum() / total), float(sizes @ baseline / total)
-    variance = max(second.sum() / total - mean**2, 0) / (total * worth)
+    variance = max(second.sum() / total - mean**2, 0) / (total * ess_ratio)
     gaps = (second - 2 * first * baseline + sizes * baseline**2).sum() / total
-    versus = _versus(usual - mean, max(gaps - (usual - mean) ** 2, 0) / (total * worth))
+    versus = _versus(usual - mean, max(gaps - (usual - mean) ** 2, 0) / (total * ess_ratio))
     low, high = positive(mean, variance)
     return Metric(name, mean, low, min(high, max(float(most), mean)), usual, versus)
 
@@ -200,14 +202,14 @@ def _mean(
     name: str,
     scores: Sequence[tuple[float, float]],
     baselines: Sequence[float],
-    worth: float,
+    ess_ratio: float,
     fewest: float,
 ) -> Metric:
     if not scores:
         return Metric(name, np.nan, np.nan, np.nan, np.nan, "same")
     values, variances = np.array(scores).T
     # The classes share their rows. The mean of their errors bounds the error of their mean.
-    value, variance = float(values.mean()), float(np.sqrt(variances / worth).mean() ** 2)
+    value, variance = float(values.mean()), float(np.sqrt(variances / ess_ratio).mean() ** 2)
     return _judged(name, value, *bounded(value, variance, fewest), float(np.mean(baselines)))
 
 

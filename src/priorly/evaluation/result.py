@@ -56,7 +56,7 @@ class Evaluation(Mapping[str, float]):
     confusion: Array
     rankings: tuple[Ranking, ...]
     fold_sums: Array
-    worth: float
+    ess_ratio: float
     """The number of independent rows per unit of weight."""
     unlearned: tuple[str, ...] = ()
     """The classes that some row had, though the model that scored it had none to learn from."""
@@ -75,7 +75,7 @@ class Evaluation(Mapping[str, float]):
         model: str,
         target: str | None,
         method: str,
-        worth: float,
+        ess_ratio: float,
         positive: "Label | None",
         unlearned: Sequence[str],
     ) -> Self:
@@ -108,13 +108,13 @@ class Evaluation(Mapping[str, float]):
             method,
             classes,
             None if chosen is None else classes.labels[chosen],
-            headline(tally, rankings, chosen, worth),
+            headline(tally, rankings, chosen, ess_ratio),
             tally.confusion,
             rankings,
             tally.folds[tally.folds[:, 0] > 0],
-            worth,
+            ess_ratio,
             tuple(unlearned),
-            Outcomes.of(tally, rankings, chosen, worth) if tally.rule else None,
+            Outcomes.of(tally, rankings, chosen, ess_ratio) if tally.rule else None,
             tally.top,
         )
 
@@ -213,7 +213,7 @@ class Evaluation(Mapping[str, float]):
         """
         ranking = self.ranking(label)
         return {
-            "calibration": ranking.calibration(self.worth),
+            "calibration": ranking.calibration(self.ess_ratio),
             "roc": ranking.roc(POINTS),
             "gains": ranking.gains(np.arange(1, 101) / 100),
             "thresholds": ranking.thresholds(POINTS),
@@ -285,7 +285,7 @@ class Evaluation(Mapping[str, float]):
             },
             "classes": self.by_class,
             "folds": self.by_fold,
-            "calibration": lambda: self.ranking(label).calibration(self.worth),
+            "calibration": lambda: self.ranking(label).calibration(self.ess_ratio),
             "roc": lambda: self.ranking(label).roc(),
             "gains": lambda: self.ranking(label).gains(),
             "thresholds": lambda: self.ranking(label).thresholds(),

@@ -15,7 +15,7 @@ from priorly.data.factor import Factor
 from priorly.data.kind_inference import find_column
 from priorly.data.table import Table
 from priorly.evaluation.accumulator import check_classes
-from priorly.evaluation.census import Census
+from priorly.evaluation.case_structure import CaseStructure
 from priorly.utils.errors import InputError
 from priorly.utils.hashing import mix_bits
 from priorly.utils.records import Array
@@ -64,18 +64,21 @@ class StratifiedFolds(Splitter):
 
     related = False
 
-    census: Census
+    structure: CaseStructure
     seed: int = 0
 
     def deal(self, batch: Batch) -> list[FoldIndices]:
         random = np.random.default_rng([self.seed, batch.rows.table.first_row])
         codes, weights = batch.labels.codes, batch.labels.weights
-        if (keys := self.census.case_keys(batch)) is not None:
+        if (keys := self.structure.case_keys(batch)) is not None:
             return self._hands(self._by_case(keys, codes, random), weights)
-        if weights.max(initial=1) == 1 or not self.census.has_counts:
+        if weights.max(initial=1) == 1 or not self.structure.has_counts:
             return self._hands(self._shuffled(codes, random), weights)
         # The cases that a count stands for part ways.
-        left, hands = np.ceil(weights / self.census.case_weights(batch.labels)).astype(np.int64), []
+        left, hands = (
+            np.ceil(weights / self.structure.case_weights(batch.labels)).astype(np.int64),
+            [],
+        )
         each = weights / left
         if left.sum(dtype=float) <= _MOST_COPIES:
             copies = np.repeat(np.arange(len(codes)), left)
@@ -89,7 +92,7 @@ class StratifiedFolds(Splitter):
         return hands
 
     def _by_case(self, keys: Array, codes: Array, random: np.random.Generator) -> Array:
-        if len(keys) < self.census.sample.n_rows:  # A case may have rows in other batches.
+        if len(keys) < self.structure.sample.n_rows:  # A case may have rows in other batches.
             return (mix_bits(keys + np.uint64(self.seed % 2**64)) >> np.uint64(32)) % self.count
         _, first, case = np.unique(keys, return_index=True, return_inverse=True)
         return self._shuffled(codes[first], random)[case]

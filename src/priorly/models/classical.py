@@ -4,7 +4,7 @@ from dataclasses import field, replace
 from typing import Any, ClassVar
 
 from priorly.data.batches import Batch, BatchSource
-from priorly.data.identifier_sketch import FEWEST_ROWS, Serial
+from priorly.data.identifier_sketch import FEWEST_ROWS, IdentifierSketch
 from priorly.data.kind_inference import find_column
 from priorly.data.schema import IDENTIFIER
 from priorly.models import settings
@@ -61,7 +61,7 @@ class Classical(ModelSpec):
     def terms(self, model: Model) -> tuple[Term, ...]:
         smoothing, schema = self.smoothing, model.schema
         if model.n_rows < FEWEST_ROWS:  # As in a fresh fit, if the others were forgotten.
-            schema = replace(schema, serials={})
+            schema = replace(schema, sketches={})
         if smoothing.level_priors:
             given = smoothing.level_priors.items()
             smoothing = replace(
@@ -73,8 +73,15 @@ class Classical(ModelSpec):
     def forget(self, model: Model, data: BatchSource) -> Model:
         """Keep the verdicts on identifiers, but not their sketches, which may mark these rows."""
         result = ModelSpec.forget(self, model, data)
-        serials = {name: Serial(serial.confirmed) for name, serial in model.schema.serials.items()}
-        schema = replace(result.schema, suspects=model.schema.suspects, serials=serials)
+        sketches = {
+            name: IdentifierSketch(sketch.confirmed)
+            for name, sketch in model.schema.sketches.items()
+        }
+        schema = replace(
+            result.schema,
+            identifier_candidates=model.schema.identifier_candidates,
+            sketches=sketches,
+        )
         return replace(result, schema=schema)
 
     def for_saving(self, model: Model) -> Model:

@@ -25,7 +25,7 @@ def crowded(statistics: Statistics, schema: Schema) -> Names:
         for name, counts in _counts(statistics)
         if len(counts.keys) > MAX_LEVELS
         and schema.kind_of.get(name) == "categorical"
-        and name in schema.suspects
+        and name in schema.identifier_candidates
     )
 
 

@@ -27,12 +27,14 @@ def calibration(result: Evaluation, titled: bool = True) -> Plot:
     """
     rankings = result.rankings if result.positive is None else [result.ranking()]
     pooled = [np.concatenate(parts) for parts in zip(*map(_fields, rankings), strict=True)]
-    rows, x, y = _filled_bands(Ranking(*pooled).calibration(), _FEWEST_IN_BAND / result.worth)
+    rows, x, y = _filled_bands(Ranking(*pooled).calibration(), _FEWEST_IN_BAND / result.ess_ratio)
     of = positive_name(result)
     figure, axes = _square(
         "Calibration" * titled, f"Predicted probability of {of}", "How often it was so"
     )
-    interval = axes.vlines(x, *wilson(y, rows * result.worth), color=COLOURS[0], alpha=0.3, lw=2)
+    interval = axes.vlines(
+        x, *wilson(y, rows * result.ess_ratio), color=COLOURS[0], alpha=0.3, lw=2
+    )
     areas = 22 + 70 * np.sqrt(rows / rows.max())
     dots = axes.scatter(x, y, areas, color=COLOURS[0], edgecolors="white", zorder=3, clip_on=False)
     legend(axes, [dots, interval, *axes.lines], ["rows", "95% interval", "perfect"])

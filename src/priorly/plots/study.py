@@ -13,7 +13,7 @@ from priorly.data.column_selection import keeping
 from priorly.data.kind_inference import find_column
 from priorly.data.labelled_data import Data
 from priorly.data.labels import Labels
-from priorly.evaluation import Evaluation, LabelledRows, sample_of, sampling
+from priorly.evaluation import Evaluation, HoldoutSet, sample_of, sampling
 from priorly.evaluation.holdout import ASSUMED_NEW, with_labels
 from priorly.inspection.importance import importance
 from priorly.inspection.selection import minority_class
@@ -135,9 +135,9 @@ class Study:
         return list(dict.fromkeys(found))
 
     @cached_property
-    def _rows(self) -> LabelledRows:
+    def _rows(self) -> HoldoutSet:
         _ = self.census
-        return LabelledRows(self.model, with_labels(self.model, self.data))
+        return HoldoutSet(self.model, with_labels(self.model, self.data))
 
     @property
     def _has_folds(self) -> bool:

@@ -136,7 +136,7 @@ class PrioritySample:
         room = min(MAX_ROWS, MAX_CELLS // max(width, 1))
         if len(keys) > 2 * room and np.diff(np.sort(plain)).all():
             # No two rows are equal, so the rest need not be put in order.
-            order = prioritised(keys / labels.weights, labels.codes, room)
+            order = priority_indices(keys / labels.weights, labels.codes, room)
             order = order[np.argsort(keys[order])]
         else:
             order = np.argsort(keys)
@@ -153,7 +153,7 @@ class PrioritySample:
                 raise never_learned_error("a comparison with the rows in memory")
         left = np.flatnonzero(weights > 0)
         chosen = order[starts[left]]
-        kept = prioritised(keys[chosen] / weights[left], labels.codes[chosen], room)
+        kept = priority_indices(keys[chosen] / weights[left], labels.codes[chosen], room)
         drawn = np.zeros(len(chosen), bool)
         drawn[kept] = True
         if len(kept) < len(chosen):
@@ -179,7 +179,7 @@ def copies_of(weights: Array) -> Array:
     return np.where((weights == np.rint(weights)) & (weights < 2**53), weights, 1.0)
 
 
-def prioritised(lots: Array, classes: Array, room: int) -> Array:
+def priority_indices(lots: Array, classes: Array, room: int) -> Array:
     """Return the rows of each class with the lowest lots, `room` at most, in their order.
 
     A lot is a uniform draw divided by the row's weight. Only the largest classes lose any rows.

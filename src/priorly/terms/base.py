@@ -167,10 +167,10 @@ class ClassicalTerm(Term, Generic[S]):
 
     @cached_property
     def identifiers(self) -> Names:  # type: ignore[override]
-        if not self.schema.suspects:
+        if not self.schema.identifier_candidates:
             return ()
-        found = {*self._like_identifiers(), *self.schema.confirmed_serials}
-        found.intersection_update(self.schema.suspects)
+        found = {*self._like_identifiers(), *self.schema.confirmed_identifiers}
+        found.intersection_update(self.schema.identifier_candidates)
         return tuple(name for name in self.columns if name in found) if found else ()
 
     @cached_property

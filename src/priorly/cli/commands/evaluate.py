@@ -55,7 +55,7 @@ def command(
     from priorly.data.label_file import LabelFile
     from priorly.data.labelled_data import Data
     from priorly.data.streams import open_for
-    from priorly.evaluation import LabelledRows, cross_validate
+    from priorly.evaluation import HoldoutSet, cross_validate
     from priorly.evaluation.holdout import ASSUMED_NEW
     from priorly.persistence import model_file
     from priorly.values.spellings import normalise
@@ -92,7 +92,7 @@ def command(
             raise InputError(f"{lacking}. Give the labels with --target COL, or --labels FILE.")
         else:
             data = Data(source, name, weight)
-        rows = LabelledRows(model, data)
+        rows = HoldoutSet(model, data)
         if declared_new:
             return rows.scored(positive, deciding.rule, training)
         if not rows.are_training:

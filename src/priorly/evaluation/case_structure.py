@@ -26,7 +26,7 @@ _WORTH_SAYING = 0.05
 
 
 @dataclass(frozen=True)
-class Census:
+class CaseStructure:
     """The cases of some rows, and what their weights mean."""
 
     sample: PrioritySample
@@ -38,10 +38,10 @@ class Census:
     def of(cls, sample: PrioritySample, share: float = 1.0) -> Self:
         """Take the census of some rows, which may be a uniform `share` of all."""
         cases = Cases.of(sample, share)
-        census = cls(sample, cases)
-        if census.is_multiplied and not sample.complete:  # It cannot be recast as counts.
+        structure = cls(sample, cases)
+        if structure.is_multiplied and not sample.complete:  # It cannot be recast as counts.
             return cls(sample, replace(cases, by_chance=False))
-        return census
+        return structure
 
     @classmethod
     def of_batch(cls, model: Model, batch: Batch) -> Self:
@@ -71,7 +71,7 @@ class Census:
         unweighted = self.sample.totals.sum() == self.sample.n_rows
         return bool(self.cases.by_chance and self.cases.multiples and unweighted)
 
-    def as_counts(self) -> tuple[Batch, "Census"]:
+    def as_counts(self) -> tuple[Batch, "CaseStructure"]:
         """Return all the rows as a table of counts, whose weights can be dealt case by case."""
         sample = self.sample
         rows = Rows(takeable(sample.rows.table), sample.rows.schema)
