@@ -27,25 +27,10 @@ _BETWEEN_COMMAS = re.compile(
 _BETWEEN_SPACES = re.compile(rf"[\s,]*(?:({_QUOTED})|([^\s,%{{]+))")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 # Java's SimpleDateFormat as strptime has it. A pattern with another letter is left to be guessed.
-_DATE_FIELDS = {
-    "yyyy": "%Y",
-    "y": "%Y",
-    "yy": "%y",
-    "MMMM": "%B",
-    "MMM": "%b",
-    "MM": "%m",
-    "M": "%m",
-}
+_DATE_FIELDS = {"yyyy": "%Y", "y": "%Y", "yy": "%y", "EEE": "%a", "EEEE": "%A"}
+_DATE_FIELDS |= {"MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"}
 _DATE_FIELDS |= {"dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p"}
-_DATE_FIELDS |= {
-    "mm": "%M",
-    "m": "%M",
-    "ss": "%S",
-    "s": "%S",
-    "SSS": "%f",
-    "EEE": "%a",
-    "EEEE": "%A",
-}
+_DATE_FIELDS |= {"mm": "%M", "m": "%M", "ss": "%S", "s": "%S", "SSS": "%f"}
 _DATE_FIELDS |= {"D": "%j", "DDD": "%j", "Z": "%z", "X": "%z", "XX": "%z", "XXX": "%z"}
 
 
@@ -156,7 +141,8 @@ def _unquoted(value: str) -> str:
 
     escape = rf"""\\u([0-9a-fA-F]{{4}})|\\([0-3][0-7]{{2}})|\\[nrt\\'"%]|{quote}{quote}"""
     text = re.sub(escape, meant, body)
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # Joins Java's pairs.
+    # Java escapes some characters as two surrogates, which this joins.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _format(kind: str, pattern: str) -> Format | None:

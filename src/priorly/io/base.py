@@ -17,14 +17,17 @@ from priorly.values.spellings import normalise
 MAX_COLUMNS = 20_000
 MAX_CELL = 10_000_000  # Bytes.
 MAX_LINE = 64 << 20  # Bytes.
+# A batch ends at the first of these limits. They are judgements: large enough that the cost of a
+# call does not matter, and small enough that several copies of a batch are cheap to hold.
 BATCH_ROWS = 200_000
 BATCH_CELLS = 1_500_000
 BATCH_BYTES = 16 << 20
-_MAX_NOTES = 40
-
+_MAX_NOTES = 40  # More than this would not be read.
 
 Numbers: TypeAlias = Mapping[str, pl.DataType]
+"""The columns that a reader may parse as numbers, each with its dtype."""
 Chunks: TypeAlias = Iterator[tuple[pl.DataFrame, float]]
+"""Frames of rows, each with the share of the file that has been read."""
 NO_NUMBERS: Numbers = {}
 
 
@@ -60,7 +63,7 @@ class FileReader:
     raw_only: tuple[str, ...] = ()  # Columns that are shown in output, but are not data.
     declared: Mapping[str, Format] = {}  # Formats that the file itself states.
     constants: Mapping[str, str] = {}  # Columns that its path gives.
-    first_row = 0  # The rows before these, in a piece of a file.
+    first_row = 0  # In a partition of a file, the number of rows before it.
 
     def __init__(self, name: str, sample: pl.DataFrame, layout: dict[str, str]) -> None:
         check_width(name, sample.width)
@@ -100,7 +103,7 @@ class FileReader:
             self._sample, self.is_in_memory = subsample(self._sample, n_rows), False
 
     def partitions(self) -> Iterator[Self]:
-        """Yield parts that give these rows in turn, and can be read apart from each other."""
+        """Yield readers that give these rows in turn, and can be read apart from each other."""
         yield self
 
     def small_copy(self) -> Self:
@@ -115,13 +118,17 @@ class FileReader:
 
 
 def subsample(frame: pl.DataFrame, n_rows: int) -> pl.DataFrame:
-    """Return a spread of about so many rows, in memory of their own."""
+    """Return about so many evenly spaced rows, in memory of their own."""
+    # The step is odd, so that it does not pick just one of two kinds of row that alternate.
     # Polars' strings point into the buffers that they were cut from, until they are copied out.
     return pl.read_ipc(frame.gather_every(frame.height // n_rows | 1).write_ipc(None).getvalue())
 
 
 def sample_frames(frames: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
-    """Return some rows of each of a bounded number of frames, evenly spaced among them all."""
+    """Return about 200 rows from each of up to 64 frames, evenly spaced among them all.
+
+    The number of frames is not known in advance, so the spacing doubles whenever too many are kept.
+    """
     kept, step = list[pl.DataFrame](), 1
     for n, frame in enumerate(frames):
         if n % step == 0:

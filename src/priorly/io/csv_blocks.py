@@ -13,7 +13,7 @@ from priorly.io.text_file import TextFile
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 
-_MAX_EXTRA_LINES = 200  # Read past a block's size, in search of a good place to cut.
+_MAX_EXTRA_LINES = 200  # The most lines read past a block's size to find a safe place to cut.
 _STEP = 1 << 18  # Bytes compared at a time, so that the result stays in the processor's cache.
 
 
@@ -25,7 +25,7 @@ class RowBlock:
     start: int
     is_last: bool
     n_rows: int | None
-    """The number of rows if the block is RFC 4180 but for escapes, so that Polars can read it."""
+    """The number of rows, or None unless Polars can read them: RFC 4180, apart from escapes."""
 
 
 def blocks(

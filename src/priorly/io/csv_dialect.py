@@ -7,7 +7,8 @@ from functools import cached_property
 
 from priorly.io.header import Row
 
-# A separator that is in no text still lets quoted cells run over several lines.
+# The separator of a file with one column is a control code that no text has. Unlike having no
+# separator, this still lets a quoted cell run over several lines.
 ONE_COLUMN = "\x1f"
 SPACED = (" ", "  ")
 # Where a backslash takes the next character as text. "everywhere" is the way of MySQL and of
@@ -87,7 +88,7 @@ class Dialect:
 
     @cached_property
     def signs_of_text(self) -> list[str]:
-        """What shows a cell of several lines to be one: a quote, or a separator as in prose."""
+        """The marks that show several lines to be one cell: a quote, or ", " as prose has it."""
         return [self.quote] + [f"{self.separator} "] * (self.separator != "\t" and not self.padded)
 
     def looks_like_rows(self, row: Row, width: int) -> bool:
@@ -99,6 +100,7 @@ class Dialect:
             return False
         lines = [line for line in separator.join(row).split("\n") if line.strip("\r")]
         n_full = sum(line.count(separator) == width - 1 for line in lines)
+        # Prose often has one comma on a line, so a narrow table needs more lines that fit.
         return n_full > 1 and n_full >= (0.9 if width < 3 else 0.5) * len(lines)
 
     def _split_plain(self, line: str) -> Row:
@@ -129,6 +131,7 @@ class Dialect:
 
     @cached_property
     def _gap(self) -> str:
+        """The pattern of what stands between two cells."""
         spaced = {" ": r"[ \t]++(?=[^\r\n])", "  ": r"(?:\t| [ \t])[ \t]*+(?=[^\r\n])", "": "(?!)"}
         return spaced.get(self.separator) or re.escape(self.separator)
 

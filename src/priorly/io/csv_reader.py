@@ -50,11 +50,12 @@ from priorly.io.non_data_rows import find_non_data_rows, without
 from priorly.io.text_file import TextFile
 from priorly.utils.errors import InputError
 
-_HEAD_ROWS = 200
-_PYTHON_ROWS = 10_000  # Held as Python strings at a time, which take many times their size.
+_HEAD_ROWS = 200  # The first rows, among which the header is sought.
+_PYTHON_ROWS = 10_000  # The most rows held as Python strings, which take many times their size.
 _PROBES = 40  # Places in a large file from which rows are sampled.
 _PROBE_BYTES = 1 << 15
-_MAX_QUOTED_SEPARATORS = 20  # Separators in a quoted cell that can fall as those of rows do.
+# A quoted cell with up to this many separators may look like rows by chance. It is a judgement.
+_MAX_QUOTED_SEPARATORS = 20
 
 
 class CsvReader(FileReader):
@@ -62,9 +63,7 @@ class CsvReader(FileReader):
 
     is_delimited = True
     is_settled = False  # The dialect's quote and escapes have been checked against the whole file.
-    span: tuple[RowBlock, int] | None = (
-        None  # A partition's block without its data, and their size.
-    )
+    span: tuple[RowBlock, int] | None = None  # A partition's block, emptied, and its size.
 
     def __init__(self, text: TextFile, request: Request) -> None:
         self.text, self.request, self.name = text, request, text.name
@@ -130,7 +129,7 @@ class CsvReader(FileReader):
         return header, len(lines_of(head[: top[header.start - 1][1]])) if header.start else 0
 
     def _dialect_for(self, data: bytes) -> Dialect:
-        """Return the dialect. The first text that is in doubt has the whole file decide it."""
+        """Return the dialect. At the first ambiguous quoting, decide it from the whole file."""
         separator, given = self.dialect.separator, self.request.options.quote
         if not self.is_settled and has_ambiguous_quoting(data, separator):
             quotes: Sequence[str] = [self.dialect.quote]
@@ -183,7 +182,7 @@ class CsvReader(FileReader):
         return pl.concat([*grids, self._grid(some)], rechunk=True) if grids else self._grid(some)
 
     def _parse_plain(self, block: RowBlock, typed: Numbers) -> pl.DataFrame | None:
-        """Return the block's cells, unless something in it needs a closer look."""
+        """Return the block's cells as Polars reads them, or None if `Dialect.split` may differ."""
         data, separator, quote = block.data, self.dialect.separator, self.dialect.quote
         if block.n_rows is None:
             return None
@@ -201,7 +200,7 @@ class CsvReader(FileReader):
             )
         except (pl.exceptions.PolarsError, OSError):
             return None
-        if grid.height != block.n_rows:  # Polars takes text that starts x^ for packed data.
+        if grid.height != block.n_rows:  # Polars takes text that starts with x^ for zlib data.
             return None
         if grid.to_series(grid.width - 1).null_count():  # Polars pads a short row in silence.
             counts = pl.col(pl.String).str.count_matches(separator, literal=True).sum()
@@ -219,6 +218,7 @@ class CsvReader(FileReader):
         return None if spans_lines and self._may_have_joined_rows(grid) else grid
 
     def _may_have_joined_rows(self, grid: pl.DataFrame) -> bool:
+        """Say whether a cell of several lines may be rows that two stray quotes have joined."""
         if grid.width == 1:
             return not self._trusts_quotes
         texts = pl.col(pl.String).str
@@ -322,7 +322,7 @@ class CsvReader(FileReader):
             self._skip_top(stream)
             while data := self.text.block(stream, _PROBE_BYTES):
                 found.append(data)
-                if len(found) > 2 * _PROBES:  # A packed file is longer than its size says.
+                if len(found) > 2 * _PROBES:  # A compressed file is longer than its size says.
                     found, stride = found[::2], 2 * stride
                 place = stream.tell() + max(stride - _PROBE_BYTES, 0)
                 if stream.tell() < size - _PROBE_BYTES < place and not self.text.file.compression:

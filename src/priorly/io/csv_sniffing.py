@@ -1,4 +1,8 @@
-"""Which dialect a delimited file is written in."""
+"""Which dialect a delimited file is written in.
+
+The shares and counts that decide between dialects are judgements, which the hard cases in
+`tests/io` hold in place. None is derived.
+"""
 
 import re
 from collections import Counter
@@ -12,9 +16,9 @@ from priorly.io.header import Row, commonest, is_filler
 from priorly.io.text_file import TextFile
 from priorly.values.spellings import as_number, is_value, normalise
 
-_SAMPLE_ROWS = 100
-_MAX_FAULTS = 1000  # A dialect with so many is judged by how far into the file it came.
-_DECISIVE_BALANCE = 30  # The balance of evidence at which the rest of the file is not needed.
+_SAMPLE_ROWS = 100  # The first rows, on which each separator is tried.
+_MAX_FAULTS = 1000  # Counting stops here. Of dialects that reach it, the last to do so wins.
+_DECISIVE_BALANCE = 30  # At this score, `uses_quoting` need not read the rest of the file.
 
 Texts = Callable[[Dialect], Iterable[str]]
 """Reads a file's text from the top, in blocks of whole rows of a dialect."""
@@ -93,7 +97,11 @@ def settle_quoting(dialect: Dialect, width: int, texts: Texts, quotes: Sequence[
 
 
 def uses_quoting(dialect: Dialect, width: int, texts: Texts) -> bool:
-    """Say whether a file's quotes are mostly a writer's, rather than part of its cells."""
+    """Say whether a file's quotes mostly enclose cells, rather than being part of their text.
+
+    Each row with a quote scores -3 if it is malformed, 1 if it may be several rows between two
+    stray quotes, and otherwise 3.
+    """
     balance = 0
     for text in texts(dialect):
         start = 0

@@ -15,7 +15,7 @@ from priorly.utils.errors import InputError
 _JSON = (".json", ".jsonl", ".ndjson")
 _TABLES = {".csv", ".tsv", ".tab", ".arff", ".parquet", ".pq", ".arrow", ".feather", ".ipc"}
 _TABLES |= {".xlsx", ".xlsm", ".xls", ".ods", *_JSON}
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS = 20_000  # The nth file keeps 1/n**2 of these, so that the sum stays bounded.
 
 
 def open_readers(paths: list[Path], request: Request) -> list[FileReader]:

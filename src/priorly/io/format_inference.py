@@ -13,7 +13,7 @@ from priorly.values.formats import AmbiguityError, Format, MisfitError
 from priorly.values.read_options import ReadOptions
 from priorly.values.spellings import EXACT_DIGITS, ORDERS
 
-_CELLS = 400
+_CELLS = 400  # A judgement of how many cells are enough to show a column's format.
 
 
 def decide_formats(
@@ -29,6 +29,7 @@ def decide_formats(
             formats[name], ambiguities[name] = ambiguity.format, ambiguity
     marks = {format.decimal for format in formats.values()} - {""}
     orders = {format.date_format for format in formats.values()} & set(ORDERS)
+    # NA among numbers shows that the file's writer, such as R, spells a blank that way.
     writes_na = any(formats[name].type == "number" and "NA" in cells[name] for name in cells)
     for name, format in formats.items():
         before = known.get(name, Format())
@@ -69,7 +70,7 @@ def find_misfits(sample: pl.DataFrame, formats: Mapping[str, Format]) -> dict[st
 
 
 def _spread(cells: pl.Series) -> pl.Series:
-    """An odd step does not fall in with rows that alternate."""
+    """Return evenly spaced cells. The step is odd, in case two kinds of row alternate."""
     return cells.gather_every(len(cells) // _CELLS | 1)
 
 
@@ -80,7 +81,7 @@ def _are_fractions(cells: pl.Series, values: pl.Series) -> bool:
 
 
 def disambiguating_cells(format: Format, cells: pl.Series) -> pl.Series | None:
-    """Return the cells that may show what a format's sample left open, if there are any."""
+    """Return any cells that may show a type, decimal mark or date order that is still unknown."""
     if format.type == "blank":
         return cells if cells.null_count() < len(cells) else None
     if cells.dtype != pl.String or format.decimal or format.date_format:

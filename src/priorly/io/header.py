@@ -1,4 +1,7 @@
-"""Where a table starts in a grid of cells, and what its columns are called."""
+"""Where a table starts in a grid of cells, and what its columns are called.
+
+The scores and thresholds here are judgements, which the hard cases in `tests/io` hold in place.
+"""
 
 import re
 from collections import Counter
@@ -60,7 +63,7 @@ def find_header(name: str, grid: Sequence[Row], request: Request, whole: bool) -
         start, body = lines[1] + 1, body[1:]
     names = _aligned(name, names, body, request) if has_header else [""] * _width([top], body)
     kept = [n for n in range(len(names)) if names[n] or any(any(row[n : n + 1]) for row in body)]
-    if not has_header:  # Columns go by position, so only what a closing separator made may go.
+    if not has_header:  # Columns go by position, so drop only one made by a trailing separator.
         is_spare = whole and f"column_{len(names)}" not in (request.names or ())
         kept = list(range(len(names) - (is_spare and len(names) - 1 not in kept)))
     unique = name_columns(name, [names[n] for n in kept], request)
@@ -180,10 +183,12 @@ def _count_titles(rows: list[Row], gaps: set[int], request: Request) -> int:
 
 
 def _is_wordy(row: Row) -> bool:
+    """Say whether a row has no number, date or truth value."""
     return not any(map(is_value, row))
 
 
 def _n_named(row: Row, request: Request) -> int:
+    """Count the expected column names that a row has."""
     return len(request.normalised_names.intersection(map(normalise, row))) if request.names else 0
 
 
@@ -201,7 +206,11 @@ def _is_header(top: Row, body: list[Row], request: Request) -> bool:
 
 
 def _header_score(top: Row, body: list[Row]) -> int:
-    """Count the cells of a row that look like names over their columns, less those like data."""
+    """Score a row as the header of the rows under it. A positive score means that it is one.
+
+    A word over numbers or dates scores 2. A year over other numbers, a short name over long texts,
+    or a new word over repeating levels scores 1. A cell like those under it scores -1.
+    """
     spelling = "".join(top).lower()
     others = [row for row in body if "".join(row).lower() != spelling]
     n_repeats, body = len(body) - len(others), others
@@ -253,7 +262,7 @@ def _is_units(row: Row, body: list[Row]) -> bool:
         return False  # A mark that comes again in its column is a value, such as "<LOD".
     if len(cells) == len(row) and all(cell.isalpha() and len(cell) > 3 for cell in row):
         return False
-    # A dash for "no unit" over just the numbers is no row of blanks, unless dashes come again.
+    # Dashes may mean "no unit". But if they come again further down, they are blanks in data.
     are_dashes = 1 < row.count("-") < len(row) and not any("-" in below for below in body)
     return all(
         any(is_value(below[n]) for below in body[:5] if len(below) > n) for n, cell in cells

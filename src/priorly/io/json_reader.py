@@ -61,7 +61,7 @@ class JsonLinesReader(FileReader):
 
     def __init__(self, text: TextFile, request: Request) -> None:
         self.text = text
-        self.schemas: dict[int, pl.Schema] = {}  # Of each block, so that it is inferred only once.
+        self.schemas: dict[int, pl.Schema] = {}  # Each block's, by first line, to infer it once.
         self.key_types: dict[str, pl.DataType] = {}
         self.is_in_memory = text.fits(BATCH_BYTES)
         frames = map(self._learn_keys, (frame for frame, _ in self._frames()))

@@ -24,7 +24,7 @@ _NO_VALUE = rf"^[-+:|{PADDING}]*(?:$|```|# |// )"
 def find_non_data_rows(
     name: str, grid: pl.DataFrame, header: Header, request: Request, last: bool
 ) -> list[int]:
-    """Return the positions of the rows to drop, and note them. `last`: the file ends here."""
+    """Return the positions of the rows to drop, and note them. `last` says the file ends here."""
 
     @cache
     def row(n: int) -> Row:
@@ -121,7 +121,7 @@ def _without_values(grid: pl.DataFrame) -> list[int]:
 def _note_unnamed_cells(
     name: str, grid: pl.DataFrame, header: Header, request: Request, dropped: list[int]
 ) -> None:
-    """Tell of values in a column that was left out for having neither a name nor any at first."""
+    """Note any values in a column that was left out because it had no name and started empty."""
     for position in sorted(set(range(grid.width)).difference(header.columns)):
         cells = without(grid[:, position].to_frame(), dropped).to_series().drop_nulls()
         for cell in cells.filter(cells.str.strip_chars(PADDING) != "").head(1):
@@ -148,6 +148,7 @@ def _is_total(row: Row, above: list[Row]) -> bool:
         return True  # It lacks a cell that the rows of data have.
 
     def is_sum(n: int) -> bool:
+        # Only the last few rows are at hand, so a total is at least their sum, less 1% rounding.
         values = (min(as_number(other[n])[0].values(), key=abs, default=0) for other in above)
         return max(map(abs, as_number(row[n])[0].values()), default=0) >= 0.99 * abs(sum(values))
 

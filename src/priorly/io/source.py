@@ -21,7 +21,7 @@ from priorly.values.formats import AmbiguityError, Format
 from priorly.values.read_options import GUESS, ReadOptions
 from priorly.values.spellings import EXACT_DIGITS, normalise
 
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS = 20_000  # About the most rows that `Source.sample` keeps of a large input.
 
 
 @dataclass(frozen=True)
@@ -317,7 +317,7 @@ def _match_columns(reader: FileReader, first: FileReader) -> dict[str, str]:
     found = _match(names, own)
     if len(set(found.values())) == len(names) == len(own):
         return found
-    if not reader.has_header and len(own) == len(names):  # As `split` leaves all pieces but one.
+    if not reader.has_header and len(own) == len(names):  # As the `split` command leaves them.
         return dict(zip(names, own, strict=True))
     odd = [name for name in names if name not in found] or [
         n for n in own if n not in found.values()

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from priorly.values.spellings import BLANK_VALUES, is_value, normalise
 
 Rows = Sequence[list[str]]
-_MAX_ROWS = 3
+_MAX_ROWS = 3  # Qualtrics writes two such rows, and this allows one more.
 _QUALTRICS = ('{"ImportId"', "{'ImportId'")
 _SURVEY_MONKEY = ("Response", "Open-Ended Response")
 
 
 def count_descriptions(top: list[str], body: Rows) -> int:
-    """Return how many of the rows under a header are no data. None of `body` is empty."""
+    """Return how many of the rows under a header describe it. `body` has no empty rows."""
     if top[0].startswith(("#", "//")) or any(map(is_value, top)):
         return 0
     for n, row in enumerate(body[:_MAX_ROWS], 1):
@@ -48,7 +48,10 @@ def _is_sub_header(top: list[str], row: list[str]) -> bool:
 
 
 def _describes(top: list[str], row: list[str], body: Rows) -> bool:
-    """Say whether a row is all words that no row of data has, some of them plainly out of place."""
+    """Say whether a row describes the columns: it is all words, none of which the data has.
+
+    Two signs are needed too, such as a word over numbers, or a question over repeating answers.
+    """
     if list(map(bool, row)) != list(map(bool, top)) or row == top or any(map(is_value, row)):
         return False
     signs = int(sum(bool(re.match(r"[QV]\d", name)) for name in top) > 1)  # Numbered questions.

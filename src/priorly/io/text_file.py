@@ -39,7 +39,7 @@ class TextFile:
             self.bom = 3 * (stream.read(3) == b"\xef\xbb\xbf")
             stream.seek(self.bom)
             data = self.block(stream, HEAD_BYTES)
-            while data.count(b"\n") < 30 and len(data) < 1 << 22:  # Long rows.
+            while data.count(b"\n") < 30 and len(data) < 1 << 22:  # Long rows need a longer head.
                 if not (more := self.block(stream, len(data))):
                     break
                 data += more
@@ -48,7 +48,7 @@ class TextFile:
         self.head = self.decode(data)
 
     def block(self, stream: IO[bytes], size: int, before: bytes = b"") -> bytes:
-        """Read about `size` bytes, to the end of a line. `before` was just read, and leads."""
+        """Read about `size` bytes, to the end of a line. `before`, just read, is put first."""
         if size > HEAD_BYTES and not self.file.compression:  # Find the end first, to save a copy.
             start = stream.tell() - len(before)
             stream.seek(size, io.SEEK_CUR)

@@ -1,4 +1,4 @@
-"""One file's rows as values."""
+"""One file's cells, converted to values by the formats of its columns."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from priorly.values.formats import AmbiguityError, Format, MisfitError
 
 @dataclass
 class TypedReader:
-    """A file with its formats, which its rows complete where its sample left them open.
+    """A file's reader and its formats. What the sample left undecided, later rows decide.
 
     Attributes
     ----------
@@ -53,7 +53,7 @@ class TypedReader:
                 first_row += chunk.height
 
     def partitions(self) -> Iterator["TypedReader"]:
-        """Cut the file, unless it is held, or a doubt needs all of its cells to be settled."""
+        """Cut the file, unless it is in memory, or all its cells may be needed for an ambiguity."""
         reader = self.reader.small_copy()
         for partition in (
             [reader] if self.ambiguities or reader.is_in_memory else reader.partitions()
@@ -97,7 +97,7 @@ class TypedReader:
         return values.cast(DTYPES.get(format.type, pl.String()))  # One dtype for all batches.
 
     def _format(self, cells: pl.Series) -> Format:
-        """Return the format for these cells, or raise the doubt about it."""
+        """Return the format for these cells, or raise the column's `AmbiguityError`."""
         name = cells.name
         if name not in self.ambiguities:
             self._settle(cells)
@@ -119,7 +119,7 @@ class TypedReader:
             return False
         is_new = self.formats[name].type == "blank"
         before = self.shared if is_new else self.formats
-        # The separator has had its say, unless the column was blank until now.
+        # The separator was already used as a hint, unless the column was blank until now.
         found, ambiguities = decide_formats(
             informative.to_frame(), before, self.request.options, separator if is_new else ""
         )

@@ -1,4 +1,4 @@
-"""What can be done only with a whole column in hand: narrowing its type, merging its spellings."""
+"""Steps that need a whole column at once: downcasting its type and merging its spellings."""
 
 import polars as pl
 

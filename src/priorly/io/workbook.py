@@ -96,7 +96,10 @@ def _visible_sheets(book: CalamineWorkbook) -> list[str]:
 
 
 def _choose_sheet(file: str, sheets: list[CalamineSheet], request: Request) -> CalamineSheet:
-    """Return the first sheet that is a table and not a cover."""
+    """Return the first sheet that is a table and not a cover page.
+
+    Prefer the most expected column names, then several columns, then a tenth of the largest's size.
+    """
     sheets = [sheet for sheet in sheets if sheet.width and sheet.height]
     if not sheets:
         raise InputError(f"{file} holds no table: its sheets are empty. Check the file.")

@@ -1,1 +1,1 @@
-"""What every layer leans on: errors, kernels, threads, records, and safe writing."""
+"""Utilities for every layer: errors, kernels, threads, hashes, records and atomic writing."""

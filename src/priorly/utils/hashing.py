@@ -10,13 +10,17 @@ from priorly.utils.records import Array
 
 
 def hashes(texts: Iterable[str]) -> Array:
-    """Return 64 bits for each text."""
+    """Return a 64-bit BLAKE2b hash of each text. Python's `hash` differs between processes."""
     digests = (blake2b(text.encode(errors="replace"), digest_size=8).digest() for text in texts)
     return np.frombuffer(b"".join(digests), "<u8")
 
 
 def mix_bits(keys: Array) -> Array:
-    """Mix the bits of 64-bit keys, so that similar ones end far apart."""
+    """Mix the bits of 64-bit keys, so that similar ones end far apart.
+
+    Each round is an xorshift and a multiplication by 2**64 over the golden ratio. Both can be
+    undone, so different keys stay different.
+    """
     for _ in range(2):
         keys = (keys ^ keys >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
     return keys
@@ -28,11 +32,15 @@ def multipliers(count: int) -> Array:
 
 
 def row_keys(cells: Array) -> Array:
-    """Hash each row of small integers."""
-    return np.einsum("ij,j->i", cells, _unrelated(cells.shape[1]))
+    """Hash each row of small integers, as its dot product with fixed odd numbers modulo 2**64."""
+    return np.einsum("ij,j->i", cells, _random_multipliers(cells.shape[1]))
 
 
 @lru_cache(maxsize=64)
-def _unrelated(count: int) -> Array:
-    """Small multiples of `multipliers` cancel far more often than chance would have it."""
+def _random_multipliers(count: int) -> Array:
+    """Return odd numbers with no pattern among them.
+
+    Those of `multipliers` will not do for small integers: sums of small multiples of them collide
+    far more often than random numbers would.
+    """
     return hashes(map(str, range(count))).view(np.int64) | 1

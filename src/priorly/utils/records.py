@@ -83,6 +83,7 @@ def checked_record(tag: str, values: dict[str, Any]) -> Any:
 
 
 def _conforms(value: Any, annotation: Any) -> bool:
+    """Say whether a value is of an annotated type, looking inside unions, dicts and tuples."""
     origin, parts = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType):
         return any(_conforms(value, part) for part in parts)

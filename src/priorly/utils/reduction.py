@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_STRING_BYTES = 64
+_STRING_BYTES = 64  # About what Python takes for a short string.
 
 
 def tree_reduce(parts: Iterable[T], add: Callable[[T, T], T]) -> T:
-    """Return the sum of one or more parts, in order.
+    """Return the sum of one or more parts, in order, by a tree of additions balanced by size.
 
     An addition copies both sides, so adding each part to a total that grows would take quadratic
     time. Later parts are added among themselves until they are half the size of the sum before

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 
 class TextTable(NamedTuple):
-    """A table whose first column is words."""
+    """A table of strings, whose first column names its rows."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R")
 
-_THREADED_CELLS = 200_000  # Less work than this is done before a thread has started.
+_THREADED_CELLS = 200_000  # A judgement of the least work that repays handing it to threads.
 _worker = threading.local()
 _pools = threading.local()
 _blas_lock = threading.Lock()
@@ -32,7 +32,7 @@ def n_threads() -> int:
 
 @cache
 def _usable_cores() -> int:
-    """Both libraries heed the process's affinity and a container's CPU quota."""
+    """Ask Polars or joblib, both of which heed the process's affinity and a CPU quota."""
     if "polars" in sys.modules and "joblib" not in sys.modules:  # Saves the command an import.
         return sys.modules["polars"].thread_pool_size()
     from joblib import cpu_count
@@ -41,14 +41,17 @@ def _usable_cores() -> int:
 
 
 def spans(n_rows: int, width: int, cells: int = 1 << 19) -> list[slice]:
-    """Cut rows into runs of about `cells` values. The cuts do not depend on the machine."""
+    """Cut rows into runs of about `cells` values. The cuts do not depend on the machine.
+
+    The default is a judgement: 4 MB of floats is worth a task, and still fits a processor's cache.
+    """
     step = max(cells // max(width, 1), 16)
     return [slice(start, min(start + step, n_rows)) for start in range(0, max(n_rows, 1), step)]
 
 
 def in_parallel(job: Callable[[T], R], items: Sequence[T], cells: float = float("inf")) -> list[R]:
     """Return `job` of each item, in order. `cells` is the size of the whole work, if known."""
-    if len(items) < 2 or cells < _THREADED_CELLS or not _can_share():
+    if len(items) < 2 or cells < _THREADED_CELLS or not _can_use_pool():
         return [job(item) for item in items]
     from concurrent.futures import wait
 
@@ -61,8 +64,12 @@ def in_parallel(job: Callable[[T], R], items: Sequence[T], cells: float = float(
             wait([task for task in tasks if not task.cancel()])
 
 
-def _can_share() -> bool:
-    """Python lets no pool take work once the main thread has returned."""
+def _can_use_pool() -> bool:
+    """Say whether threads can help.
+
+    A worker runs any nested work itself, and Python lets no pool take work once the main thread
+    has returned.
+    """
     return not hasattr(_worker, "busy") and n_threads() > 1 and threading.main_thread().is_alive()
 
 
@@ -106,7 +113,10 @@ def _controller() -> Any:
 
 
 def around_forks(guard: Callable[[], AbstractContextManager[object]]) -> None:
-    """Fork only inside `guard()`: a lock that another thread held would stay shut in the child."""
+    """Make every fork happen inside `guard()`.
+
+    Otherwise a lock that another thread held at that moment would never be released in the child.
+    """
     held = threading.local()
 
     def enter() -> None:

@@ -10,7 +10,8 @@ from priorly.values.formats import Format
 from priorly.values.spellings import EXACT_DIGITS, PADDING, SIGNS, digits_pattern
 
 DTYPES = {"number": pl.Float64(), "boolean": pl.Boolean(), "date": pl.Datetime("us")}
-_FEW = 300  # So few different cells are read sooner one by one.
+# Up to about this many different cells, `Format.read` on each is quicker than Polars' patterns.
+_FEW = 300
 _CLOCKS = ("", "T%H:%M:%S%.f", " %H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p")
 _ZONED = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z")
 _DAYS = {"day-first": ("%d/%m/%Y", "%d-%m-%Y"), "month-first": ("%m/%d/%Y", "%m-%d-%Y")}
@@ -124,6 +125,7 @@ def spell(value: object) -> str:
 
 
 def _typed(format: Format, series: pl.Series) -> tuple[pl.Series, list[int]]:
+    """Convert a column that has its type already: blank its NaNs, infinities and missing codes."""
     unreadable = []
     if series.dtype.is_float() and not math.isfinite(series.sum()):
         unreadable = series.is_infinite().arg_true().to_list()
@@ -179,7 +181,7 @@ def _numbers(format: Format, cells: pl.Series) -> pl.Series:
 
 
 def _dates(format: Format, cells: pl.Series) -> pl.Series:
-    """Read dates by a pattern that gives what `Format.read` gives on a spread of the cells."""
+    """Read dates by a pattern that agrees with `Format.read` on about 20 evenly spaced cells."""
     probes: dict[str, datetime | None] = {}
     for cell in cells.gather_every(len(cells) // 20):
         try:

@@ -35,7 +35,7 @@ def guess_format(name: str, cells: Sequence[str], options: ReadOptions = GUESS) 
     'NA'
     """
     label = Format("label", missing=None if options.missing is None else tuple(options.missing))
-    # Three different words rule out everything else, unless they are strays in a long column.
+    # A shortcut for plain text: the first cells, and eight from all over, are only words.
     start = [cell for cell in cells[:12] if cell and cell.strip().lower() not in BLANK_VALUES]
     if len(start) > 2 and not any(map(_could_be_typed, start)) and not _is_pattern(options):
         spread = cells[:: len(cells) // 8 + 1]
@@ -65,6 +65,7 @@ def guess_format(name: str, cells: Sequence[str], options: ReadOptions = GUESS) 
     if _mostly(numbers, values):
         unit, n_with = Counter(as_number(value)[1] for value in numbers).most_common(1)[0]
         units = {as_number(value)[1] for value in numbers} - {""}
+        # With several units, the column is numbers only if nine cells in ten have the same one.
         if len(units) < 2 or n_with >= 0.9 * len(numbers):
             unit = unit or next((sign for sign in units if sign in SIGNS and len(units) == 1), "")
             return _settle(name, numbers, replace(label, type="number", unit=unit), options)
@@ -145,6 +146,7 @@ def _settle(name: str, values: Sequence[str], format: Format, options: ReadOptio
         if not shown and format.unit in ("$", "£") and "," in ambiguous:
             shown["."] = 1  # Nobody writes $1,200 for a dollar and twenty cents.
         way = max(shown, key=shown.__getitem__, default="")
+        # A tenth of the cells may disagree, so that one slip does not make a column ambiguous.
         agreed = way and shown[way] >= 0.9 * shown.total()
         if not agreed and (ambiguous or (way and not is_number)):
             if is_number:
@@ -165,7 +167,12 @@ def _settle(name: str, values: Sequence[str], format: Format, options: ReadOptio
 
 
 def _mostly(readable: list[str], values: list[str]) -> bool:
-    """Say whether the other values are strays, and not levels such as "3+" beside 0, 1 and 2."""
+    """Say whether the values that are not readable are mere slips in a column of this type.
+
+    They may be a tenth of the values, or one among five or more. Beside a dozen or fewer different
+    readable values, one that repeats is rather a level, such as "3+" beside 0, 1 and 2. These
+    limits are judgements.
+    """
     n_other = len(values) - len(readable)
     if not n_other or n_other > max(len(values) // 10, len(values) >= 5):
         return not n_other
@@ -182,6 +189,7 @@ def _is_pattern(options: ReadOptions) -> bool:
 
 
 def _are_plain(values: list[str]) -> bool:
+    """Say whether all the values are finite numbers as a program writes them."""
     try:
         return all(map(math.isfinite, map(float, values))) and "_" not in "".join(values)
     except ValueError:

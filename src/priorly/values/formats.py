@@ -47,7 +47,8 @@ class Format:
     missing
         The spellings of a blank, or None for the usual ones.
     separator
-        That of the file in which `decimal` was decided: another kind of file may differ.
+        The separator of the file in which `decimal` was decided. A file with another separator
+        may come from another locale, and so have another decimal mark.
     fractions
         Training's numbers were like 0.12. A cell such as 12% is then unreadable, and not 12.
     below_one
@@ -128,7 +129,7 @@ class Format:
         return {word: level for word, level in pairs if word != level.lower()}
 
     def with_blank_na(self, levels: Iterable[str]) -> "Format":
-        """Return the format with NA as a blank, unless it may be a code like these others: EU."""
+        """Return the format with NA as a blank, unless other levels are codes too, such as EU."""
         others = (level for level in levels if level != "NA" and level.lower() not in TRUTHS)
         has_codes = any(level.isupper() and level.isalpha() and len(level) > 1 for level in others)
         if has_codes or self.type != "label" or self.missing is not None:
@@ -191,7 +192,7 @@ class MisfitError(AmbiguityError):
     def of(
         cls, name: str, format: Format, example: str, n_unreadable: int, n_read: int
     ) -> "MisfitError | None":
-        """Return the error, unless the unreadable cells are few enough to be strays."""
+        """Return the error, unless the unreadable cells are just one, or no more than the rest."""
         if n_unreadable <= max(n_read, 1):
             return None
         return cls(

@@ -3,12 +3,12 @@
 A cell gets its meaning in two steps, whichever way it comes in:
 
 1. The column's `Format`, which training decided, reads the cell as a blank, a value or a name.
-   `Format.read` does that for text, and `columns.values` for any Python object.
+   `Format.read` does that for text, and `data.cell_values` for any Python object.
 2. In a column of levels, `level_name` turns the value into a name, and `LevelMatcher.find` looks
    for it among training's levels. It takes the first of these that gives exactly one level:
 
    a. the same name;
-   b. the same `normalise`, which ignores letter case, spacing and Unicode form;
+   b. the same name after `normalise`, which ignores letter case, spacing and Unicode form;
    c. the same `level_number`, so that 2139 is "02139", "2.50" is 2.5, and 1 is "true"; or the
       same `level_time`, so that 09:00:00 is "9:00".
 
@@ -53,7 +53,7 @@ class LevelMatcher:
 
     @cached_property
     def by_spelling(self) -> dict[str, int]:
-        """The position of the only level that has each `normalise`."""
+        """The position of the only level that has each normalised name."""
         return unique_positions((normalise(name), i) for i, name in enumerate(self.names))
 
     @cached_property
@@ -117,14 +117,14 @@ def level_name(value: Any) -> str | None:
 
 
 def level_number(normalised: str) -> float | None:
-    """Return the number that a folded name stands for, if any. True is 1 and false is 0."""
+    """Return the number that a normalised name stands for, if any. True is 1 and false is 0."""
     return (
         float(normalised == "true") if normalised in ("true", "false") else plain_number(normalised)
     )
 
 
 def level_time(normalised: str) -> str | None:
-    """Return the time of day that a folded name stands for, if any, written as 09:00:00."""
+    """Return the time of day that a normalised name stands for, if any, written as 09:00:00."""
     match = ":" in normalised and re.fullmatch(TIME_OF_DAY, normalised)
     return f"{match[1]:0>2}{match[2]}{match[3] or ':00'}" if match else None
 

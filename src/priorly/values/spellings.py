@@ -24,7 +24,7 @@ PLAIN_NUMBER = "^[-+]?([0-9]{1,99}([.][0-9]{0,99})?|[.][0-9]{1,99})([eE][-+]?[0-
 TIME_OF_DAY = "([01]?[0-9]|2[0-3])(:[0-5][0-9])(:[0-5][0-9])?"
 EXACT_DIGITS = 15  # A float would round a longer whole number, which is a code anyway.
 ORDERS = ("day-first", "month-first")
-SIGNS = "$€£¥₹₩₽₺%"  # These leave no doubt that the cell is a number.
+SIGNS = "$€£¥₹₩₽₺%"  # Units that any column of numbers accepts, unless it has one of its own.
 PADDING = " \t\r\n\0\x1a\x0b\x0c\u00a0\u2007\u2009\u202f\u200b\u3000\ufeff"
 
 _is_plain = re.compile(PLAIN_NUMBER).fullmatch
@@ -158,7 +158,7 @@ def as_date(cell: str) -> dict[str, datetime]:
     hour, minute, second, fraction, half, zone = match.groups("")[3:]
     year = int(part["y"])
     if len(part["y"]) == 2:
-        year += 1900 if year >= 69 else 2000  # The rule of POSIX.
+        year += 1900 if year >= 69 else 2000  # As POSIX's strptime reads a two-digit year.
     if half:
         hour = str(int(hour) % 12 + 12 * (half == "PM"))
     leap = timedelta(seconds=second == "60")
