@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from priorly.estimators.joint_bayes import JointBayes as JointBayes
     from priorly.estimators.loading import load as load
     from priorly.estimators.naive_bayes import NaiveBayes as NaiveBayes
-    from priorly.inspection.simulation import monte_carlo as monte_carlo
+    from priorly.inspection.synthetic_data import monte_carlo as monte_carlo
     from priorly.io.source import read_table as read_table
     from priorly.utils.errors import DataWarning as DataWarning
     from priorly.utils.errors import InputError as InputError
@@ -37,7 +37,7 @@ _HOMES = {
     "QuadraticDiscriminant": "estimators.discriminant_analysis",
     "evaluate": "estimators.evaluation",
     "load": "estimators.loading",
-    "monte_carlo": "inspection.simulation",
+    "monte_carlo": "inspection.synthetic_data",
     "read_table": "io.source",
 }
 __all__ = list(_HOMES)

@@ -10,7 +10,7 @@ from support import CLASSICAL, EXAMPLES, close, mixed_table
 
 import priorly
 from priorly import InputError, JointBayes, LinearDiscriminant, NaiveBayes, QuadraticDiscriminant
-from priorly.inspection.simulation import monte_carlo
+from priorly.inspection.synthetic_data import monte_carlo
 
 
 @pytest.mark.parametrize("kind", CLASSICAL)

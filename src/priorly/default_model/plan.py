@@ -218,7 +218,7 @@ class Learned(Term):
         features: dict[str, Factor | Array] = {
             table.feature: Factor(draw_codes(table.count, classes, random), table.keys)
             for table in self.estimates(0)
-            if table.measure == "probability"
+            if table.is_of_levels
         }
         grid, bins = self.grid, self.statistics.get("numbers")
         if isinstance(bins, CellSums):

@@ -1,4 +1,4 @@
-"""Columns whose new values are spread differently from training's."""
+"""Drift: columns whose distribution in new rows differs from that in training."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,17 +8,18 @@ from priorly.diagnostics.finding import Evidence, Finding, named
 from priorly.diagnostics.profiles import LevelProfile, NumericProfile, Profile
 from priorly.models.model import Model
 
-_FEWEST_ROWS = 30
+_FEWEST_ROWS = 30  # The usual rule of thumb for a normal approximation.
 _Z = 5.0  # Chance exceeds this in fewer than one of 100,000 columns.
-_LEAST_SHIFT = 0.5
-_LEAST_WIDENING = 2.0
-_LEAST_MOVED = 0.2
+# With many rows any change is significant, so it must also be large. These sizes are judgements.
+_LEAST_SHIFT = 0.5  # Of the mean, in standard deviations.
+_LEAST_WIDENING = 2.0  # The ratio of the standard deviations.
+_LEAST_MOVED = 0.2  # The share of the rows that have moved between levels, or to or from blank.
 _CLIP_DEVIATIONS = 6.0
 """Values are clipped this many deviations out, so that one outlier is not drift."""
 _MOST_SHOWN = 10
 
 Shift = tuple[float, str, str, str]
-"""How many times the least change that counts; what changed; from what; and to what."""
+"""A change's size as a multiple of its threshold, what changed, and the old and new values."""
 
 
 def find_drift(profiles: Sequence[Profile], model: Model) -> Iterator[Finding]:
@@ -43,15 +44,16 @@ def find_drift(profiles: Sequence[Profile], model: Model) -> Iterator[Finding]:
 
 
 def _numbers(profile: NumericProfile) -> Iterator[Shift]:
-    x = profile.values[~np.isnan(profile.values)]
+    """Compare the means by a two-sample z test, and look for a wider spread."""
+    x = profile.values[~profile.is_blank]
     mean, deviation = profile.overall()
-    if min(len(x), profile.count.sum()) < _FEWEST_ROWS or not deviation:
+    if min(len(x), profile.n_filled) < _FEWEST_ROWS or not deviation:
         return
     z = (
         x.clip(mean - _CLIP_DEVIATIONS * deviation, mean + _CLIP_DEVIATIONS * deviation) - mean
     ) / deviation
     shift, spread = abs(z.mean()), z.std()
-    error = np.sqrt(max(spread, 1) ** 2 / len(x) + 1 / profile.count.sum())
+    error = np.sqrt(max(spread, 1) ** 2 / len(x) + 1 / profile.n_filled)
     if shift > max(_LEAST_SHIFT, _Z * error):
         yield shift / _LEAST_SHIFT, "mean", f"{mean:.4g}", f"{x.mean():.4g}"
     # By Chebyshev's inequality, at most a quarter of training lay beyond two deviations.
@@ -61,12 +63,14 @@ def _numbers(profile: NumericProfile) -> Iterator[Shift]:
 
 
 def _levels(profile: LevelProfile) -> Iterator[Shift]:
+    """Compare the levels' shares by a chi-squared test and by their total variation distance."""
     before = np.append(profile.counts.table.sum(axis=1), 0)
     now = np.bincount(profile.found[profile.found >= 0], minlength=len(before))
     n_before, n_now = before.sum(), now.sum()
     if min(n_before, n_now) < _FEWEST_ROWS:
         return
-    # Levels too rare to judge are pooled. Those seen once say how often a new one is due (Good).
+    # Levels with an expected count under 5 are pooled, as the test needs. The share of the levels
+    # that were seen once is the share of new levels to expect (the Good-Turing estimate).
     rare = (before * min(n_now / n_before, 1) < 5) & (before > 0)
     once = min(before[rare & (before <= 1)].sum(), now[-1] * n_before / n_now)
     judged = np.flatnonzero(~rare[:-1] & (before[:-1] > 0))
@@ -78,21 +82,20 @@ def _levels(profile: LevelProfile) -> Iterator[Shift]:
     used = both > 0
     chi_squared = ((old - new)[used] ** 2 / both[used]).sum() / (1 / n_before + 1 / n_now)
     freedom = max(used.sum() - 1, 1)
+    # This is the chi-squared quantile that matches _Z, by the Wilson-Hilferty approximation.
     bound = freedom * (1 - 2 / (9 * freedom) + _Z * np.sqrt(2 / (9 * freedom))) ** 3
-    # What chance alone would move is not counted.
+    # Sampling alone gives about this distance: a normal error averages sqrt(2 / pi) deviations.
     noise = np.sqrt(2 / np.pi * both * (1 - both).clip(0) * (1 / n_before + 1 / n_now)).sum() / 2
     moved = np.abs(old - new).sum() / 2
-    if chi_squared > bound and moved > np.hypot(_LEAST_MOVED, noise):  # Wilson and Hilferty's.
+    if chi_squared > bound and moved > np.hypot(_LEAST_MOVED, noise):
         at = len(old) - 1 if new[-1] - old[-1] > moved / 2 else (new - old).argmax()
         yield moved / _LEAST_MOVED, names[at], f"{old[at]:.0%}", f"{new[at]:.0%}"
 
 
 def _blanks(profile: Profile, n_before: float) -> Iterator[Shift]:
-    if isinstance(profile, NumericProfile):
-        filled, blank = profile.count.sum(), np.isnan(profile.values)
-    else:
-        filled, blank = profile.counts.table.sum(), profile.found < 0
-    old, new = max(1 - filled / n_before, 0), blank.mean()
+    """Compare the shares of blanks by a z test, with the largest variance a share can have."""
+    blank = profile.is_blank
+    old, new = max(1 - profile.n_filled / n_before, 0), blank.mean()
     error = np.sqrt(0.25 / len(blank) + 0.25 / n_before)
     if len(blank) >= _FEWEST_ROWS and abs(new - old) > max(_LEAST_MOVED, _Z * error):
         yield abs(new - old) / _LEAST_MOVED, "share of blanks", f"{old:.0%}", f"{new:.0%}"

@@ -1,4 +1,4 @@
-"""Columns that say the same thing."""
+"""Duplicate columns: pairs that are in the same order, or whose levels match one to one."""
 
 from collections.abc import Iterator
 
@@ -9,12 +9,13 @@ from priorly.diagnostics.ranked_sample import RankedSample
 from priorly.utils.records import Array
 from priorly.utils.threads import serial_blas
 
-_RANK_CORRELATION = 0.999
-_MOST_MISMATCHES = 0.01
+# These are strict, by judgement, so that copies are reported and merely related columns are not.
+_RANK_CORRELATION = 0.999  # Spearman's.
+_MOST_MISMATCHES = 0.01  # As a share of the rows that do not have the commonest level.
 _FEWEST_ROWS = 15
-"""Away from a column's commonest value. Two rare flags can agree by luck."""
+"""So many rows must differ from a column's commonest value, as two rare flags can agree by luck."""
 _MOST_FINDINGS = 3
-_BLOCK = 512
+_BLOCK = 512  # The correlation matrix is computed this many rows at a time, to bound its memory.
 
 
 def find_duplicate_columns(table: RankedSample) -> Iterator[Finding]:
@@ -27,7 +28,7 @@ def find_duplicate_columns(table: RankedSample) -> Iterator[Finding]:
         a, b = numeric[[i, j]]
         if _correlated_off_mode(table.codes[a], table.codes[b]):
             group[group == group[b]] = group[a]
-    # Whether two rows have the same level does not depend on what the levels are called.
+    # Columns with at least five rows to a level are screened in pairs, and then checked exactly.
     levelled = np.flatnonzero(varied & [5 * len(v) <= table.codes.shape[1] for v in table.values])
     if not table.ordered[levelled].all():
         for i, j in _correlated(_agreements(table.codes[levelled]), 0.9):
@@ -53,11 +54,16 @@ def _rows_off_mode(codes: Array) -> int:
 
 
 def _ranks(codes: Array) -> Array:
+    """Return each row's mid-rank, or NaN for a blank."""
     sizes = np.bincount(codes + 1)[1:]
     return np.append(sizes.cumsum() - sizes / 2, np.nan)[codes]
 
 
 def _agreements(codes: Array) -> Array:
+    """Mark, for random pairs of rows, whether each column has the same level in both.
+
+    That does not depend on what the levels are called, so renamed copies get the same marks.
+    """
     shuffled = codes[:, np.random.default_rng(0).permutation(codes.shape[1])]
     same = np.where(shuffled[:, 1:] == shuffled[:, :-1], np.float32(1), np.float32(0))
     same[(shuffled[:, 1:] < 0) | (shuffled[:, :-1] < 0)] = np.nan
@@ -73,7 +79,7 @@ def _correlated(x: Array, least: float) -> Iterator[tuple[int, int]]:
     x = (x - (x.sum(axis=1) / np.maximum(sizes, 1))[:, None]) * known
     x /= np.maximum(np.linalg.norm(x, axis=1), 1e-30)[:, None]
     for start in range(0, len(x), _BLOCK):
-        with serial_blas():
+        with serial_blas():  # Blanks weaken this first estimate, so with any its bar is lower.
             near = np.abs(x[start : start + _BLOCK] @ x[start:].T) > (least if known.all() else 0.5)
         paired: set[int] = set()
         for i, j in (np.argwhere(np.triu(near, 1)) + start).tolist():
@@ -87,13 +93,17 @@ def _correlated(x: Array, least: float) -> Iterator[tuple[int, int]]:
 
 
 def _correlated_off_mode(a: Array, b: Array) -> bool:
-    """Columns that are mostly zero in the same rows correlate, whatever their other values do."""
+    """Say whether the ranks still agree without the rows that have the commonest value.
+
+    Columns that are mostly zero in the same rows correlate, whatever their other values do.
+    """
     rest = (a >= 0) & (b >= 0) & (a != np.bincount(a + 1)[1:].argmax())
     a, b = (_ranks(codes[rest]) - rest.sum() / 2 for codes in (a, b))
     return bool(abs(a @ b) >= 0.99 * max(a @ a, b @ b))
 
 
 def _one_to_one(a: Array, b: Array) -> bool:
+    """Say whether each column's level determines the other's, in nearly every row."""
     both = (a >= 0) & (b >= 0)
     a, b = a[both].astype(np.int64), b[both]
     pairs, sizes = np.unique(a * (b.max() + 1) + b, return_counts=True)

@@ -6,7 +6,7 @@ from priorly.diagnostics.finding import Finding
 from priorly.evaluation.case_structure import CaseStructure
 from priorly.models.model import Model
 
-_LEAST_SHARE = 0.15  # Real tables often have a few.
+_LEAST_SHARE = 0.15  # A judgement: real tables often have a few equal rows by chance.
 
 
 def find_duplicate_rows(structure: CaseStructure, model: Model) -> Iterator[Finding]:

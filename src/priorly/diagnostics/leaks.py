@@ -1,4 +1,4 @@
-"""Columns that give the target away."""
+"""Target leakage: columns that by themselves predict the class almost perfectly."""
 
 from collections.abc import Iterator
 
@@ -9,16 +9,20 @@ from priorly.diagnostics.ranked_sample import RankedSample
 from priorly.utils.records import Array
 
 _MOST_ERRORS = 0.02
-"""As a share of the baseline's. A mushroom's odour leaves 3%, and an iris's petal 6% or more."""
+"""A leak leaves at most this share of the errors of always guessing the commonest class.
+
+It lies just below strong honest columns: odour in the mushroom data leaves 3%, and the petals in
+the iris data 6% or more.
+"""
 _FEWEST_ERRORS = 15
-"""Of the baseline. With fewer, a perfect column is no surprise."""
+"""If that guess makes fewer errors than this, a column may be perfect by luck."""
 
 
 def find_leaks(table: RankedSample) -> Iterator[Finding]:
     """Find the columns that, alone, leave almost none of the baseline's mistakes."""
     totals = table.labels.totals
     baseline = totals.sum() - totals.max()
-    # With a row or so per class, any column of numbers parts them.
+    # With a row or so per class, any numeric column separates the classes.
     if baseline < _FEWEST_ERRORS or len(table.labels.codes) < 2 * np.count_nonzero(totals):
         return
     errors = np.array([_errors(table, j, int(totals.argmax())) for j in range(len(table.names))])
@@ -49,7 +53,11 @@ def _errors(table: RankedSample, j: int, commonest: int) -> float:
 
 
 def _by_range(counts: Array) -> float:
-    """Each class may have one range of values. A stray row interrupts a range twice."""
+    """Estimate the errors of a rule that gives each class one range of the ordered values.
+
+    Each value votes for its commonest class. One that interrupts another class's range makes two
+    extra changes of class, and is charged as an error of average weight.
+    """
     if not len(counts):
         return 0.0
     best = counts.argmax(axis=1)

@@ -1,4 +1,8 @@
-"""Rows that are like no class, though one of them must still get the highest probability."""
+"""Outliers: rows that are like no class, though one must still get the highest probability.
+
+Each value gets a score, its surprise, under each class. The score is a heuristic, not a likelihood,
+and its constants are judgements that err toward silence, since real columns are seldom normal.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,11 +13,13 @@ from priorly.diagnostics.finding import Evidence, Finding
 from priorly.diagnostics.profiles import LevelProfile, NumericProfile, Profile
 from priorly.utils.records import Array
 
-_FEWEST_ROWS = 30
+_FEWEST_ROWS = 30  # A column with fewer training values has too uncertain a deviation to judge by.
 _ORDINARY_Z = 4.0
-"""A value this many deviations from a class's mean is no surprise."""
+"""A value within this many standard deviations of a class's mean has a surprise of 0."""
 _OUTLYING_Z = 8.0
-"""One this far out is enough by itself, and so are three levels that are wholly unexpected."""
+"""A value this far out has a surprise of 1, which is enough by itself."""
+_NEW_LEVEL = 0.34
+"""The most surprise that a level can have, so that it takes three of them to reach 1."""
 _MOST_SHOWN = 5
 
 
@@ -33,7 +39,7 @@ def find_outliers(profiles: Sequence[Profile], rows: Rows) -> Iterator[Finding]:
         [_surprise(profile, shown, len(profiles))[nearest] for profile in profiles], axis=0
     )
     cases = tuple(
-        (rows.table.row_number(row), profiles[j].column, _value(profiles[j], row))
+        (rows.table.row_number(row), profiles[j].column, profiles[j].value_text(row))
         for row, j in zip(shown, worst, strict=True)
     )
     number, column, value = cases[0]
@@ -51,37 +57,43 @@ def find_outliers(profiles: Sequence[Profile], rows: Rows) -> Iterator[Finding]:
 
 
 def _surprise(profile: Profile, rows: slice | Array, n_columns: int) -> Array:
-    """Return (rows, classes) surprise."""
+    """Return the surprise of one column's values, in an array of shape (rows, classes)."""
     if isinstance(profile, LevelProfile):
         return _of_levels(profile)[profile.found[rows]]
     mean, overall = profile.overall()
-    total, x = profile.count.sum(), profile.values[rows, None]
+    total, x = profile.n_filled, profile.values[rows, None]
     if total < _FEWEST_ROWS or not overall:
         return np.zeros((len(x), len(profile.mean)))
     gaps = np.nan_to_num(np.abs(x - profile.mean)).clip(max=1e20 * overall)
     if _is_long_tailed(profile, mean, overall):
-        # No training value lay more deviations out than the root of their number (Samuelson).
-        # Short of that, it takes far values in half of the columns.
+        # None of n training values lay more than sqrt(n) deviations out (Samuelson's inequality),
+        # so surprise starts there. Nearer values count only if half of the columns have one.
         reach = overall * max(np.sqrt(total) / _ORDINARY_Z, 1)
         if mean > 0 <= profile.mean.min():  # A few values among zeros say little about the next.
             reach *= 1 + _FEWEST_ROWS * (1 + (overall / mean) ** 2) / total
         beyond = _of_deviations(gaps / reach)
         return beyond + (gaps > _OUTLYING_Z * overall) * min(2 / n_columns, 0.5)
+    # A class's deviation is floored, and widened where it rests on few rows.
     deviation = np.maximum(profile.deviation, overall / 4) * np.sqrt(1 + 10 / profile.count.clip(1))
-    if (profile.mean > deviation).all():  # The wider a size's spread, the more it is skewed.
+    if (profile.mean > deviation).all():  # Positive amounts are more skewed the wider they are.
         deviation = deviation * (1 + 2 * deviation / profile.mean)
     return _of_deviations(gaps / deviation)
 
 
 def _of_deviations(z: Array) -> Array:
+    """Scale the squared z score to be 0 up to _ORDINARY_Z, and 1 at _OUTLYING_Z."""
     return np.maximum(z * z - _ORDINARY_Z**2, 0) / (_OUTLYING_Z**2 - _ORDINARY_Z**2)
 
 
 def _of_levels(profile: LevelProfile) -> Array:
-    """A level that a class never had is as surprising as levels that it had once are rare."""
+    """Return the surprise by class of each level, then of an unseen level, then of a blank.
+
+    Only a level that the class never had is surprising. The chance of one is about the share of the
+    class's rows whose level occurred once (Good-Turing). Surprise is full when that is 1% or less.
+    """
     table = profile.counts.table
     novelty = ((table * (table <= 1)).sum(axis=0) + 1) / (table.sum(axis=0) + 1)
-    surprise = (np.log(1 / novelty) / np.log(100)).clip(0, 1) * 0.34
+    surprise = (np.log(1 / novelty) / np.log(100)).clip(0, 1) * _NEW_LEVEL
     return np.vstack([(table == 0) * surprise, surprise, 0 * surprise])
 
 
@@ -91,9 +103,3 @@ def _is_long_tailed(profile: NumericProfile, mean: float, overall: float) -> boo
     if len(x) >= _FEWEST_ROWS and np.ptp(np.percentile(x, [25, 75])) < overall:
         return True
     return bool(min(x.min(initial=0), profile.mean.min()) >= 0 and overall > 0.6 * mean)
-
-
-def _value(profile: Profile, row: int) -> str:
-    if isinstance(profile, NumericProfile):
-        return f"{profile.values[row]:.6g}"
-    return repr(profile.values.values[profile.values.codes[row]])

@@ -26,6 +26,19 @@ class NumericProfile:
     deviation: Array
     values: Array
 
+    @property
+    def n_filled(self) -> float:
+        """The weight of the training rows that had a value."""
+        return float(self.count.sum())
+
+    @property
+    def is_blank(self) -> Array:
+        return np.isnan(self.values)
+
+    def value_text(self, row: int) -> str:
+        """Write one new row's value."""
+        return f"{self.values[row]:.6g}"
+
     def overall(self) -> tuple[float, float]:
         """Return the mean and the deviation of all the classes together."""
         shares = self.count / self.count.sum()
@@ -42,6 +55,19 @@ class LevelProfile:
     values: Factor
     found: Array
     """Each new row's position among training's levels; past the last if unseen, -1 if blank."""
+
+    @property
+    def n_filled(self) -> float:
+        """The weight of the training rows that had a value."""
+        return float(self.counts.table.sum())
+
+    @property
+    def is_blank(self) -> Array:
+        return self.found < 0
+
+    def value_text(self, row: int) -> str:
+        """Write one new row's value."""
+        return repr(self.values.values[self.values.codes[row]])
 
 
 Profile = NumericProfile | LevelProfile
@@ -67,11 +93,11 @@ def profiles(model: Model, rows: Rows) -> list[Profile]:
 
 def _profile(table: Estimates, rows: Rows) -> Profile | None:
     name = table.feature
-    if table.measure == "gaussian":
+    if table.is_mean_and_sd:
         mean, deviation = table.estimate
         values = rows.number(name).astype(float).clip(-LARGEST, LARGEST)
         return NumericProfile(name, table.count[0], mean, deviation, values)
-    if table.measure != "probability":
+    if not table.is_of_levels:
         return None
     counts = LevelCounts(tuple(table.keys), table.count)
     if counts.keys == ("true", "false"):  # However the rows spell them.

@@ -17,6 +17,7 @@ from priorly.inspection.selection import sample_indices
 from priorly.models.model import Model
 from priorly.utils.records import Array
 
+# These bound the time that the checks take. The sample has about _MOST_CELLS values.
 MOST_COLUMNS = 5_000
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 300
@@ -33,7 +34,7 @@ class RankedSample:
     ordered: Array
     """Whether each column's values are ascending numbers."""
     labels: Labels
-    """With weights that say how many independent rows each row is worth."""
+    """The classes, with weights that are scaled to sum to the effective sample size."""
     schema: Schema
 
     @classmethod
@@ -74,7 +75,7 @@ def rows_to_check(model: Model, n_rows: int) -> Array:
 
 
 def _candidates(model: Model) -> Names:
-    """The default model may drop a column, perhaps because another repeats it."""
+    """Return the columns to check, even those that the model gave no weight, such as duplicates."""
     return tuple(name for name, kind in model.kinds.items() if kind not in UNUSED)[:MOST_COLUMNS]
 
 

@@ -15,15 +15,20 @@ from priorly.inspection.value_groups import ranges
 from priorly.statistics.moments import quotient
 from priorly.utils.records import Array
 
+# Two levels of one column, the arms, are compared within the groups of another column.
+# The first four limits keep the number of comparisons small, and the tables readable.
 _MOST_ARMS = 4
 _MOST_GROUPS = 8
 _MOST_COLUMNS = 30
 _MOST_CLASSES = 4
 _MOST_FINDINGS = 2
-_FEWEST_ROWS = 5
-_LEAST_GAP = 0.03
+_FEWEST_ROWS = 5  # A group with fewer in either arm need not show the reversal.
+_LEAST_GAP = 0.03  # A smaller difference in a class's share is judged not to matter.
 _SIGNIFICANCE = 0.075
-"""Shared among the comparisons. The textbook's kidney stones are no clearer than this."""
+"""The one-sided level, which is divided among the comparisons (Bonferroni's correction).
+
+It is above the usual 0.05 so that the textbook example of the kidney stones is found.
+"""
 
 
 class _Grouping(NamedTuple):
@@ -45,7 +50,7 @@ class _Reversal(NamedTuple):
 
 
 def find_reversals(table: RankedSample) -> Iterator[Finding]:
-    """Find the clearest reversals. The more comparisons could reverse, the clearer one must be."""
+    """Find the most significant reversals, allowing for the number of comparisons made."""
     groupings = [g for j in _strongest(table) if (g := _grouping(table, j))]
     totals = table.labels.totals
     classes = np.argsort(-totals, kind="stable")[: 1 if len(totals) == 2 else _MOST_CLASSES]
@@ -123,11 +128,16 @@ def _confounded(sizes: Array) -> Array:
     total = sizes.sum(axis=(1, 2), keepdims=True)
     expected = quotient(sizes.sum(axis=1, keepdims=True) * sizes.sum(axis=2, keepdims=True), total)
     chi_squared = quotient((sizes - expected) ** 2, expected).sum(axis=(1, 2))
+    # This line is a rough stand-in for a far upper quantile of chi-squared, without SciPy.
     return chi_squared > 12 + 3 * np.count_nonzero(sizes.any(axis=2), axis=1)
 
 
 def _reversal_z(hits: Array, sizes: Array) -> Array:
-    """Return the lesser z of the overall gap and of its reversal (Cochran's), or else zero."""
+    """Return the smaller of two z scores: of the overall gap, and of the opposite gap in groups.
+
+    The second is Cochran's test for stratified 2 x 2 tables. The result is zero unless every group
+    that is large enough reverses the gap, and those groups hold 90% of the rows.
+    """
 
     def gaps(hits: Array, sizes: Array) -> tuple[Array, Array, Array]:
         shares, total = quotient(hits, sizes), sizes.sum(axis=-1)
@@ -138,12 +148,12 @@ def _reversal_z(hits: Array, sizes: Array) -> Array:
     within, weights, variances = gaps(hits, sizes)
     judged = sizes.min(axis=2) >= _FEWEST_ROWS
     against = -np.sign(overall)[:, None] * within
-    pull = (against * weights).sum(axis=1)
+    pooled_gap = (against * weights).sum(axis=1)
     reversed_ = ((against > 0) | ~judged).all(axis=1) & (judged.sum(axis=1) >= 2)
     reversed_ &= (sizes.sum(axis=2) * judged).sum(axis=1) >= 0.9 * sizes.sum(axis=(1, 2))
-    reversed_ &= (np.abs(overall) >= _LEAST_GAP) & (pull >= _LEAST_GAP * weights.sum(axis=1))
+    reversed_ &= (np.abs(overall) >= _LEAST_GAP) & (pooled_gap >= _LEAST_GAP * weights.sum(axis=1))
     z = quotient(np.abs(overall) * weight, np.sqrt(variance))
-    return reversed_ * np.minimum(z, quotient(pull, np.sqrt(variances.sum(axis=1))))
+    return reversed_ * np.minimum(z, quotient(pooled_gap, np.sqrt(variances.sum(axis=1))))
 
 
 def _finding(reversal: _Reversal) -> Finding:

@@ -7,12 +7,12 @@ from typing import Any
 from priorly.formula.nodes import Bin, Evidence, Formula, Level, Node, Number, Words
 from priorly.utils.records import Array
 
-_SHORTCUTS = ("complete",)  # Another way to the same value, for SQL.
+_SHORTCUTS = ("complete",)  # These fields only give SQL a faster way to the same value.
 
 
 @dataclass(frozen=True)
 class KnownValues:
-    """By feature: its levels, the cuts between its ranges, or its words."""
+    """The values that a formula tells apart, by feature: levels, cuts between bins, or words."""
 
     levels: dict[str, tuple[str, ...]]
     cuts: dict[str, Array]

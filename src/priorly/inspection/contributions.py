@@ -28,7 +28,7 @@ def prior_name(schema: Schema) -> str:
 
 
 def unlike_columns(name: str, schema: Schema) -> str:
-    """Return a name of ours, in brackets if a column has it."""
+    """Return a name such as "prior", in brackets if a column has that name too."""
     while name in schema.kind_of:
         name = f"({name})"
     return name
@@ -36,14 +36,12 @@ def unlike_columns(name: str, schema: Schema) -> str:
 
 def contributions_of(model: Model, rows: Rows) -> list[Contribution]:
     """Return the prior, and then the evidence of each term."""
-    contributions = [
-        contribution for term in model.terms for contribution in term.contributions(rows)
-    ]
-    if any(contribution.evidence.min(initial=0) == -np.inf for contribution in contributions):
+    contributions = [c for term in model.terms for c in term.contributions(rows)]
+    if any(c.evidence.min(initial=0) == -np.inf for c in contributions):
         # A row that every class finds impossible gets the prior, so nothing is evidence for it.
         possible = model.scores(rows).max(axis=1, keepdims=True) > -np.inf
         contributions = [
-            replace(p, evidence=np.where(possible[p.rows], p.evidence, 0)) for p in contributions
+            replace(c, evidence=np.where(possible[c.rows], c.evidence, 0)) for c in contributions
         ]
 
     def derivation(_: int, k: int) -> str:
@@ -69,7 +67,7 @@ def in_runs(rows: Rows, width: int, cells: int = 1 << 22) -> Iterator[tuple[slic
 
 
 def evidence_width(model: Model, rows: Rows) -> int:
-    """Estimate how many numbers the contributions hold for each row."""
+    """Estimate how many numbers the contributions hold per row, at 100 words to a text."""
     entries = len(model.used_columns) + 100 * len(text_columns(model.schema))
     if rows.table.is_sparse:
         entries = rows.table.matrix.nnz // max(rows.n_rows, 1)

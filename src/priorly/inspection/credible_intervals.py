@@ -1,4 +1,4 @@
-"""How sure a model can be of its own numbers: credible intervals on tables and predictions."""
+"""Credible intervals for a model's parameters and for its predicted probabilities."""
 
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 DRAWS = 1_000
+"""The models behind a prediction's interval. Each tail of a 95% interval then holds 25."""
 
 
 def tables(model: Model, credibility: float = 0.95) -> dict[str, "pl.DataFrame"]:
@@ -47,8 +48,8 @@ def prediction_interval(
 ) -> tuple[Array, Array]:
     """Return (rows, classes) bounds on each probability, from DRAWS models.
 
-    Each model's prior and tables are drawn from their Dirichlet posteriors. Every row meets the
-    same models, so its interval does not depend on the other rows.
+    Each model's prior and tables are drawn from their Dirichlet posteriors. Every row is scored
+    by the same models, so its interval does not depend on the other rows.
     """
     _check(credibility)
     seed = int(random_generator(seed).integers(1 << 62))
@@ -76,7 +77,10 @@ def _check(credibility: Any) -> None:
 
 
 def _prior_posterior(model: Model) -> Array | None:
-    """Return Dirichlet parameters, or None for given priors. With no pseudo-count it is uniform."""
+    """Return the Dirichlet posterior of the class shares, or None if the user gave the priors.
+
+    Without `prior_alpha`, the Dirichlet prior is uniform: one pseudo-row for each class.
+    """
     if model.spec.priors is not None:
         return None
     extra = model.pseudo_rows
@@ -95,7 +99,7 @@ def _frame(model: Model, table: Estimates) -> "pl.DataFrame":
             **numbers,
         }
     )
-    if table.measure != "gaussian" or cell_type(model.schema, table.feature) != "date":
+    if not table.is_mean_and_sd or cell_type(model.schema, table.feature) != "date":
         return frame
     # One column cannot hold both a date and a number of days.
     days = {name: getattr(table, name)[0] for name in ("estimate", "low", "high")}

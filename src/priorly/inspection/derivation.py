@@ -22,14 +22,15 @@ from priorly.terms.evidence_names import CompoundName
 from priorly.utils.records import Array
 from priorly.utils.text_layout import Block, TextTable, aligned, as_html, cut, listed, printable
 
+# These keep an explanation to about one screen.
 MOST_LINES = 12
 _MOST_NAMES = 8
-_WIDEST = 60
+_WIDEST = 60  # The characters in one phrase.
 
 
 @dataclass(frozen=True)
 class Line:
-    """One piece of evidence."""
+    """One contribution to one row's score."""
 
     term: str
     value: str | None
@@ -61,9 +62,9 @@ class Derivation:
     def text(self, most: int | None = MOST_LINES) -> str:
         """Return it as plain text, with `most` contributions and two classes; None shows all."""
 
-        def table(grid: TextTable) -> str:
-            rows = [(cut(first, _WIDEST), *rest) for first, *rest in grid.rows]
-            return aligned(grid if most is None else grid._replace(rows=rows))
+        def table(whole: TextTable) -> str:
+            rows = [(cut(first, _WIDEST), *rest) for first, *rest in whole.rows]
+            return aligned(whole if most is None else whole._replace(rows=rows))
 
         blocks = self._blocks(most)
         return "\n\n".join(printable(b) if isinstance(b, str) else table(b) for b in blocks)
@@ -151,17 +152,14 @@ class Derivation:
 
     def _arithmetic(self, lines: list[Line], shown: list[int]) -> TextTable:
         def factor(line: Line, k: int) -> str:
-            number, source = (
-                _fraction(line.evidence[k], 20) or _exp(line.evidence[k]),
-                line.source(k),
-            )
+            number = _fraction(line.evidence[k], 20) or _exp(line.evidence[k])
+            source = line.source(k)
             return f"{number} from {source}" if source else number
 
         def product(k: int) -> str:
             total = sum(line.evidence[k] for line in lines)
-            exact = all(_fraction(line.evidence[k], 20) for line in lines) and _fraction(
-                total, 10**4
-            )
+            all_fractions = all(_fraction(line.evidence[k], 20) for line in lines)
+            exact = _fraction(total, 10**4) if all_fractions else ""
             return f"{exact} = {_exp(total)}" if exact else _exp(total)
 
         rows = [[line.phrase, *(factor(line, k) for k in shown)] for line in lines]
@@ -180,7 +178,7 @@ def derivation(
 ) -> Derivation:
     """Gather one row's entries from some contributions, of which the first is the prior."""
     entries = [
-        (p, entry) for p in contributions for entry in np.flatnonzero(p.rows == row).tolist()
+        (c, entry) for c in contributions for entry in np.flatnonzero(c.rows == row).tolist()
     ]
     evidence = np.array([contribution.evidence[entry] for contribution, entry in entries])
     (favoured,), (rival,) = contenders(evidence.sum(axis=0)[None], np.array([chosen]))
@@ -223,6 +221,7 @@ def _line(
 
     def source(k: int) -> str:
         text = contribution.derivation(entry, k) if contribution.derivation else ""
+        # A term knows a date only as a number of days, so its mean is rewritten as a date here.
         mean = cell_type(schema, term) == "date" and re.match(r"mean (\S+), (sd \S+),", text)
         if not mean:
             return text
@@ -243,7 +242,7 @@ def _line(
 
 def _exp(log: float) -> str:
     """Write a factor to five digits, even one that a float cannot hold."""
-    if -700 < log < 700:
+    if -700 < log < 700:  # A float overflows just past exp(709).
         return f"{math.exp(log):.5g}"
     return f"{Decimal(log).exp(Context(5, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])):g}"
 

@@ -84,20 +84,16 @@ class Explanation:
         """
         import polars as pl
 
-        contributions = [
-            contribution for batch in self._batches for contribution in batch.contributions
-        ]
+        contributions = [c for batch in self._batches for c in batch.contributions]
         rows = np.concatenate(
-            [b.first + p.rows.astype(int) for b in self._batches for p in b.contributions]
+            [b.first + c.rows.astype(int) for b in self._batches for c in b.contributions]
         )
         order = np.argsort(rows, kind="stable")
         classes = pl.Series(self.model.classes.labels, strict=False)
         entries = pl.Series(order.repeat(len(classes)))
-        terms = pl.concat(
-            [strings(contribution.terms) for contribution in contributions], rechunk=True
-        )
-        values = pl.concat([value_texts(self.model.schema, p) for p in contributions], rechunk=True)
-        evidence = np.concatenate([contribution.evidence for contribution in contributions])
+        terms = pl.concat([strings(c.terms) for c in contributions], rechunk=True)
+        values = pl.concat([value_texts(self.model.schema, c) for c in contributions], rechunk=True)
+        evidence = np.concatenate([c.evidence for c in contributions])
         return pl.DataFrame(
             {
                 "row": rows[order].repeat(len(classes)),

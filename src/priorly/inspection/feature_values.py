@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 View = Literal["number", "date", "level", "text"]
 
-_DAY = 86_400
+_DAY = 86_400  # In seconds.
 _DAYS = (-719_162, 2_932_896)  # The years 1 to 9999.
 
 

@@ -1,4 +1,4 @@
-"""Importance for a model that has no figures from its training rows: on rows like those."""
+"""Importance for a model that has none measured on its training rows, from simulated rows."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,8 +16,8 @@ from priorly.terms.evidence_names import columns_behind
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 
-_WORDS = 10
-_FEWEST_ROWS, _MOST_ROWS = 24, 2_000
+_WORDS = 10  # The length of a simulated text. It is a guess, as a model keeps no lengths.
+_FEWEST_ROWS, _MOST_ROWS = 24, 2_000  # Between these, memory decides how many rows are drawn.
 
 Features = dict[str, Factor | Array]
 
@@ -37,15 +37,15 @@ def estimated_bits(model: Model) -> dict[str, float]:
             continue
         try:
             features |= term.draw(classes, random)
-        except InputError:
-            features |= _spread_evenly(KnownValues.of(term.formula()), n_rows, random)
+        except InputError:  # The term is not a density, so its features are drawn one by one.
+            features |= _draw_uniformly(KnownValues.of(term.formula()), n_rows, random)
             features |= term.draw_marginals(classes, random)
         terms.append(term)
     table = Table(tuple(features), n_rows, list(features.values()).__getitem__)
     return bits | bits_in(model, terms, Rows.of_values(table, model.schema))
 
 
-def _spread_evenly(known: KnownValues, n_rows: int, random: np.random.Generator) -> Features:
+def _draw_uniformly(known: KnownValues, n_rows: int, random: np.random.Generator) -> Features:
     """Draw each level, range and word equally often."""
     features: Features = {}
     for name, levels in known.levels.items():
@@ -63,11 +63,11 @@ def _from_counts(model: Model, term: Term) -> Iterator[tuple[str, float]]:
     """Yield columns with the information in their counts: per unit of a bag, or per word."""
     sizes, prior = model.class_counts, model.class_prior
     for table in term.estimates(0):
-        counts = table.count + sizes / sizes.sum()  # One pseudo-row keeps rare keys modest.
+        counts = table.count + sizes / sizes.sum()  # One pseudo-row smooths the rare keys.
         shares = prior * counts / np.maximum(counts.sum(axis=0), 1e-300)
         shares /= shares.sum(axis=1, keepdims=True)
-        moved = -shares @ np.log2(np.maximum(prior, 1e-300)) - entropy(shares)
-        bits = np.maximum(moved, 0) * table.count.sum(axis=1) / sizes.sum()
+        gain = -shares @ np.log2(np.maximum(prior, 1e-300)) - entropy(shares)
+        bits = np.maximum(gain, 0) * table.count.sum(axis=1) / sizes.sum()
         columns = columns_behind(model.schema, table.feature)
         yield from ((name, float(bits.sum()) / len(columns)) for name in columns)
         if not columns:  # A bag, whose keys are columns.

@@ -30,7 +30,7 @@ class Predictions:
     reasons: int = 0
     credibility: float | None = None
     see: Callable[[Rows], None] | None = None
-    """Is shown every batch, such as to watch for drift."""
+    """A function that is called with every batch, for example to check it for drift."""
 
     def frames(self, batches: Batches) -> Iterator[tuple["pl.DataFrame", "pl.DataFrame"]]:
         """Yield the rows as they came, and the columns to add to them.
@@ -64,10 +64,8 @@ class Predictions:
             fresh = [raw[new], self._added(rows.take(new), p[new])]
             held = [pl.concat([a[old], b]) for a, b in zip(held, fresh, strict=False)] or fresh
             # A gathered string still points into its batch, and would keep all of that alive.
-            held, held_p = (
-                [pl.read_ipc(frame.write_ipc(None).getvalue()) for frame in held],
-                both[kept],
-            )
+            held = [pl.read_ipc(frame.write_ipc(None).getvalue()) for frame in held]
+            held_p = both[kept]
         order = self.rule.best_rows(held_p, classes)
         return held[0][order], held[1][order]
 

@@ -64,18 +64,15 @@ def reasons(
 
     check_count(n)
     favoured, rival = contenders(scores, chosen)
-    support = [
-        log_odds(contribution.evidence, favoured[contribution.rows], rival[contribution.rows])
-        for contribution in contributions
-    ]
+    support = [log_odds(c.evidence, favoured[c.rows], rival[c.rows]) for c in contributions]
     useful = [np.flatnonzero(each > NEGLIGIBLE) for each in support]
     strength = np.concatenate([each[at] for each, at in zip(support, useful, strict=True)])
+    # The prior gets rank 0, so that it comes after all the evidence.
     rank = np.concatenate([np.zeros(len(useful[0])), strength[len(useful[0]) :]])
-    owners = np.concatenate(
-        [contribution.rows[at] for contribution, at in zip(contributions, useful, strict=True)]
-    )
+    owners = np.concatenate([c.rows[at] for c, at in zip(contributions, useful, strict=True)])
     best = _strongest(owners, rank, len(scores), n)
 
+    # Only the chosen entries are written as text. The extra last place stands for -1 in `best`.
     used = np.zeros(len(owners) + 1, bool)
     used[best] = True
     used[-1] = False
@@ -101,7 +98,7 @@ def log_odds(evidence: Array, favoured: Array | int, rival: Array | int) -> Arra
 
 
 def _strongest(owners: Array, rank: Array, n_rows: int, n: int) -> Array:
-    """Return the (n, rows) positions of each row's highest ranks, or -1. This uses `rank` up."""
+    """Return the (n, rows) positions of each row's highest ranks, or -1. It overwrites `rank`."""
     best = np.full((n, n_rows), -1)
     for found in best:
         top = np.zeros(n_rows)

@@ -1,4 +1,4 @@
-"""Rows drawn from a model, and a linear problem whose best possible accuracy is known."""
+"""Rows drawn at random from a fitted model."""
 
 from collections.abc import Iterator
 from numbers import Integral
@@ -11,7 +11,6 @@ from priorly.data.factor import Factor
 from priorly.data.schema import DATE, Schema
 from priorly.inspection.feature_values import as_datetimes, cell_type, strings
 from priorly.models.model import Model
-from priorly.models.settings import amount
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 from priorly.utils.threads import spans
@@ -20,8 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 MAX_ROWS = 1_000_000_000
-NOISE = 3.0
-_PILOT_ROWS = 256
+_PILOT_ROWS = 256  # A first draw of so many measures how widely each date column is spread.
 
 
 def random_generator(seed: Any) -> np.random.Generator:
@@ -40,7 +38,7 @@ def sample_batches(model: Model, n_rows: int, seed: int | None = None) -> Iterat
     import polars as pl
 
     schema, random = model.schema, random_generator(seed)
-    runs = _runs(n_rows, len(schema.names))
+    runs = row_batches(n_rows, len(schema.names))
     _, pilot = _draw(model, _PILOT_ROWS, random_generator(0))
     dates = [name for name in pilot if schema.kind_of.get(name) == DATE]
     spreads = {name: float(np.std(np.asarray(pilot[name]))) for name in dates}
@@ -60,48 +58,8 @@ def sample_batches(model: Model, n_rows: int, seed: int | None = None) -> Iterat
         yield pl.DataFrame({name: columns[name] for name in order if name in columns})
 
 
-def monte_carlo(n_rows: int, noise: float = NOISE, seed: int | None = None) -> "pl.DataFrame":
-    """Return columns x1, x2 and y of a two-class problem with a straight boundary.
-
-    x1 is normal with mean 0 and deviation 2, and x2 with mean 10 and deviation 4. With
-    z = 10 - 5 x1 + x2, y is 1 where z plus normal noise of deviation `noise` is above 20, else 0.
-    No rule can be right more often than 1 - atan(noise / sqrt(116)) / pi: 0.91353 by default.
-
-    Parameters
-    ----------
-    n_rows : int
-        The number of rows.
-    noise : float, default=3.0
-        The standard deviation of the noise. With 0 the classes are separable.
-    seed : int, optional
-        Decides the draws. By default they differ each time.
-
-    Returns
-    -------
-    polars.DataFrame
-        The columns x1, x2 and y.
-
-    Examples
-    --------
-    >>> monte_carlo(100, seed=0).shape
-    (100, 3)
-    """
-    import polars as pl
-
-    return pl.concat(monte_carlo_batches(n_rows, noise, seed))
-
-
-def monte_carlo_batches(n_rows: int, noise: float, seed: int | None) -> Iterator["pl.DataFrame"]:
-    """Yield `monte_carlo` batch by batch. One seed gives the same points at any noise."""
-    import polars as pl
-
-    deviations, random = (2, 4, amount("noise", noise)), random_generator(seed)
-    for run in _runs(n_rows, 3):
-        x1, x2, error = random.normal((0, 10, 0), deviations, (run.stop - run.start, 3)).T
-        yield pl.DataFrame({"x1": x1, "x2": x2, "y": (10 - 5 * x1 + x2 + error > 20).astype(int)})
-
-
-def _runs(n_rows: Any, width: int) -> list[slice]:
+def row_batches(n_rows: Any, width: int) -> list[slice]:
+    """Check a number of rows to draw, and cut it into batches of about two million values."""
     if not isinstance(n_rows, Integral) or not 0 <= int(n_rows) <= MAX_ROWS:
         raise InputError(f"The number of rows must be from 0 to {MAX_ROWS:,}, not {n_rows!r}.")
     return spans(int(n_rows), width + 1, 1 << 21)

@@ -12,8 +12,9 @@ from priorly.inspection.feature_values import View, cell_type, view_of
 from priorly.utils.records import Array
 
 FEWEST_ROWS = 5
-"""A level or word with fewer rows is not named, unless its column has a few that repeat."""
+"""A level or word with fewer rows is not shown, as it could identify a person."""
 _FEW_LEVELS = 30
+"""A column with at most so many levels, and 1.5 rows or more to each, shows them all."""
 OTHER, FILLED, BLANK = "(other)", "(filled in)", "(blank)"
 
 
@@ -76,7 +77,11 @@ def rounded(values: Array, span: float) -> Array:
 
 
 def distinctive_words(sample: Batch, name: str, shown: Array, most: int) -> tuple[list[str], Array]:
-    """Return words that mark each shown class, and the share of each class's texts with them."""
+    """Return words that mark each shown class, and the share of each class's texts with them.
+
+    A word that is in a share p of a class's texts and q of the others' scores (p - q) log(p / q),
+    with Laplace smoothing. That favours words that are both common and one-sided.
+    """
     tokens, labels = sample.rows.tokens(name), sample.labels
     size = max(len(tokens.vocabulary), 1)
     row, word = np.divmod(np.unique(tokens.rows() * size + tokens.ids), size)
@@ -85,10 +90,10 @@ def distinctive_words(sample: Batch, name: str, shown: Array, most: int) -> tupl
     totals, everywhere = labels.totals[shown], np.bincount(word, weights, size)[:, None]
     shares = counts / totals
     others = (everywhere - counts + 1) / (labels.totals.sum() - totals + 2)
-    telling = (shares - others) * np.log((counts + 1) / (totals + 2) / others)
-    telling[(shares <= others) | (np.bincount(word, minlength=size) < FEWEST_ROWS)[:, None]] = 0
-    best = np.argsort(-telling, axis=0, kind="stable")[: max(most // len(shown), 1)]
-    kept = [j for k, words in enumerate(best.T) for j in words if telling[j, k] > 0]
+    scores = (shares - others) * np.log((counts + 1) / (totals + 2) / others)
+    scores[(shares <= others) | (np.bincount(word, minlength=size) < FEWEST_ROWS)[:, None]] = 0
+    best = np.argsort(-scores, axis=0, kind="stable")[: max(most // len(shown), 1)]
+    kept = [j for k, words in enumerate(best.T) for j in words if scores[j, k] > 0]
     kept = list(dict.fromkeys(kept))[:most]
     return [tokens.vocabulary[j] for j in kept], shares[kept]
 
@@ -109,10 +114,10 @@ def ranges(x: Array, weights: Array, most: int, view: View) -> Factor:
         return Factor(codes, [format_value(float(f"{value:.7g}"), view) for value in values])
     # A value that most rows share, such as 0, would swallow every cut.
     lowest = x == values[0]
-    crowded = bool(lowest.sum() >= max(FEWEST_ROWS, np.count_nonzero(~blank) / 3))
-    rest = np.where(lowest, np.nan, x) if crowded else x
-    n_ranges = max(int((most - 1) * (1 - lowest.mean()) + 1), 2) if crowded else most
-    cuts = quantiles(rest, weights, np.linspace(0, 1, min(n_ranges, most - crowded) + 1)[1:-1])
+    has_spike = bool(lowest.sum() >= max(FEWEST_ROWS, np.count_nonzero(~blank) / 3))
+    rest = np.where(lowest, np.nan, x) if has_spike else x
+    n_ranges = max(int((most - 1) * (1 - lowest.mean()) + 1), 2) if has_spike else most
+    cuts = quantiles(rest, weights, np.linspace(0, 1, min(n_ranges, most - has_spike) + 1)[1:-1])
     span = min(np.diff(np.unique(cuts)), default=np.ptp(values) / 4) * 4
     cuts = np.unique(np.floor(cuts) if view == "date" else rounded(cuts, span))
     # Whole numbers and days are named by their first and last; other ranges end before the next.
@@ -123,8 +128,8 @@ def ranges(x: Array, weights: Array, most: int, view: View) -> Factor:
     between = (a if a == b else f"{a} to {b}" for a, b in zip(starts, ends, strict=False))
     below, above = ("before", "later") if view == "date" else ("under", "more")
     names = [f"{below} {starts[0]}", *between, f"{starts[-1]} or {above}"]
-    codes = np.where(lowest & crowded, 0, 1 + np.searchsorted(cuts, x, side="right"))
-    first = format_value(float(f"{values[0]:.7g}"), view) if crowded else ""
+    codes = np.where(lowest & has_spike, 0, 1 + np.searchsorted(cuts, x, side="right"))
+    first = format_value(float(f"{values[0]:.7g}"), view) if has_spike else ""
     return Factor(np.where(blank, -1, codes), [first, *names])
 
 

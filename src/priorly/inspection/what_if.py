@@ -23,9 +23,9 @@ from priorly.models.probabilities import most_probable
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 
-MAX_COLUMNS = 300
-_STEPS = 500
-_DRAWS = 2_000
+MAX_COLUMNS = 300  # Each column's candidates are scored on all columns, so time grows as a square.
+_STEPS = 500  # A number's range is tried in round steps: from a fifth of this many to twice it.
+_DRAWS = 2_000  # About so many simulated rows give the range that holds 99% of a number's values.
 
 
 class Change(NamedTuple):
@@ -100,7 +100,7 @@ class _Candidates:
         present = np.flatnonzero(model.class_counts)
         classes = np.tile(present, _DRAWS // len(present) + 20)
         for term in model.terms:
-            with suppress(InputError):  # Those that cannot be drawn from have cuts, or are counts.
+            with suppress(InputError):  # A term that cannot draw gives cuts below, or is a bag.
                 for name, x in term.draw(classes, np.random.default_rng(0)).items():
                     if not isinstance(x, Factor):
                         known.numbers[name] = np.quantile(x * 1.0, [0.005, 0.995], method="nearest")

@@ -11,7 +11,6 @@ from priorly.models import settings
 from priorly.models.limits import without_identifiers
 from priorly.models.model import Model, ModelSpec
 from priorly.statistics.base import Statistic
-from priorly.statistics.contingency_table import ContingencyTable
 from priorly.terms.base import ClassicalTerm, Smoothing, Term
 from priorly.terms.discriminant import ClassCovariance, SharedCovariance
 from priorly.terms.joint import Joint
@@ -26,7 +25,7 @@ class Classical(ModelSpec):
 
     kinds: ClassVar[dict[str, type[ClassicalTerm[Any]]]] = KINDS
     defaults: ClassVar[dict[str, Any]]
-    """The parameters of its own that the estimator takes."""
+    """The estimator's smoothing parameters, with their defaults."""
 
     smoothing: Smoothing = field(default_factory=Smoothing)
 
@@ -60,7 +59,7 @@ class Classical(ModelSpec):
 
     def terms(self, model: Model) -> tuple[Term, ...]:
         smoothing, schema = self.smoothing, model.schema
-        if model.n_rows < FEWEST_ROWS:  # As in a fresh fit, if the others were forgotten.
+        if model.n_rows < FEWEST_ROWS:  # A fresh fit to so few rows would find no serial numbers.
             schema = replace(schema, sketches={})
         if smoothing.level_priors:
             given = smoothing.level_priors.items()
@@ -85,17 +84,13 @@ class Classical(ModelSpec):
         return replace(result, schema=schema)
 
     def for_saving(self, model: Model) -> Model:
-        """Drop the levels of a column of strings that names the rows; it then stays out for good.
+        """Drop the levels of identifiers that are strings; those columns then stay out for good.
 
-        Numbers, dates and a joint table's sentences stay: they often start to repeat once more
-        rows are added, and a merge would then differ from a fresh fit.
+        Numbers and dates stay: they often start to repeat once more rows are added, and a merge
+        would then differ from a fresh fit.
         """
         model = model.measured()
-        strings = {name for name, format in model.schema.formats.items() if format.type == "label"}
-        if isinstance(joint := model.statistics.get("categorical"), ContingencyTable):
-            for name, counts in zip(joint.columns, joint.margins.counts, strict=True):
-                if sum(key.count(" ") for key in counts.keys) >= 3 * len(counts.keys):
-                    strings.discard(name)
+        strings = self._string_columns(model)
         named = [name for name in model.identifiers if name in strings]
         if not named:
             return model
@@ -104,6 +99,9 @@ class Classical(ModelSpec):
         return replace(
             model, schema=schema, statistics=without_identifiers(model.statistics, schema)
         )
+
+    def _string_columns(self, model: Model) -> set[str]:
+        return {name for name, format in model.schema.formats.items() if format.type == "label"}
 
 
 @record("naive_spec")
@@ -124,6 +122,15 @@ class JointTable(Classical):
     default_kind = "categorical"
     kinds: ClassVar = {"categorical": Joint}
     defaults: ClassVar = {"alpha": 0.0}
+
+    def _string_columns(self, model: Model) -> set[str]:
+        """Spare columns of sentences, with four words or more on average, as they may repeat."""
+        return super()._string_columns(model) - {
+            name
+            for statistic in model.statistics.values()
+            for name, counts in statistic.level_counts().items()
+            if sum(key.count(" ") for key in counts.keys) >= 3 * len(counts.keys)
+        }
 
 
 @record("lda_spec")
@@ -147,6 +154,7 @@ class Qda(Classical):
 
 
 def _checked(name: str, value: Any) -> Any:
+    """Check one smoothing parameter, and return it as `Smoothing` stores it."""
     unset = (("m", None), ("level_priors", None), ("shrinkage", "auto"))
     if isinstance(value, str | None) and (name, value) in unset:
         return None

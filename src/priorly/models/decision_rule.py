@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from priorly.models.model import Model
 
 TOLERANCE = 1e-9
+"""The relative error that is forgiven when a probability or a cost is compared with a bound."""
 UNSURE = -1
 """The position that `Rule.apply` gives to a row for which no class is chosen."""
 
@@ -78,7 +79,7 @@ class Rule:
 
         Parameters
         ----------
-        model : "Model"
+        model : Model
             The fitted model, whose classes the arguments name.
         threshold, costs, min_confidence, top : optional
             As for an estimator's `decide`.

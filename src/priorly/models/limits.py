@@ -1,24 +1,25 @@
-"""What keeps a model's size from growing with its rows."""
+"""The limits that keep a model's size from growing with its rows, and the warnings about them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from priorly.data.schema import BLANK, IDENTIFIER, Schema
 from priorly.statistics.base import Names, Statistic
-from priorly.statistics.contingency_table import ContingencyTable
-from priorly.statistics.counts import ColumnCounts, LevelCounts
+from priorly.statistics.counts import LevelCounts
 from priorly.utils.errors import InputError
 
 MAX_LEVELS = 250_000
-"""In a column whose kind was not declared. One with more is taken to name customers or things."""
+"""A column with more levels is taken for an identifier, unless its kind was declared.
+
+This and the next limit are judgements of how much memory a model may take unasked.
+"""
 MAX_COMBINATIONS = 1_000_000
-"""In a joint table that is read in batches."""
-_MOST_NAMED = 20
+"""The most distinct rows in a joint table that is read in batches."""
+_MOST_NAMED = 20  # A warning lists this many columns, and counts the rest.
 
 Statistics = Mapping[str, Statistic]
 
 
-def crowded(statistics: Statistics, schema: Schema) -> Names:
+def high_cardinality(statistics: Statistics, schema: Schema) -> Names:
     """Return the inferred categories that have too many levels."""
     return tuple(
         name
@@ -31,33 +32,25 @@ def crowded(statistics: Statistics, schema: Schema) -> Names:
 
 def without_identifiers(statistics: Statistics, schema: Schema) -> dict[str, Statistic]:
     """Return the statistics less the levels of the columns that are left out for good."""
-    left = dict(statistics)
-    for key, statistic in statistics.items():
-        if not isinstance(statistic, ColumnCounts | ContingencyTable):
-            continue
-        kept = tuple(name for name in statistic.columns if schema.kind_of.get(name) != IDENTIFIER)
-        if not kept:
-            del left[key]
-        elif kept != statistic.columns:
-            left[key] = _only(statistic, kept)
-    return left
+    left = {
+        key: statistic.keeping_levels(lambda name: schema.kind_of.get(name) != IDENTIFIER)
+        for key, statistic in statistics.items()
+    }
+    return {key: statistic for key, statistic in left.items() if statistic is not None}
 
 
 def check_combinations(statistics: Statistics) -> None:
     """Refuse a joint table that is becoming a copy of a file which may not fit in memory."""
-    if any(
-        isinstance(statistic, ContingencyTable) and len(statistic.cells) > MAX_COMBINATIONS
-        for statistic in statistics.values()
-    ):
+    if any(statistic.n_combinations > MAX_COMBINATIONS for statistic in statistics.values()):
         raise InputError(
             f"The joint table has passed {MAX_COMBINATIONS:,} different rows, the limit for data "
             "that is read in batches. Ignore or group some columns, or choose another model."
         )
 
 
-def notes(statistics: Statistics, crowded: Names) -> Iterator[str]:
+def notes(statistics: Statistics, too_many_levels: Names) -> Iterator[str]:
     """Say what the limits have left out."""
-    for name in crowded:
+    for name in too_many_levels:
         yield (
             f"Column {name!r} has more than {MAX_LEVELS:,} levels, so it is left out as an "
             "identifier. To keep it, declare it 'categorical' and fit again."
@@ -85,18 +78,4 @@ def left_out_notes(kinds: Mapping[str, str]) -> Iterator[str]:
 
 def _counts(statistics: Statistics) -> Iterator[tuple[str, LevelCounts]]:
     for statistic in statistics.values():
-        tallies = statistic.margins if isinstance(statistic, ContingencyTable) else statistic
-        if isinstance(tallies, ColumnCounts):
-            yield from zip(tallies.columns, tallies.counts, strict=True)
-
-
-def _only(statistic: ColumnCounts | ContingencyTable, columns: Names) -> Statistic:
-    if isinstance(statistic, ColumnCounts):
-        return statistic.only(columns)
-    cells = statistic.cells[:, [statistic.columns.index(name) for name in columns]]
-    repeating = ContingencyTable(statistic.margins.only(columns), cells, statistic.table)
-    margins = tuple(LevelCounts((), counts.table[:0]) for counts in repeating.margins.counts)
-    nothing = ContingencyTable(
-        replace(repeating.margins, counts=margins), cells[:0], statistic.table[:0]
-    )
-    return repeating.plus(nothing)  # Adding gathers the cells that have become equal.
+        yield from statistic.level_counts().items()

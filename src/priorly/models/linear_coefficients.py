@@ -39,8 +39,8 @@ def axes(model: Model) -> Array:
     term = _gaussian(model)
     whitening = term.normals[0].whitening
     means = term.line[0] @ whitening
-    spread = np.sqrt(model.class_prior)[:, None] * (means - model.class_prior @ means)
-    directions = np.linalg.svd(spread, full_matrices=False)[2][: len(means) - 1]
+    between = np.sqrt(model.class_prior)[:, None] * (means - model.class_prior @ means)
+    directions = np.linalg.svd(between, full_matrices=False)[2][: len(means) - 1]
     found = whitening @ directions.T
     if found.size:  # An axis has no sign of its own: make its largest loading positive.
         found *= np.sign(np.take_along_axis(found, np.abs(found).argmax(axis=0)[None], axis=0))

@@ -1,4 +1,8 @@
-"""A fitted model, and the spec that makes one. Neither ever changes: updates return new ones."""
+"""A fitted model, and the specification that makes one. An update returns a new model.
+
+The two share a file because each needs the other at run time: a specification builds models, and
+loading a model checks the type of its `spec`.
+"""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -46,7 +50,7 @@ class ModelSpec(ABC):
     """Which statistics a model keeps, and how its terms are derived from them."""
 
     name: ClassVar[str]
-    """As given to `--model`."""
+    """The name that `--model` takes."""
     title: ClassVar[str]
     """The name of the estimator."""
     default_kind: ClassVar[str] = BLANK
@@ -125,7 +129,8 @@ class ModelSpec(ABC):
     def forget(self, model: "Model", data: BatchSource) -> "Model":
         """Take rows out of a model."""
         left = model.plus(self.of_data(data, model.schema), -1)
-        # Measuring drops the sample, which may hold these rows. Figures from mostly other rows go.
+        # The sample for importance may hold the forgotten rows, so it is measured and dropped.
+        # With less than half of the weight left, the old importances describe other rows.
         share = left.class_counts.sum() / max(model.class_counts.sum(), 1e-300)
         known = model.importance.measured(left) if share >= 0.5 else Importance()
         return replace(left, importance=replace(known, weight=float(share * known.weight)))
@@ -149,7 +154,7 @@ class ModelSpec(ABC):
         return model.measured()
 
 
-@record("model")
+@record("model", high_cardinality="crowded")
 class Model:
     """score(class | row) = log prior(class) + the sum of the terms' evidence."""
 
@@ -163,10 +168,10 @@ class Model:
     """The decision rule that is saved with the model, if any."""
     training_rows: PrioritySample | None = field(default=None, metadata={"saved": False})
     """Every training row, if the spec keeps them to refit on. They are never saved or pickled."""
-    crowded: Names = ()
+    high_cardinality: Names = ()
     """The columns that are left out for having more than `limits.MAX_LEVELS` levels."""
     lightest: float = 1.0
-    """No row that was learned has less weight. It is a power of two, and at most 1."""
+    """A lower bound on the training rows' weights: a power of two, and at most 1."""
     importance: Importance = field(default_factory=Importance)
     """What is known of each column's importance on the training rows."""
 
@@ -178,7 +183,7 @@ class Model:
         return state | {"training_rows": None, "importance": self._measured_importance}
 
     def measured(self) -> "Model":
-        """Return the model with figures for its columns' importance, in place of a sample."""
+        """Return the model with its columns' importance measured, and the sample for it dropped."""
         return replace(self, importance=self._measured_importance)
 
     @cached_property
@@ -245,7 +250,7 @@ class Model:
                 "there are no rows. Each class needs at least one."
             )
         _ = self.class_prior, self.terms
-        # A class for each row and nothing to tell them by is what text that is no table looks like.
+        # A file of prose reads as a table with a class for each row and no usable column.
         n_single, n_classes = np.count_nonzero(self.class_counts == 1), len(self.classes)
         is_list = n_single == n_classes > 2 or n_single > max(self.n_rows / 2, 20)
         if is_list and all(kind in UNUSED for kind in self.kinds.values()):
@@ -258,9 +263,9 @@ class Model:
 
     def with_warnings(self) -> "Model":
         """Return the model, with a warning for each limit met and for columns newly left out."""
-        for note in limits.notes(self.statistics, self.crowded):
+        for note in limits.notes(self.statistics, self.high_cardinality):
             warnings.warn(note, DataWarning, stacklevel=4)
-        if not (unused := self.left_out.keys() - {*self.schema.announced, *self.crowded}):
+        if not (unused := self.left_out.keys() - {*self.schema.announced, *self.high_cardinality}):
             return self
         kinds = {name: kind for name, kind in self.left_out.items() if name in unused}
         for note in limits.left_out_notes(kinds):
@@ -273,13 +278,18 @@ class Model:
 
     def within_limits(self) -> "Model":
         """Leave out for good each column of too many levels, unless its kind was declared."""
-        names = limits.crowded(self.statistics, self.schema)
+        names = limits.high_cardinality(self.statistics, self.schema)
         if not names:
             return self
         kinds = self.schema.kind_of | dict.fromkeys(names, IDENTIFIER)
         schema = replace(self.schema, kinds=tuple(kinds.values()))
         statistics = limits.without_identifiers(self.statistics, schema)
-        return replace(self, schema=schema, statistics=statistics, crowded=self.crowded + names)
+        return replace(
+            self,
+            schema=schema,
+            statistics=statistics,
+            high_cardinality=self.high_cardinality + names,
+        )
 
     def for_classes(self, classes: Classes, index: Array | None = None) -> "Model":
         """Return the model with more classes, which have no rows, or with those at `index`."""
@@ -322,8 +332,13 @@ class Model:
             )
         n_rows = max(self.n_rows + sign * other.n_rows, 0)
         result = Model(self.spec, schema, classes, counts, statistics, n_rows, self.rule)
-        crowded, lightest = union(self.crowded, other.crowded), min(self.lightest, other.lightest)
-        result = replace(result, crowded=crowded, lightest=lightest).within_limits()
+        high_cardinality, lightest = (
+            union(self.high_cardinality, other.high_cardinality),
+            min(self.lightest, other.lightest),
+        )
+        result = replace(
+            result, high_cardinality=high_cardinality, lightest=lightest
+        ).within_limits()
         if sign > 0:
             result = replace(
                 result, importance=self.importance.plus(other.importance, result.schema)
@@ -386,7 +401,11 @@ class Model:
 
 
 def _may_hide_rows(before: Array, left: Array, lightest: float) -> bool:
-    """Say whether a row could be taken for rounding, in a class left too small to bear that."""
+    """Say whether subtraction has left a class's weight too uncertain to use.
+
+    That is so if the rounding error could be as large as a whole row, and is also more than
+    PRECISION of the weight that is left.
+    """
     exact = are_exact(before, left) & (lightest == 1)
     return bool((~exact & (ROUNDING * before > np.maximum(lightest, PRECISION * left))).any())
 

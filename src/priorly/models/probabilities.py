@@ -47,7 +47,7 @@ def softmax(scores: Array, log_prior: Array, logs: bool = False) -> Array:
 
 
 def prior_scores(log_prior: Array, n_rows: int) -> Array:
-    """Return the scores of rows about which nothing is known yet."""
+    """Return the log prior once for each row, for the terms to add their evidence to."""
     if n_rows < 1 << 12:
         return log_prior[None].repeat(n_rows, axis=0)
     scores = np.empty((n_rows, len(log_prior)))

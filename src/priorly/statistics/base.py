@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
@@ -11,15 +11,19 @@ from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 from priorly.utils.threads import in_parallel, spans
 
+if TYPE_CHECKING:
+    from priorly.statistics.counts import LevelCounts
+
 Names = tuple[str, ...]
 R = TypeVar("R")
 S = TypeVar("S", bound="Statistic")
 
 PRECISION = 1e-9
-"""Subtraction is this exact, relatively, or it is refused."""
+"""The largest relative error that a subtraction may leave. One that would leave more is refused."""
 ROUNDING = 1e-10
-"""The share of a sum by which it may differ from itself, added up in another order."""
-_LEAST_SHARE = 1e-6  # A smaller remainder has fewer digits than PRECISION needs.
+"""The relative difference that is allowed between two sums of the same numbers in any order."""
+_LEAST_SHARE = 1e-6
+"""A float has about 16 digits, so a smaller share of a total keeps too few to meet PRECISION."""
 
 
 class Statistic(ABC):
@@ -42,6 +46,19 @@ class Statistic(ABC):
         """
         return self
 
+    def level_counts(self) -> dict[str, "LevelCounts"]:
+        """Return the counts of each column that it counts by level or by word."""
+        return {}
+
+    def keeping_levels(self, keep: Callable[[str], bool]) -> Self | None:
+        """Drop the levels of each column for which `keep` is false. None means nothing is left."""
+        return self
+
+    @property
+    def n_combinations(self) -> int:
+        """The number of combinations of levels that it stores, which can grow with the rows."""
+        return 0
+
 
 def never_learned_error(what: str) -> InputError:
     """Return the error for subtracting rows that are not there."""
@@ -60,9 +77,10 @@ def precision_error(what: str) -> InputError:
 
 
 def add_totals(mine: Array, theirs: Array, sign: int, what: str, prior: float = 0.0) -> Array:
-    """Add or subtract totals that cannot be negative. Refuse a difference with too few digits.
+    """Add or subtract totals that cannot be negative. `what` names them in an error.
 
-    Digits that are lost matter only beside the `prior`, which is about what smoothing adds later.
+    A difference is refused if it is negative, or if cancellation has left it too few digits. Its
+    size is judged after adding `prior`, the pseudo-count that smoothing will roughly add to it.
     """
     if sign > 0:
         return mine + theirs
@@ -76,7 +94,7 @@ def add_totals(mine: Array, theirs: Array, sign: int, what: str, prior: float = 
 
 
 def remainder(whole: Array, part: Array) -> Array:
-    """Subtract totals. What only rounding left becomes zero."""
+    """Subtract totals, and return zero where the difference is only rounding error."""
     left = whole - part
     left[~are_exact(whole, part) & (np.abs(left) <= ROUNDING * whole)] = 0
     return left
@@ -109,7 +127,13 @@ def positions(wanted: Sequence[object], held: Sequence[object]) -> Array:
 
 
 def in_lanes(job: Callable[[list[slice]], R], n_rows: int, width: int, state: int) -> list[R]:
-    """Share cache-sized runs of rows among a few jobs that each keep `state` running totals."""
+    """Divide the rows among parallel calls of `job`, and return their results in row order.
+
+    Each call, or lane, gets consecutive slices that fit in the processor's cache, and accumulates
+    them into `state` numbers of its own. A lane is added only for every 8 cells of input per number
+    of state, so that adding up the lanes' results costs little. There are at most 8, whatever the
+    number of cores, so the order of summation is the same on every machine.
+    """
     runs = spans(n_rows, width, 1 << 18)
     count = min(8, len(runs), 1 + n_rows * width // (8 * state + 1))
     lanes = [runs[len(runs) * i // count : len(runs) * (i + 1) // count] for i in range(count)]

@@ -1,4 +1,4 @@
-"""Centred products of every pair of columns, over the rows that have both."""
+"""Co-moments: sums of centred products of each pair of columns, over the rows that have both."""
 
 from typing import Self
 
@@ -21,7 +21,7 @@ from priorly.utils.kernels import kernel
 from priorly.utils.records import Array, record
 
 MAX_PRODUCTS = 200_000_000
-"""Columns squared, times the classes where each needs its own matrix."""
+"""The limit on the entries of all the covariance matrices together. So many take 1.6 GB."""
 
 
 @record("comoments")
@@ -121,9 +121,13 @@ class CoMoments(Statistic):
         return type(self)(self.moments.for_columns(columns), self.pooled, *arrays)
 
     def _about(self, centre: Moments, blanks: bool) -> list[Array]:
-        """Return the products, and with blanks the pairs' counts and sums, about other means."""
+        """Return the products, and with blanks the pairs' counts and sums, about other means.
+
+        Moving the means by g adds n g_i g_j to product (i, j). With blanks, a pair's rows are not
+        centred on the columns' means, so their sums s add g_i s_j + g_j s_i as well.
+        """
         # A class that is being emptied has no new mean: then all that it added must cancel anyway.
-        gap = centre.gap_to(self.moments)
+        gap = centre.mean_difference(self.moments)
         if not blanks:
             weighted = gap * self.moments.count
             moved = (weighted.T @ gap)[None] if self.pooled else weighted[..., None] * gap[:, None]
@@ -143,6 +147,7 @@ def _check_size(matrices: int, d: int) -> None:
 
 
 def _add_products(x: Array, labels: Labels, moments: Moments, sums: Array) -> None:
+    """Add to `sums[0]` the products and, if it has room, the pairs' counts and sums after them."""
     groups = sums.shape[1]
     order = np.arange(len(x))
     ends = [len(x)]

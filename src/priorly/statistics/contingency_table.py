@@ -1,5 +1,6 @@
-"""Class counts by combination of levels, for the combinations that were seen."""
+"""A sparse contingency table: class counts for each combination of levels that was seen."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
@@ -9,7 +10,7 @@ from priorly.data.factor import number_distinct
 from priorly.data.labels import Labels
 from priorly.data.rows import Codes
 from priorly.statistics.base import Names, Statistic, add_totals, check_shapes, take_or_zero
-from priorly.statistics.counts import ColumnCounts, check_size, class_counts
+from priorly.statistics.counts import ColumnCounts, LevelCounts, check_size, class_counts
 from priorly.utils.errors import InputError
 from priorly.utils.hashing import row_keys
 from priorly.utils.records import Array, record
@@ -42,7 +43,9 @@ class ContingencyTable(Statistic):
         ids, first = number_distinct(row_keys(codes.matrix))
         check_size(" x ".join(columns[:3]), len(first), len(labels.classes))
         (table,) = class_counts(ids[:, None], [len(first)], labels)
-        return cls._tidy(margins, recoded(Codes(codes.matrix[first], codes.levels), margins), table)
+        return cls._sorted(
+            margins, recoded(Codes(codes.matrix[first], codes.levels), margins), table
+        )
 
     def plus(self, other: Self, sign: int = 1) -> Self:
         other = other.spelt_as(self) if sign < 0 else other
@@ -59,7 +62,7 @@ class ContingencyTable(Statistic):
         if sign > 0:
             return result
         left, kept = self.margins.plus(other.margins, sign), table.any(axis=1)
-        return self._tidy(left, result._in(left)[kept], table[kept])
+        return self._sorted(left, result._in(left)[kept], table[kept])
 
     def spelt_as(self, other: Self, keep_apart: bool = False) -> Self:
         """Cells that become equal are left for `plus` to add up."""
@@ -70,8 +73,27 @@ class ContingencyTable(Statistic):
         margins = self.margins.for_classes(index)
         return replace(self, margins=margins, table=take_or_zero(self.table, index, axis=1))
 
+    def level_counts(self) -> dict[str, LevelCounts]:
+        return self.margins.level_counts()
+
+    def keeping_levels(self, keep: Callable[[str], bool]) -> Self | None:
+        margins = self.margins.keeping_levels(keep)
+        if margins is None:
+            return None
+        if margins is self.margins:
+            return self
+        cells = self.cells[:, [self.columns.index(name) for name in margins.columns]]
+        no_counts = tuple(LevelCounts((), counts.table[:0]) for counts in margins.counts)
+        empty = type(self)(replace(margins, counts=no_counts), cells[:0], self.table[:0])
+        # Adding an empty table sums the cells that have become equal.
+        return type(self)(margins, cells, self.table).plus(empty)
+
+    @property
+    def n_combinations(self) -> int:
+        return len(self.cells)
+
     @classmethod
-    def _tidy(cls, margins: ColumnCounts, cells: Array, table: Array) -> Self:
+    def _sorted(cls, margins: ColumnCounts, cells: Array, table: Array) -> Self:
         """Order the cells by content, so that they say nothing about the order of the rows."""
         order = np.argsort(row_keys(cells))
         return cls(margins, cells.take(order, axis=0), table.take(order, axis=0))

@@ -28,7 +28,7 @@ from priorly.values.level_matching import LevelMatcher
 from priorly.values.spellings import normalise
 
 MAX_COUNTS = 200_000_000
-"""Levels times classes, in one column."""
+"""The limit on one column's levels times the classes. So many counts take 1.6 GB."""
 
 
 @record("level_counts", max_keys="most", max_error="lost")
@@ -42,13 +42,14 @@ class LevelCounts:
     max_keys: int = 0
     """The most keys that are kept, or 0 for all of them."""
     max_error: float = 0.0
-    """No key's weight is short by more than this, for having been dropped."""
+    """The most by which any key's weight is too low, because `bounded` dropped it at some time."""
 
     def __post_init__(self) -> None:
         check_shapes((len(self.keys), self.table.shape[-1]), self.table)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}  # No indexes.
+        """Leave the cached indexes out of a pickle."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def of(cls, keys: Sequence[str], table: Array, loose: bool = False) -> Self:
@@ -78,9 +79,8 @@ class LevelCounts:
         np.add.at(theirs, at, other.table)
         max_keys = min(self.max_keys or other.max_keys, other.max_keys or self.max_keys)
         if sign > 0:
-            return type(self)(
-                keys, mine + theirs, loose, 0, self.max_error + other.max_error
-            ).bounded(max_keys)
+            max_error = self.max_error + other.max_error
+            return type(self)(keys, mine + theirs, loose, 0, max_error).bounded(max_keys)
         if other.max_error:  # The words that it dropped would stay behind.
             raise InputError(
                 f"Cannot forget these rows at once: column {column!r} has more than "
@@ -91,9 +91,8 @@ class LevelCounts:
             excused = np.maximum(theirs - mine, 0).sum(axis=1) <= self.max_error * (1 + PRECISION)
             theirs[excused] = np.minimum(theirs, mine)[excused]
         table = add_totals(mine, theirs, sign, f"column {column!r}", prior=1)
-        return type(self)(keys, table, loose, max_keys, self.max_error)._where(
-            table.sum(axis=1) > 0
-        )
+        left = type(self)(keys, table, loose, max_keys, self.max_error)
+        return left._where(table.sum(axis=1) > 0)
 
     def spelt_as(self, other: Self, keep_apart: bool) -> Self:
         """Rename the keys as `Statistic.spelt_as` says. Words have only one spelling."""
@@ -108,14 +107,16 @@ class LevelCounts:
         return replace(self, keys=tuple(positions), table=table)
 
     def bounded(self, max_keys: int) -> Self:
-        """Keep at most so many keys, now and in any sum: the heaviest, less ties at the cut."""
+        """Keep only the `max_keys` heaviest keys, here and in every later sum.
+
+        Keys that tie at the cut are all dropped, so the result does not depend on their order.
+        """
         if not max_keys or len(self.keys) <= max_keys:
             return replace(self, max_keys=max_keys)
         weights = self.table.sum(axis=1)
         cut = float(np.partition(weights, -max_keys - 1)[-max_keys - 1])
-        return replace(self, max_keys=max_keys, max_error=self.max_error + cut)._where(
-            weights > cut
-        )
+        capped = replace(self, max_keys=max_keys, max_error=self.max_error + cut)
+        return capped._where(weights > cut)
 
     def _where(self, kept: Array) -> Self:
         return replace(self, keys=tuple(compress(self.keys, kept.tolist())), table=self.table[kept])
@@ -164,7 +165,7 @@ class ColumnCounts(Statistic):
         return cls(columns, tuple(LevelCounts.of(levels, table, loose) for levels, table in pairs))
 
     def plus(self, other: Self, sign: int = 1) -> Self:
-        mine = dict(zip(self.columns, self.counts, strict=True))
+        mine = self.level_counts()
         other = other.spelt_as(self) if sign < 0 else other
         for column, counts in zip(other.columns, other.counts, strict=True):
             held = mine.get(column) or LevelCounts((), counts.table[:0])
@@ -174,15 +175,24 @@ class ColumnCounts(Statistic):
         )
 
     def spelt_as(self, other: Self, keep_apart: bool = False) -> Self:
-        held = dict(zip(other.columns, other.counts, strict=True))
+        held = other.level_counts()
         pairs = zip(self.columns, self.counts, strict=True)
         counts = (c.spelt_as(held.get(column, c), keep_apart) for column, c in pairs)
         return replace(self, counts=tuple(counts))
 
     def only(self, columns: Names) -> Self:
         """Return the counts of some of the columns."""
-        held = dict(zip(self.columns, self.counts, strict=True))
+        held = self.level_counts()
         return type(self)(columns, tuple(held[column] for column in columns))
+
+    def level_counts(self) -> dict[str, LevelCounts]:
+        return dict(zip(self.columns, self.counts, strict=True))
+
+    def keeping_levels(self, keep: Callable[[str], bool]) -> Self | None:
+        kept = tuple(filter(keep, self.columns))
+        if not kept:
+            return None
+        return self if kept == self.columns else self.only(kept)
 
     def for_classes(self, index: Array) -> Self:
         counts = (replace(c, table=take_or_zero(c.table, index, axis=1)) for c in self.counts)

@@ -13,15 +13,15 @@ from priorly.statistics.moments import LARGEST, refuse_too_large
 from priorly.utils.records import Array, record
 from priorly.utils.threads import in_parallel
 
-MAX_BINS = 4096
+MAX_BINS = 4096  # A judgement: far finer than a usual bandwidth, yet small in a model file.
 
 
 @record("histogram")
 class Histogram:
-    """`table[node, class]` is the weight in the cell from `edges[node]`, `width` wide.
+    """`table[i, class]` is the weight in the bin that starts at `edges[i]` and is `width` wide.
 
     While a column has at most `MAX_BINS` distinct values the width is zero, and the edges are
-    those values. Past that it is the smallest power of two that leaves so few cells occupied. It
+    those values. Past that it is the smallest power of two that leaves so few bins occupied. It
     depends only on the set of values, so batches give the bins of one fit. Forgetting keeps it.
     """
 
@@ -43,7 +43,7 @@ class Histogram:
         return cls(edges, width, class_counts(codes[:, None], [len(edges)], labels)[0])
 
     def plus(self, other: Self, sign: int, column: str) -> Self:
-        """Add or subtract another histogram, on cells wide enough for both."""
+        """Add or subtract another histogram, on bins wide enough for both."""
         both = np.union1d(self.edges, other.edges)
         width = _width(both, max(self.width, other.width))
         edges = np.unique(_snapped(both, width))
@@ -101,7 +101,7 @@ def _snapped(values: Array, width: float) -> Array:
 
 
 def _width(ordered: Array, least: float) -> float:
-    """Return the narrowest width, from `least` up, that leaves few enough cells occupied."""
+    """Return the narrowest width, from `least` up, that leaves few enough bins occupied."""
 
     def fits(width: float) -> bool:
         return bool(np.count_nonzero(np.diff(_snapped(ordered, width))) < MAX_BINS)

@@ -42,9 +42,11 @@ class Moments(Statistic):
     count: Array
     mean: Array
     mean_rest: Array
-    """What rounding cut from the mean, which matters far from zero."""
+    """The rounding error of `mean`. It matters where the mean is large beside the deviation."""
     squares: Array
+    """The weighted sum of squared distances from the mean."""
     noise: Array
+    """A bound on the rounding error in `squares`."""
     hash_sum: Array
     hash_squares: Array
 
@@ -78,7 +80,7 @@ class Moments(Statistic):
         columns = union(self.columns, other.columns)
         a, b = self.for_columns(columns), other.for_columns(columns)
         count = add_totals(a.count, b.count, sign, "the number of values in a column")
-        gap = a.gap_to(b)
+        gap = a.mean_difference(b)
         step = gap * quotient(sign * b.count, count)
         # Step from the heavier side: the shorter step loses fewer digits.
         from_b = (sign > 0) & (b.count > a.count)
@@ -98,7 +100,7 @@ class Moments(Statistic):
         )
         return result._settled(a, sign)
 
-    def gap_to(self, other: Self) -> Array:
+    def mean_difference(self, other: Self) -> Array:
         """Return the other's means less these; zero where either has no values."""
         gap = (other.mean - self.mean) + (other.mean_rest - self.mean_rest)
         return np.where((self.count > 0) & (other.count > 0), gap, 0)
@@ -130,10 +132,14 @@ class Moments(Statistic):
         return [getattr(self, field.name) for field in fields(self)[1:]]
 
     def _settled(self, before: Self, sign: int) -> Self:
-        """Make exact what is known to be zero, and refuse what subtraction has made inexact."""
-        noise = self.noise + (_rough(4 * _EPSILON * before.squares) if sign < 0 else 0)
+        """Make exact what is known to be zero, and refuse what subtraction has made inexact.
+
+        `noise` is only an estimate, so a value must exceed it 64 times to count as real. That
+        margin is a judgement.
+        """
+        noise = self.noise + (_power_of_two_above(4 * _EPSILON * before.squares) if sign < 0 else 0)
         # Errors in the mean of the whole are magnified in the mean of a small remainder.
-        drift = np.sqrt(quotient(_EPSILON * noise, before.count)) * quotient(
+        mean_error = np.sqrt(quotient(_EPSILON * noise, before.count)) * quotient(
             before.count, self.count
         )
         hashes = np.maximum(before.hash_squares, self.hash_squares)
@@ -141,7 +147,7 @@ class Moments(Statistic):
         equal = _all_equal(self.count, self.hash_sum, self.hash_squares, hashes)
         equal &= np.abs(self.squares) <= 64 * noise + self.count * (PRECISION * self.mean) ** 2
         zero = empty | (
-            equal & (self.hash_squares <= 1e-12 * hashes) & (abs(self.mean) <= 64 * drift)
+            equal & (self.hash_squares <= 1e-12 * hashes) & (abs(self.mean) <= 64 * mean_error)
         )
         result = replace(
             self,
@@ -161,7 +167,10 @@ class Moments(Statistic):
             raise never_learned_error(f"column {self.columns[np.nonzero(impossible)[1][0]]!r}")
         deviation = np.sqrt(np.maximum(result.overall()[2], 0))
         scale = np.where(deviation > 0, deviation, np.abs(result.mean))
-        lost = np.where(equal, drift > PRECISION * scale, noise > PRECISION * self.squares) & ~zero
+        lost = (
+            np.where(equal, mean_error > PRECISION * scale, noise > PRECISION * self.squares)
+            & ~zero
+        )
         if lost.any():
             raise precision_error(f"column {self.columns[np.nonzero(lost)[1][0]]!r}")
         return result
@@ -179,29 +188,31 @@ def quotient(top: Any, bottom: Array) -> Array:
 
 
 def _all_equal(count: Array, sums: Array, squares: Array, scale: Array | None = None) -> Array:
+    """Say whether the hashes have no variance, which shows that the values are all equal."""
     spread = squares - quotient(sums * sums, count)
     return np.abs(spread) <= 1e-10 * (squares if scale is None else scale)
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
-    """Return the rounded sum and, exactly, what rounding cut from it (Knuth)."""
+    """Return the rounded sum and, exactly, its rounding error (Knuth's TwoSum)."""
     rounded = a + b
     part = rounded - a
     return rounded, (a - (rounded - part)) + (b - part)
 
 
-def _rough(bound: Array) -> Array:
+def _power_of_two_above(bound: Array) -> Array:
     """Round up to a power of two, so that a bound says little about a forgotten value."""
     return np.where(bound > 0, np.ldexp(1.0, np.frexp(bound)[1]), 0)
 
 
 def _from_sums(columns: Names, shift: Array, sums: Array, n_rows: int) -> Moments:
+    """Centre the sums that `_add_rows` took about `shift`."""
     count, first, second, hash_sum, hash_squares = sums
     with np.errstate(all="ignore"):
         offset = quotient(first, count)
         mean, rest = _two_sum(np.where(count > 0, shift, 0), offset)
         squares = np.maximum(second - first * offset, 0)
-        noise = _rough(_EPSILON * np.sqrt(n_rows) * second)
+        noise = _power_of_two_above(_EPSILON * np.sqrt(n_rows) * second)
     return Moments(columns, count, mean, rest, squares, noise, hash_sum, hash_squares)
 
 

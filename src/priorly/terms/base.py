@@ -1,4 +1,4 @@
-"""What every term can do, and the forms in which it shows its work."""
+"""What every term can do, and the forms of its contributions and estimates."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -59,16 +59,26 @@ class Contribution:
 
 @dataclass(frozen=True)
 class Estimates:
-    """What one feature says: arrays of shape (keys, classes), with a credible interval."""
+    """One feature's parameters and their credible intervals, in arrays of shape (keys, classes)."""
 
     feature: str
     measure: str
-    """What is estimated for each key, such as "probability"."""
+    """What is estimated for each key, such as "probability", "share" or "rate"."""
     keys: Sequence[str]
     count: Array
     estimate: Array
     low: Array
     high: Array
+
+    @property
+    def is_of_levels(self) -> bool:
+        """Whether the keys are the feature's levels or words, each with its probability."""
+        return self.measure == "probability"
+
+    @property
+    def is_mean_and_sd(self) -> bool:
+        """Whether the two keys are a numeric feature's mean and standard deviation."""
+        return self.measure == "gaussian"
 
 
 class Term(ABC):
@@ -104,7 +114,7 @@ class Term(ABC):
         """Write the evidence as expressions."""
 
     def estimates(self, credibility: float) -> Iterator[Estimates]:
-        """Tabulate the parameters. A `credibility` of zero asks for no intervals, so no SciPy."""
+        """Tabulate the parameters. With `credibility` zero, skip the intervals and SciPy."""
         yield from ()
 
     def column_estimates(self) -> Iterator[Estimates]:
@@ -137,11 +147,15 @@ class Smoothing:
     """The classical models' settings. They act when a term is derived, never on the statistics."""
 
     alpha: float = 1.0
+    """The pseudo-count of each level (Laplace smoothing)."""
     m: float | None = None
+    """In place of `alpha`, the total pseudo-count of a column's levels (the m-estimate)."""
     level_priors: dict[str, dict[str, float]] | None = None
+    """For some columns, each level's share of that total."""
     variance_prior: float = 1.0
+    """The number of pseudo-rows of typical variance that each class gets."""
     shrinkage: float | None = None
-    """None chooses it from the data."""
+    """How far correlations move toward zero, from 0 to 1. None chooses it from the data."""
 
     def pseudo_count(self, n_levels: int) -> float:
         """Return what is added to the count of each of so many equally likely levels."""
@@ -181,11 +195,12 @@ class ClassicalTerm(Term, Generic[S]):
         return mask
 
     def _like_identifiers(self) -> list[str]:
+        """Return the columns whose statistics look like those of an identifier."""
         return []
 
 
 def beta_interval(a: Array, b: Array, credibility: float) -> tuple[Array, Array]:
-    """Return the central interval of Beta(a, b)."""
+    """Return the central interval of Beta(a, b) or, if `credibility` is zero, its mean twice."""
     if not credibility:
         return (quotient(a, a + b),) * 2
     from scipy.special import betaincinv

@@ -19,20 +19,20 @@ class Bernoulli(LinearCountTerm):
     binary = True
 
     def log_tables(self) -> tuple[Array, Array]:
-        yes, no = self._chances()
+        yes, no = self._probabilities()
         seen = self.statistic.count.T.any(axis=1, keepdims=True)
         return np.where(seen, logarithm(yes.T), 0), np.where(seen, logarithm(no.T), 0)
 
     def estimates(self, credibility: float) -> Iterator[Estimates]:
-        counts, posterior, chances = self._counts(), self._posterior(), self._chances()
+        counts, posterior, p = self._counts(), self._posterior(), self._probabilities()
         for j, name in enumerate(self.columns):
             interval = beta_interval(posterior[..., j], posterior[::-1, :, j], credibility)
             levels = ("true", "false")
-            yield Estimates(name, "probability", levels, counts[..., j], chances[..., j], *interval)
+            yield Estimates(name, "probability", levels, counts[..., j], p[..., j], *interval)
 
     def draw(self, classes: Array, random: np.random.Generator) -> dict[str, Factor | Array]:
-        chances = self._chances()[0][classes]
-        return dict(zip(self.columns, (random.random(chances.shape) < chances).T, strict=True))
+        p = self._probabilities()[0][classes]
+        return dict(zip(self.columns, (random.random(p.shape) < p).T, strict=True))
 
     def posterior_draw(self, random: np.random.Generator) -> Term:
         yes, no = random.gamma(self._posterior())
@@ -45,7 +45,7 @@ class Bernoulli(LinearCountTerm):
     def _posterior(self) -> Array:
         return self._counts() + (self.smoothing.pseudo_count(2) or 1.0)
 
-    def _chances(self) -> Array:
+    def _probabilities(self) -> Array:
         counts = self._counts() + self.smoothing.pseudo_count(2)
         counts = np.where(counts.any(axis=0), counts, counts.sum(axis=1, keepdims=True))
         return quotient(counts, counts.sum(axis=0))

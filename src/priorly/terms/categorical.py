@@ -55,7 +55,7 @@ class Frequencies:
 
     @cached_property
     def probability(self) -> Array:
-        """P(level | class). With nothing to go on, a class is like all of them together."""
+        """P(level | class). A class with no counts and no smoothing gets the overall shares."""
         sizes = self.totals + self.pseudo_total
         overall = self.counts.table.sum(axis=1, keepdims=True) / (self.totals.sum() or 1)
         shares = (self.counts.table + self.pseudo) / np.where(sizes > 0, sizes, 1)
@@ -79,7 +79,7 @@ class Frequencies:
         )
 
     def posterior(self) -> Array:
-        """Return Dirichlet parameters; under maximum likelihood the prior is uniform."""
+        """Return the Dirichlet posterior's parameters. Without smoothing, its prior is uniform."""
         return self.counts.table + (self.pseudo if self.pseudo_total else 1.0)
 
     def estimates(self, column: str, credibility: float) -> Estimates:

@@ -7,7 +7,7 @@ from priorly.statistics.moments import quotient
 from priorly.utils.kernels import kernel
 from priorly.utils.records import Array
 
-_FLOOR = 1e-8
+_FLOOR = 1e-8  # The least eigenvalue, so that an inverse keeps about half of a float's digits.
 
 
 def correlations(statistic: CoMoments, used: Array, shrinkage: float | None) -> Array:
@@ -16,7 +16,7 @@ def correlations(statistic: CoMoments, used: Array, shrinkage: float | None) -> 
     With blanks each entry comes from the rows that have both columns, so a matrix may not be
     positive definite. An eigenvalue that is too small is raised to the size of the most negative
     one, which shows how far off they can be. Without `shrinkage` it is chosen by the oracle
-    approximating rule (Chen, Wiesel, Eldar and Hero, 2010).
+    approximating shrinkage rule (Chen, Wiesel, Eldar and Hero, 2010).
     """
     counts = np.broadcast_to(statistic.counts(), statistic.products.shape)
     covariance = quotient(statistic.products, counts)[:, used][:, :, used]

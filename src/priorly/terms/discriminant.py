@@ -46,19 +46,23 @@ class MultivariateNormal:
         return self.whitening @ self.whitening.T
 
     @cached_property
-    def height(self) -> float:
+    def log_peak(self) -> float:
         """The log density at the centre."""
         return float(np.log(np.diag(self.whitening) * self.scale / np.sqrt(2 * np.pi)).sum())
 
     def filled(
         self, x: Array, directions: Array | None = None
     ) -> tuple[Array, Array | float, Array | float]:
-        """Return z with blanks filled in, each row's marginal height, and `fill_blanks`'s gains."""
+        """Return z with each blank replaced by its conditional mean, and two corrections.
+
+        The first is the log peak of the marginal density of each row's known values. The second is
+        the `gains` of `fill_blanks` along the `directions`.
+        """
         z = np.empty(x.shape)
         if not standardise(x, self.centre, self.scale, self.low, self.high, z):
-            return z, self.height, 0.0
+            return z, self.log_peak, 0.0
         directions = np.empty((0, x.shape[1])) if directions is None else directions
-        heights = self.height - np.isnan(z) @ np.log(self.scale)
+        heights = self.log_peak - np.isnan(z) @ np.log(self.scale)
         half_logs, gains = np.empty(len(z)), np.empty((len(z), len(directions)))
         fill_blanks(z, self.precision, directions, half_logs, gains)
         return z, heights - half_logs, gains
@@ -75,9 +79,9 @@ class MultivariateNormal:
         """
         z, height, _ = self.filled(x)
         known = ~np.isnan(x)
-        pull, own = (z @ self.precision) * known, np.log(self.scale) * known
+        gradient, own = (z @ self.precision) * known, np.log(self.scale) * known
         rest = quotient(height - own.sum(axis=1), known.sum(axis=1))
-        return z, pull, own + known * rest[:, None] - 0.5 * z * pull
+        return z, gradient, own + known * rest[:, None] - 0.5 * z * gradient
 
 
 class Discriminant(ClassicalTerm[CoMoments]):
@@ -211,7 +215,10 @@ class SharedCovariance(Discriminant):
 
     @cached_property
     def _raw_line(self) -> tuple[Array, Array] | None:
-        """The line in the columns' own units, unless a far origin would cost it digits."""
+        """The slopes and intercepts in the columns' own units, which saves standardising the rows.
+
+        It is None if the origin is so far from the data that cancellation would cost three digits.
+        """
         (normal,), (_, slopes, intercepts) = self.normals, self.line
         raw = np.ascontiguousarray((slopes * normal.scale).T)
         return (
@@ -233,17 +240,17 @@ class SharedCovariance(Discriminant):
         return z @ slopes.T + (intercepts + gains)
 
     def _shares(self, x: Array) -> Iterator[Array]:
-        """Column j takes its slope times its distance from midway between class and centre."""
+        """Give column j slope_j * (z_j - mean_j / 2), and its share of what all classes have."""
         (normal,) = self.normals
         means, slopes, _ = self.line
         z, _, shared = normal.split(x)
         blank = np.isnan(x)
-        gaps = np.flatnonzero(blank.any(axis=1))
+        incomplete = np.flatnonzero(blank.any(axis=1))
         for mean, raw, slope in zip(means, self.means, slopes, strict=True):
             shares = slope * (z - mean / 2)
-            if len(gaps):
-                _, marginal_slope, _ = normal.split(np.where(blank[gaps], np.nan, raw))
-                shares[gaps] = marginal_slope * (z[gaps] - mean / 2)
+            if len(incomplete):
+                _, marginal_slope, _ = normal.split(np.where(blank[incomplete], np.nan, raw))
+                shares[incomplete] = marginal_slope * (z[incomplete] - mean / 2)
             yield shared + shares
 
     def _complete(self, values: tuple[Node, ...]) -> Formula:
@@ -272,5 +279,5 @@ class ClassCovariance(Discriminant):
             for j in range(len(values))
         ]
         return add_all(w * w for w in white) * -0.5 + np.array(
-            [normal.height for normal in self.normals]
+            [normal.log_peak for normal in self.normals]
         )

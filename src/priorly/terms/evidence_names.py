@@ -29,6 +29,6 @@ def parts_of(name: str) -> tuple[str, ...]:
 
 
 def columns_behind(schema: Schema, name: str) -> list[str]:
-    """Return the columns that a piece of evidence comes from."""
+    """Return the columns that a contribution comes from."""
     sources = dict.fromkeys(map(schema.source, parts_of(name)))
     return [source for source in sources if source in schema.kind_of]

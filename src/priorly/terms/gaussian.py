@@ -57,6 +57,7 @@ class Gaussian(ClassicalTerm[Moments]):
         if rows.sparse(self.columns) is None:
             rows.each(self.columns, lambda x, run: _add_densities(x, *self._curves, scores[run]))
             return
+        # Sparse rows are scored in blocks that hold about 4 million numbers of evidence.
         step = 1 + (1 << 22) * rows.n_rows // (1 + rows.sparse(self.columns).nnz * scores.shape[1])
         for start in range(0, rows.n_rows, step):
             contribution = self._sparse_contribution(

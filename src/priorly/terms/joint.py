@@ -28,7 +28,7 @@ from priorly.terms.identifier_rules import has_unique_levels
 from priorly.utils.hashing import row_keys
 from priorly.utils.records import Array
 
-_MOST_CELLS = 1e100
+_MOST_CELLS = 1e100  # The number of possible combinations is capped so that it cannot overflow.
 
 
 class Joint(ClassicalTerm[ContingencyTable]):
@@ -58,6 +58,7 @@ class Joint(ClassicalTerm[ContingencyTable]):
 
     @cached_property
     def _margins(self) -> dict[bytes, tuple[Array, Array, Array]]:
+        """The cache of `_margin`, by the pattern of known columns."""
         return {}
 
     def add_evidence(self, rows: Rows, scores: Array) -> None:
@@ -78,7 +79,7 @@ class Joint(ClassicalTerm[ContingencyTable]):
 
         yield Contribution.of_column(
             self.name,
-            Factor(np.where((cells < 0).all(axis=1), -1, ids), self._spelt(cells[first])),
+            Factor(np.where((cells < 0).all(axis=1), -1, ids), self._cell_names(cells[first])),
             self._evidence(matches, sizes, pseudo),
             unseen=~matches.any(axis=1),
             derivation=derivation,
@@ -114,7 +115,9 @@ class Joint(ClassicalTerm[ContingencyTable]):
         if not self.smoothing.alpha:
             a, size = a + 1, size + len(cells)
         interval = beta_interval(a, size - a, credibility)
-        yield Estimates(self.name, "probability", self._spelt(cells), matches, share, *interval)
+        yield Estimates(
+            self.name, "probability", self._cell_names(cells), matches, share, *interval
+        )
 
     def column_estimates(self) -> Iterator[Estimates]:
         return Categorical(self.statistic.margins, Smoothing(), self.schema).estimates(0.0)
@@ -168,6 +171,7 @@ class Joint(ClassicalTerm[ContingencyTable]):
         return margin
 
     def _pseudo_total(self, columns: Array | slice = slice(None)) -> float:
+        """Return the pseudo-rows in all the combinations of these columns' levels."""
         log_cells = min(np.log(self._sizes[columns]).sum(), np.log(_MOST_CELLS))
         return self.smoothing.alpha * float(np.rint(np.exp(log_cells)))
 
@@ -175,7 +179,7 @@ class Joint(ClassicalTerm[ContingencyTable]):
         share = quotient(matches + pseudo, sizes + self._pseudo_total())
         return logarithm(np.where(matches.any(axis=1, keepdims=True), share, 1))
 
-    def _spelt(self, cells: Array) -> list[str]:
+    def _cell_names(self, cells: Array) -> list[str]:
         levels = [(*counts.keys, "any") for counts in self.statistic.margins.counts]
         used = np.flatnonzero(self.in_use).tolist()
         return [joined(levels[j][cell[j]] for j in used) for cell in cells.tolist()]

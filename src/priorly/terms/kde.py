@@ -93,6 +93,7 @@ class KernelDensity(ClassicalTerm[Histograms]):
 
 
 def _density(histogram: Histogram) -> _Density:
+    """Estimate each class's density. A class with no values gets that of all the classes."""
     nodes = histogram.edges + histogram.width / 2
     weights = np.where(
         histogram.table.any(axis=0), histogram.table, histogram.table.sum(axis=1, keepdims=True)

@@ -10,7 +10,8 @@ import numpy as np
 from priorly.data.labels import Labels
 from priorly.data.rows import Names, Rows
 from priorly.formula.nodes import Apply, Evidence, Formula, Number, clipped, or_zero
-from priorly.statistics.sums import CountBlock, CountColumns, Sums
+from priorly.statistics.count_columns import CountBlock, CountColumns
+from priorly.statistics.sums import Sums
 from priorly.terms.base import ClassicalTerm, Contribution
 from priorly.terms.sparse_contributions import sparse_contribution
 from priorly.utils.records import Array
@@ -20,6 +21,7 @@ class LinearCountTerm(ClassicalTerm[Sums]):
     """Subclasses give two (columns, classes) tables, in which minus infinity rules a class out."""
 
     binary: ClassVar[bool] = False
+    """Whether every value above zero counts as one."""
 
     @classmethod
     def measure(cls, columns: Names, rows: Rows, labels: Labels) -> Sums:
@@ -35,7 +37,11 @@ class LinearCountTerm(ClassicalTerm[Sums]):
 
     @cached_property
     def _products(self) -> tuple[Array, Array, Array]:
-        """Slopes, bases, and the bases' sum. Impossibilities are counted in further classes."""
+        """The slopes, the bases, and the sum of the bases over the columns.
+
+        Minus infinity would make NaN in a matrix product. So if there is any, it becomes zero, and
+        each class gets a second column that counts the values which rule it out.
+        """
         unit, zero = self._tables
         if min(unit.min(initial=0), zero.min(initial=0)) == -np.inf:
             unit, zero = (

@@ -11,7 +11,7 @@ from priorly.utils.records import Array
 
 CLIP_DEVIATIONS = 1e6
 """Values are clipped this many deviations out, where the classes can still be told apart."""
-_TINY = 1e-6
+_TINY = 1e-6  # The share of the overall variance that classes get when none of them varies.
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class MeanVariance:
         return self.mean.min(axis=0) - reach, self.mean.max(axis=0) + reach
 
     def derivation(self, entry: int, k: int) -> str:
-        """Show the parameters behind an entry of a contribution with all rows and columns."""
+        """Show the parameters behind an entry of a contribution made by `of_columns`."""
         j = entry % len(self.varies)
         if not self.varies[j]:
             return "constant in training"
@@ -85,7 +85,6 @@ def typical_variance(count: Array, variance: Array, overall: Array) -> Array:
     order = np.argsort(variance, axis=0)
     below = np.cumsum(np.take_along_axis(count * (variance > 0), order, axis=0), axis=0)
     middle = (below >= below[-1] * (0.5 - 1e-12)).argmax(axis=0)
-    median = np.take_along_axis(variance, np.take_along_axis(order, middle[None], axis=0), axis=0)[
-        0
-    ]
+    median_class = np.take_along_axis(order, middle[None], axis=0)
+    (median,) = np.take_along_axis(variance, median_class, axis=0)
     return np.where(below[-1] > 0, median, _TINY * overall)

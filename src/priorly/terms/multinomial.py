@@ -40,7 +40,7 @@ class Multinomial(LinearCountTerm):
 
 
 class Complement(Multinomial):
-    """Each unit counts against a class by its share in the others (Rennie and others, 2003)."""
+    """Each unit counts against a class by its share in the others (Rennie et al., 2003)."""
 
     def log_tables(self) -> tuple[Array, Array]:
         total = self.statistic.total

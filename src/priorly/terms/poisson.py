@@ -39,10 +39,9 @@ class Poisson(LinearCountTerm):
         if credibility:
             from scipy.special import gammaincinv
 
-            rows, tail = (
-                self.statistic.count + self.smoothing.pseudo_count(1),
-                (1 - credibility) / 2,
-            )
+            # The posterior is Gamma(events + 1/2, rows), where the half is Jeffreys' prior.
+            rows = self.statistic.count + self.smoothing.pseudo_count(1)
+            tail = (1 - credibility) / 2
             low, high = (
                 quotient(gammaincinv(rates * rows + 0.5, q), rows) for q in (tail, 1 - tail)
             )

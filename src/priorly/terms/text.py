@@ -16,8 +16,8 @@ from priorly.utils.kernels import kernel
 from priorly.utils.records import Array
 
 MAX_WORDS = 500_000
-"""The vocabulary of a model, which its text columns share equally."""
-_MOST_SHARES = 20
+"""The size of a model's vocabulary, which its text columns share equally."""
+_MOST_SHARES = 20  # However many text columns there are, each may keep 25,000 words.
 
 
 class Text(FrequencyTerm):
@@ -28,13 +28,13 @@ class Text(FrequencyTerm):
 
     @classmethod
     def measure(cls, columns: Names, rows: Rows, labels: Labels) -> ColumnCounts:
-        counts, most = [], MAX_WORDS // min(len(columns), _MOST_SHARES)
+        counts, max_words = [], MAX_WORDS // min(len(columns), _MOST_SHARES)
         for name in columns:
             tokens = rows.tokens(name)
             check_size(name, len(tokens.vocabulary), len(labels.classes))
             table = np.zeros((len(tokens.vocabulary), len(labels.classes)))
             _count_words(tokens.ids, tokens.indptr, labels.codes, labels.weights, table)
-            counts.append(LevelCounts.of(tokens.vocabulary, table).bounded(most))
+            counts.append(LevelCounts.of(tokens.vocabulary, table).bounded(max_words))
         return ColumnCounts(columns, tuple(counts))
 
     def add_evidence(self, rows: Rows, scores: Array) -> None:

@@ -29,7 +29,8 @@ def command(
     ] = None,
 ) -> None:
     """Draw rows from a model, or from a problem whose best accuracy is known."""
-    from priorly.inspection.simulation import NOISE, monte_carlo_batches, sample_batches
+    from priorly.inspection.simulation import sample_batches
+    from priorly.inspection.synthetic_data import NOISE, monte_carlo_batches
     from priorly.io.writers import write_table
 
     if model_file is not None and not monte_carlo and noise is None:
