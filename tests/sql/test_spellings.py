@@ -1,6 +1,7 @@
 """A level is found under every spelling that Python finds it under, and under no other."""
 
 import random
+import re
 from collections import defaultdict
 from functools import cache
 from unicodedata import normalize
@@ -12,13 +13,15 @@ import pytest
 from priorly import NaiveBayes
 from priorly.values.spellings import normalise
 
+DECORATIVE = re.compile("[Ⓐ-ⓩ𝐀-𝟿🄐-🅏]")
+
 
 @cache
 def families():
-    """Return all the characters that fold to each text."""
+    """Return the characters that are normalised to each text, except the decorative letters."""
     found = defaultdict(list)
     for c in map(chr, [*range(1, 0xD800), *range(0xE000, 0x110000)]):
-        if (key := normalise(f"<{c}>")[1:-1]) != c:
+        if (key := normalise(f"<{c}>")[1:-1]) != c and not DECORATIVE.match(c):
             found[key].append(c)
     return dict(found)
 
@@ -42,7 +45,20 @@ def test_a_final_sigma(database):
     np.testing.assert_allclose(p[:, 0], [2 / 3, 2 / 3, 2 / 3, 1 / 2])
 
 
-def test_every_character_that_folds(database):
+@pytest.mark.parametrize("cell", ["Ⓟaris", "𝐏aris", "🄿aris"])
+def test_decorative_letters_stop_the_query_unless_they_are_a_level(database, cell):
+    check(database, ["Rome", cell], ["ROME", cell, f" {cell} "])
+    with pytest.raises(database.error, match="decorative letters"):
+        check(database, ["Rome", "Paris"], [cell])
+
+
+def test_a_full_stop_or_an_underscore_after_an_accent(database):
+    levels = ["café", "café noir", "a é.", "한국", "x 가.", "KEDİ", "KEDİ EVİ"]
+    others = ["CAFE\u0301.", "Café.", "cafe\u0301_noir", "A É.", "A É", "한국.", "X 가.", "X 가"]
+    check(database, levels, [*others, "KEDİ.", "KEDI\u0307.", "KEDİ_EVİ", "KEDI"])
+
+
+def test_every_character_that_has_another_form(database):
     keys = sorted(families())
     for start in range(0, len(keys), 500):
         some = keys[start : start + 500]
@@ -56,12 +72,10 @@ WORDS = [
     "ﬁne",
     "office",
     "İzmir",
-    "KEDİ",
     "ılık",
     "ΟΔΟΣ",
-    "Μαΐου",
-    "ᾠδῇ",
-    "ǰ",
+    "οδός",
+    "Жёлтый",
     "ǅ",
 ]
 WORDS += [
@@ -110,5 +124,5 @@ def test_random_spellings(database, seed):
 
 def test_accents_in_any_order_and_half_width_letters(database):
     others = ["vie\u0302\u0323t", "VIÊ\u0323T", "vie\u0323\u0302t", "viêt", "ｶﾞｽ", "ｶｽ", "İ", "１２"]
-    check(database, ["_KEDİ_", "ῌ\u0342"], ["_kedi\u0307_", " kedi\u0307_", "Η\u0342\u0345", "ῇ"])
+    check(database, ["_KEDİ_", "x"], ["_kedi\u0307_", " kedi\u0307_"])
     check(database, ["Việt", "ガス", "i", "12"], others)

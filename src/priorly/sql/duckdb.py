@@ -1,6 +1,6 @@
 """DuckDB. `typeof` is settled while planning, so asking for a column's type costs nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from priorly.sql.engine import ISO_DATE, ISO_ZONE, ITEM, Engine, Step
 from priorly.utils.records import Array
@@ -50,12 +50,12 @@ class DuckDB(Engine):
             f"THEN CASE {text} WHEN 'true' THEN {yes} WHEN 'false' THEN {no} END ELSE {text} END"
         )
 
-    def translate(self, text: str, table: Mapping[str, str]) -> str:
-        each = f"LIST_TRANSFORM(STRING_SPLIT({text}, ''), LAMBDA {ITEM}: {self._replaced(table)})"
-        return f"ARRAY_TO_STRING({each}, '')"
+    def holds_any(self, text: str, characters: str) -> str:
+        return f"REGEXP_MATCHES({text}, '[{characters}]')"
 
-    def compose(self, text: str, runs: Mapping[str, str]) -> str:
-        return f"NFC_NORMALIZE({text})"
+    def map_characters(self, text: str, replacement: str) -> str:
+        each = f"LIST_TRANSFORM(STRING_SPLIT({text}, ''), LAMBDA {ITEM}: {replacement})"
+        return f"ARRAY_TO_STRING({each}, '')"
 
     def is_fractional(self, column: str) -> str:
         return f"REGEXP_MATCHES(TYPEOF({column}), '^(FLOAT|DOUBLE|DECIMAL)')"

@@ -20,7 +20,7 @@ ISO_DATE = "^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]
 ISO_ZONE = "(Z|[-+][0-9]{2}(:[0-9]{2})?)"
 ITEM = "item"
 ENTRY = "§"
-"""Starts each entry of a packed table. No character folds to it."""
+"""Starts each entry of a packed table. No other character is normalised to it."""
 FEW = 8
 """So many alternatives are tried one by one."""
 
@@ -88,6 +88,11 @@ class Engine(ABC):
         )
         return f"CASE {text} {' '.join(cases)} END"
 
+    def replacement(self, table: Mapping[str, str]) -> str:
+        """Return what a table has for the character `ITEM`, or else that character."""
+        rest = f"SPLIT_PART({self._packed(table)}, '{ENTRY}' || {ITEM}, 2)"
+        return f"COALESCE(NULLIF(SPLIT_PART({rest}, '{ENTRY}', 1), ''), {ITEM})"
+
     def step(self, step: Step, source: str | None, table: str) -> str:
         """Write a subquery that is not merged into the next. The row at hand is called `t`."""
         kept, _, new = step
@@ -126,12 +131,12 @@ class Engine(ABC):
         """
 
     @abstractmethod
-    def translate(self, text: str, table: Mapping[str, str]) -> str:
-        """Replace each character that is in a table."""
+    def holds_any(self, text: str, characters: str) -> str:
+        """Say whether a text holds any character of a class such as `a-z`, or `^a-z`."""
 
     @abstractmethod
-    def compose(self, text: str, runs: Mapping[str, str]) -> str:
-        """Return a text in NFC, or at least with these runs, all of one length, replaced."""
+    def map_characters(self, text: str, replacement: str) -> str:
+        """Replace each character `ITEM` of a text with the value of an expression."""
 
     @abstractmethod
     def is_fractional(self, column: str) -> str:
@@ -167,11 +172,6 @@ class Engine(ABC):
 
     def _packed(self, table: Mapping[str, str]) -> str:
         return self.string("".join(ENTRY + old + new for old, new in table.items()) + ENTRY)
-
-    def _replaced(self, table: Mapping[str, str]) -> str:
-        """Return what a table has for the character `ITEM`, or else that character."""
-        rest = f"SPLIT_PART({self._packed(table)}, '{ENTRY}' || {ITEM}, 2)"
-        return f"COALESCE(NULLIF(SPLIT_PART({rest}, '{ENTRY}', 1), ''), {ITEM})"
 
     def _clock(self, text: str) -> str:
         """Return the seconds of a text such as 09:30:00.25, rounded once as in Python."""

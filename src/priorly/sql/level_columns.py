@@ -1,4 +1,4 @@
-"""Columns as levels, by the rule and with the tables of `reading.levels`."""
+"""Reading a column as levels, by the steps and with the tables of `values.level_matching`."""
 
 import ast
 import math
@@ -18,7 +18,14 @@ from priorly.sql.normalisation import by_spelling
 from priorly.sql.numeric_columns import column, microseconds, number, refusal
 from priorly.values.formats import Format
 from priorly.values.level_matching import LevelMatcher, level_name, truth_pair, unique_positions
-from priorly.values.spellings import EXACT_DIGITS, PADDING, naive, normalise, plain_number
+from priorly.values.spellings import (
+    EXACT_DIGITS,
+    PADDING,
+    naive,
+    normalise,
+    normalise_unicode,
+    plain_number,
+)
 
 _EXACT = 2**53
 _CLOCK = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?", re.ASCII)
@@ -29,11 +36,27 @@ _BYTES = re.compile(r"""b(['"])(?:(?!\1)[ -\[\]-~]|\\[\\'nrt]|\\x[0-9a-f]{2})*\1
 def level(q: Arithmetic, name: str, levels: Sequence[str], format: Format) -> Value:
     """Return the position of a column's value among some levels, or a blank."""
     truths = ("0", "1") if format.type == "number" else format.truths or truth_pair(levels)
-    index, text = LevelMatcher(levels), _name(q, name, format, truths)
-    exact = q.position(text, _aliases(index, format) | index.by_name)
-    # Most rows have matched by now, and a NULL makes the rest quick for them.
-    other = q.standard("CASE WHEN _0 IS NULL THEN _1 END", exact, text)
-    numbers, clocks, found = _numbers(index, format), unique_positions(_clocks(levels)), []
+    matcher, cell = LevelMatcher(levels), _as_text(q, name, truths)
+    names, found = _aliases(matcher, format) | matcher.by_name, []
+    spellings = _spellings(matcher) if format.type == "label" else {}
+    if spellings:
+        # Nearly every cell is a level as it stands. Each later step gets NULL for such a cell, and
+        # so costs little.
+        clean = {key: i for key, i in names.items() if format.read(key) == key}
+        found.append(q.position(cell, clean))
+        cell = _unmatched(q, cell, found[-1])
+        # With spaces round it, such a name is still found by its spelling.
+        respelt = {key for key, i in clean.items() if spellings.get(normalise(key)) == i}
+        names = {
+            key: i
+            for key, i in names.items()
+            if key not in respelt or normalise_unicode(key) != key
+        }
+    other = _cleaned(q, name, cell, format)
+    if names:
+        found.append(q.position(other, names))
+        other = _unmatched(q, other, found[-1])
+    numbers, clocks = _numbers(matcher, format), unique_positions(_clocks(levels))
     if numbers:
         found.append(_among(q, _value(q, name, other, numbers, written=True), numbers))
         if format.decimal == "," or format.unit == "%" or format.type == "boolean":
@@ -41,32 +64,40 @@ def level(q: Arithmetic, name: str, levels: Sequence[str], format: Format) -> Va
     if clocks:
         found.append(_among(q, _value(q, name, other, clocks, written=False), clocks))
     found += _by_moment(q, name, other, levels, format)
-    if format.type == "label" and (spellings := _spellings(index)):
-        found.append(by_spelling(q, other, spellings))
-    return q.coalesce([exact, *found])
+    if spellings:
+        found.append(by_spelling(q, name, other, spellings))
+    return q.coalesce(found) if found else q.nothing()
 
 
 def filled(q: Arithmetic, name: str, format: Format) -> Value:
     """Return 0 where a column is blank, and 1 elsewhere."""
     template = "CASE WHEN _0 IS NULL THEN _1 ELSE _2 END"
-    text, no, yes = _name(q, name, format, format.truths), q.number(0.0), q.number(1.0)
+    text = _cleaned(q, name, _as_text(q, name, format.truths), format)
+    no, yes = q.number(0.0), q.number(1.0)
     return q.standard(template, text, no, yes, blank=False, low=0.0, high=1.0, least=1.0)
 
 
-def _name(q: Arithmetic, name: str, format: Format, truths: Sequence[str]) -> Value:
-    """Read a column as `level_of` does: as trimmed text, or NULL where it is blank."""
-    engine = q.engine
-    no, yes = map(engine.string, truths) if truths else (None, None)
-    text = q.make(engine.level(column(engine, name), (no, yes)), blank=True, depth=24)
-    text = _trimmed(q, text)
+def _as_text(q: Arithmetic, name: str, truths: Sequence[str]) -> Value:
+    """Read a column of any type as text. `truths` are the names for false and true, if any."""
+    no, yes = map(q.engine.string, truths) if truths else (None, None)
+    return q.make(q.engine.level(column(q.engine, name), (no, yes)), blank=True, depth=24)
+
+
+def _unmatched(q: Arithmetic, text: Value, position: Value) -> Value:
+    """Return the text where no position was found for it, and NULL elsewhere."""
+    return q.standard("CASE WHEN _0 IS NULL THEN _1 END", position, text)
+
+
+def _cleaned(q: Arithmetic, name: str, text: Value, format: Format) -> Value:
+    """Do what `Format.read` does: trim the text, give NULL for a blank, and replace synonyms."""
+    engine, text = q.engine, _trimmed(q, text)
     if format.type != "label":  # Reading the value also stops the query at an unreadable one.
         return q.standard("CASE WHEN _0 IS NOT NULL THEN _1 END", number(q, name, format), text)
     # With NOT IN, DuckDB runs out of memory on a query that has several such columns.
     blanks = " ".join(f"WHEN {engine.string(blank)} THEN NULL" for blank in format.blanks)
     text = q.make(f"CASE {X} {blanks} ELSE {X} END", text, blank=True, depth=9)
     if codes := dict.fromkeys(missing_numbers(format), 0):
-        code = _among(q, _value(q, name, text, (), written=True), codes)
-        text = q.standard("CASE WHEN _0 IS NULL THEN _1 END", code, text, blank=True)
+        text = _unmatched(q, text, _among(q, _value(q, name, text, (), written=True), codes))
     if not format.synonyms:
         return text
     cases = (f"WHEN {engine.string(a)} THEN {engine.string(b)}" for a, b in format.synonyms.items())
@@ -82,22 +113,22 @@ def _trimmed(q: Arithmetic, text: Value) -> Value:
     return q.make(f"CASE WHEN {is_ascii} AND {is_bare} THEN {X} ELSE {trimmed} END", text, depth=24)
 
 
-def _spellings(index: LevelMatcher) -> dict[str, int]:
-    """Return the level that each folded text stands for."""
-    names = [str(level_name(x)) for x in index.by_number] + ["true", "false"]
-    names += [time[start:end] for time in index.by_time for start in (0, 1) for end in (5, 8)]
-    found = dict(zip(names, index.find(names), strict=True))
-    return {normalise(name): i for name, i in found.items() if i >= 0} | index.by_spelling
+def _spellings(matcher: LevelMatcher) -> dict[str, int]:
+    """Return the level that each normalised text stands for."""
+    names = [str(level_name(x)) for x in matcher.by_number] + ["true", "false"]
+    names += [time[start:end] for time in matcher.by_time for start in (0, 1) for end in (5, 8)]
+    found = dict(zip(names, matcher.find(names), strict=True))
+    return {normalise(name): i for name, i in found.items() if i >= 0} | matcher.by_spelling
 
 
-def _aliases(index: LevelMatcher, format: Format) -> dict[str, int]:
+def _aliases(matcher: LevelMatcher, format: Format) -> dict[str, int]:
     """Return other ways in which a database may hold the levels."""
     # Models of an earlier release may have levels with spaces round them.
-    trimmed = [name.strip(PADDING) for name in index.names]
-    aliases = {name: i for name, i in zip(trimmed, index.find(trimmed), strict=True) if i >= 0}
+    trimmed = [name.strip(PADDING) for name in matcher.names]
+    aliases = {name: i for name, i in zip(trimmed, matcher.find(trimmed), strict=True) if i >= 0}
     if format.digits > EXACT_DIGITS:  # Too long to be found as numbers.
-        aliases |= {name.lstrip("0"): i for name, i in index.by_name.items() if name.isdigit()}
-    return aliases | dict(_printed(index.names))
+        aliases |= {name.lstrip("0"): i for name, i in matcher.by_name.items() if name.isdigit()}
+    return aliases | dict(_printed(matcher.names))
 
 
 def _printed(levels: Sequence[str]) -> Iterator[tuple[str, int]]:
@@ -112,14 +143,14 @@ def _printed(levels: Sequence[str]) -> Iterator[tuple[str, int]]:
                 yield str(UUID(bytes=value)), position
 
 
-def _numbers(index: LevelMatcher, format: Format) -> dict[float, int]:
+def _numbers(matcher: LevelMatcher, format: Format) -> dict[float, int]:
     """Return the level that each number stands for: 2.50 is 2.5, and 2139 is 02139."""
-    levels, positions = index.names, {}
+    levels, positions = matcher.names, {}
     long = [name for name in levels if plain_number(name) is None]
-    for key in [*map(str, index.by_number), *long]:
+    for key in [*map(str, matcher.by_number), *long]:
         with suppress(ValueError), np.errstate(over="ignore"):
             for x in filter(math.isfinite, (float(key), float(np.float32(key)))):
-                (positions[x],) = index.find([str(level_name(x))])
+                (positions[x],) = matcher.find([str(level_name(x))])
     positions = {x: i for x, i in positions.items() if i >= 0}
     if format.type == "number":  # A Decimal's name keeps all its digits.
         decimals = (i for i, key in enumerate(levels) if re.fullmatch(r"-?\d+\.\d+", key))

@@ -1,106 +1,134 @@
-"""`fold` in SQL, step for step, as far as it can lead to one of some levels."""
+"""Finding a level under another spelling, as `values.spellings.normalise` does in Python.
+
+The databases do not agree on letter case beyond ASCII, and SQLite has no Unicode normalisation.
+But the levels are known when the query is written. So Python decomposes them (NFD), and lists
+the characters that can spell a part of one. The query only replaces those characters, one at a
+time, and never has to compose a letter with its accents.
+"""
 
 import re
 from collections.abc import Mapping
 from functools import cache
-from unicodedata import category, combining, normalize
+from itertools import pairwise
+from unicodedata import combining, normalize
 
 from priorly.sql.arithmetic import Arithmetic, X
+from priorly.sql.engine import ITEM
 from priorly.sql.expressions import Value
+from priorly.sql.numeric_columns import refusal
 from priorly.values.spellings import normalise_unicode
 
-_LAST = 0x30000  # No character from here on has another form.
-_SPACES = [c for c in map(chr, range(0x3001)) if c.isspace()]
-# These are named by their codes, as an editor or a change of line endings would spoil them.
-_UNSEEN = {c: " " for c in _SPACES if category(c) != "Zs"} | {"\u200b": "", "\ufeff": ""}
-# Each space becomes a pair of marks. Those that meet back to back cancel, leaving one pair.
-_SQUEEZED = (
+# Circled, mathematical and squared letters. They would add about thirty entries to the table for
+# each Latin letter, and tables of data hardly ever hold them, so the query stops at one instead.
+_DECORATIVE = "\u24b6-\u24e9\U0001d400-\U0001d7ff\U0001f110-\U0001f14f"
+_END_OF_FORMS = 0x30000  # No character from here on has another case or form.
+# These are written as code points, since an editor or a change of line endings would spoil them.
+_SPACES = ",".join(str(code) for code in range(0x3001) if chr(code).isspace())
+_ZERO_WIDTH = f"{0x200B},{0xFEFF}"
+# Collapses runs of spaces without a regular expression, which SQLite lacks. Each space becomes the
+# characters 1 and 2. Deleting every 2 that is followed by a 1 then leaves one pair for each run.
+_SINGLE_SPACED = (
     "REPLACE(REPLACE(REPLACE(TRIM(_0), ' ', CHR(1) || CHR(2)), CHR(2) || CHR(1), ''), "
     "CHR(1) || CHR(2), ' ')"
 )
-# A closing full stop goes if two of the letters _1 are before it.
-_UNSTOPPED = (
+# Drops a closing full stop if the two characters before it are among the letters _1.
+_WITHOUT_FULL_STOP = (
     "CASE WHEN LENGTH(_0) > 1 AND LTRIM(SUBSTR(_0, GREATEST(LENGTH(_0) - 2, 1)), _1) = '.' "
     "THEN RTRIM(_0, '.') ELSE _0 END"
 )
 
 
-def by_spelling(q: Arithmetic, text: Value, keys: Mapping[str, int]) -> Value:
-    """Return the position of the key that a text folds to."""
-    spellings = {key + ".0": i for key, i in keys.items() if key.lstrip("-").isdigit()} | dict(keys)
-    written = "\n".join(spellings)
-    decomposed = normalize("NFD", written)
-    letters = {*decomposed, " ", "_"}
-    forms, cases = (
-        {old: new for old, new, parts in table if parts <= letters} for table in _tables()
-    )
-
-    text = _translated(q, text, forms, X)
-    for runs in filter(None, _compositions(letters | cases.keys(), decomposed)):
-        text = _beyond_ascii(q, text, q.engine.compose(X, runs), X)
-    for old, new in _UNSEEN.items():
-        text = q.standard(f"REPLACE(_0, CHR({ord(old)}), '{new}')", text, depth=4)
-    text = q.standard(_SQUEEZED, text, depth=18)
-    # An underscore beside anything but a letter or a digit is no space, so it is set aside.
-    signs = re.findall(r"(?<=[ _])[\W_]|[\W_](?=[ _])", written)
-    for sign in sorted(set(signs) - {"\n"} | ({" "} if "_" in signs else set())):
-        for old in (sign + "_", "_" + sign):
-            template = "REPLACE(_0, _1, REPLACE(_1, '_', CHR(3)))"
-            text = q.standard(template, text, q.string(old), depth=12)
-    text = q.standard("REPLACE(REPLACE(_0, '_', ' '), CHR(3), '_')", text, depth=9)
-    tails = {c for key in keys for c in key[-4:]}
-    last = (c for c in tails | cases.keys() if c.isalpha() and c.casefold()[-1] in tails)
-    text = q.standard(_UNSTOPPED, text, q.string("".join(sorted(last))), depth=24, named=True)
-    # Beyond ASCII, each database's LOWER has its own rules, and none has Python's.
-    text = _translated(q, text, cases, f"LOWER({X})")
-    # An underscore at either end was no space either.
-    for end in ("^_", "_$"):
-        spellings |= {re.sub(end, " ", key): position for key, position in spellings.items()}
+def by_spelling(q: Arithmetic, name: str, text: Value, keys: Mapping[str, int]) -> Value:
+    """Return the position of the key that a column's text is normalised to, or a blank."""
+    spellings = {_decomposed(spelling): i for spelling, i in _with_variants(keys).items()}
+    all_spellings = "\n".join(spellings)
+    text = _in_plain_lower_case(q, name, text, _replacements(all_spellings))
+    # Two accents on a letter may be typed in either order, as Vietnamese keyboards do.
+    for first, second in sorted(set(pairwise(all_spellings))):
+        if 0 < combining(first) < combining(second):
+            swap = map(q.string, (second + first, first + second))
+            text = q.standard("REPLACE(_0, _1, _2)", text, *swap, depth=4)
+    text = q.standard(_SINGLE_SPACED, text, depth=18)
+    text = _with_spaces_for_underscores(q, text, _composed("\n".join(keys)))
+    letters = sorted({c for key in keys for c in key[-2:] if c.isalpha()})
+    text = q.standard(_WITHOUT_FULL_STOP, text, q.string("".join(letters)), depth=24, named=True)
     return q.position(text, spellings)
 
 
-def _translated(q: Arithmetic, text: Value, table: Mapping[str, str], ascii: str) -> Value:
-    return _beyond_ascii(q, text, q.engine.translate(X, table), ascii)
+def _with_variants(keys: Mapping[str, int]) -> dict[str, int]:
+    """Add the spellings of the keys that the query's steps leave different from them."""
+    variants = {key + ".0": i for key, i in keys.items() if key.lstrip("-").isdigit()}
+    for key, i in keys.items():  # A full stop after an accent is not dropped.
+        if (end := _composed(key)[-2:]).isalpha() and _decomposed(end) != end:
+            variants[key + "."] = i
+    variants |= keys
+    for edge in ("^_", "_$"):  # An underscore at either end has become a space.
+        variants |= {re.sub(edge, " ", key): i for key, i in variants.items()}
+    return variants
 
 
-def _beyond_ascii(q: Arithmetic, text: Value, slow: str, quick: str) -> Value:
-    sql = f"CASE WHEN {q.engine.bytes.format(X)} > LENGTH({X}) THEN {slow} ELSE {quick} END"
-    return q.make(sql, text, depth=q.engine.most_depth, named=True)
+def _in_plain_lower_case(q: Arithmetic, name: str, text: Value, table: Mapping[str, str]) -> Value:
+    """Replace each character by its plain form. Printable ASCII needs only the quick LOWER."""
+    engine = q.engine
+    code = engine.write("UNICODE(_0)", ITEM)
+    plain_form = (
+        f"CASE WHEN {code} IN ({_SPACES}) THEN ' ' WHEN {code} IN ({_ZERO_WIDTH}) THEN '' "
+        f"ELSE {engine.replacement(table)} END"
+    )
+    stop = refusal(engine, name, "a level as in training, or text without decorative letters", X)
+    sql = (
+        f"CASE WHEN {engine.holds_any(X, _DECORATIVE)} "
+        f"THEN {engine.write('CAST(_0 AS TEXT)', stop)} "
+        f"WHEN {engine.holds_any(X, '^ -~')} THEN {engine.map_characters(X, plain_form)} "
+        f"ELSE LOWER({X}) END"
+    )
+    return q.make(sql, text, depth=engine.most_depth, named=True)
+
+
+def _with_spaces_for_underscores(q: Arithmetic, text: Value, all_keys: str) -> Value:
+    """Replace the underscores that stand between two letters or digits.
+
+    The others are hidden as the character 3 meanwhile. Only the signs that some key has beside a
+    space or an underscore can make a difference, so only those are looked for.
+    """
+    signs = set(re.findall(r"(?<=[ _])[\W_]|[\W_](?=[ _])", all_keys)) - {"\n"}
+    for sign in sorted(map(_decomposed, signs | ({" "} if "_" in signs else set()))):
+        for pair in (sign + "_", "_" + sign):
+            template = "REPLACE(_0, _1, REPLACE(_1, '_', CHR(3)))"
+            text = q.standard(template, text, q.string(pair), depth=12)
+    return q.standard("REPLACE(REPLACE(_0, '_', ' '), CHR(3), '_')", text, depth=9)
+
+
+def _replacements(all_spellings: str) -> dict[str, str]:
+    """Return the plain form of each character that could be a part of one of the spellings."""
+    text = all_spellings + "\n_\n.\n "
+    characters, letters = set(text), _without_accents(text)
+    # A character may stand for several letters, as ß or a Hangul syllable does. Comparing the
+    # first three rules out nearly all that cannot occur.
+    runs = {letters[i : i + n] for n in range(4) for i in range(len(letters))}
+    return {
+        character: form
+        for character, form in _plain_forms().items()
+        if characters.issuperset(form) and _without_accents(form)[:3] in runs
+    }
 
 
 @cache
-def _tables() -> list[list[tuple[str, str, frozenset[str]]]]:
-    """Return what `normalise_unicode` and `casefold` change, with the letters that result."""
-    characters = [c for c in map(chr, range(_LAST)) if category(c) != "Cn" and c not in _UNSEEN]
-    return [
-        [
-            (c, new, frozenset(normalize("NFD", new.casefold())))
-            for c in characters
-            if (new := change(c)) not in (c, "")
-        ]
-        for change in (lambda c: " " if c.isspace() else normalise_unicode(c), str.casefold)
-    ]
+def _plain_forms() -> dict[str, str]:
+    """Return every character that `normalise` or decomposition changes, and what it becomes."""
+    characters = re.sub(f"[\\s{_DECORATIVE}]", "", "".join(map(chr, range(_END_OF_FORMS))))
+    forms = ((c, _decomposed(normalise_unicode(c).casefold())) for c in characters)
+    return {c: form for c, form in forms if form not in (c, "")}
 
 
-def _compositions(letters: set[str], decomposed: str) -> list[dict[str, str]]:
-    """Return the neighbours that NFC joins or swaps: accents, and the parts of Hangul syllables."""
-    marks = sorted(c for c in letters if category(c)[0] == "M" or "\u1160" <= c <= "\u11ff")
-    pairs, firsts, seen = {}, sorted(letters), set(letters)
-    for first in firsts:
-        for mark in marks:
-            new = normalize("NFC", first + mark)
-            if new != first + mark and (combining(mark) or normalize("NFD", new) in decomposed):
-                pairs[first + mark] = new
-                firsts += sorted(set(new) - seen)
-                seen.update(new)
-    # A letter may also join the mark after next.
-    triples = {
-        old: new
-        for first, last in map(tuple, pairs)
-        for mark in marks
-        if first + mark not in pairs and 0 < combining(mark) < combining(last)
-        for old in [first + mark + last]
-        for new in [normalize("NFC", old)]
-        if new != old and any(normalize("NFD", s.casefold()) in decomposed for s in (old, new))
-    }
-    return [pairs, triples]
+def _composed(key: str) -> str:
+    """Rejoin the letters that `casefold` splits, such as Turkish İ, so that they are letters."""
+    return normalize("NFC", key).replace("i\u0307", "İ")
+
+
+def _decomposed(text: str) -> str:
+    return normalize("NFD", text)
+
+
+def _without_accents(text: str) -> str:
+    return text if text.isascii() else "".join(c for c in text if not combining(c))

@@ -1,7 +1,7 @@
 """PostgreSQL. A cast must suit a column's type even where it is not reached, so all go by text."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from priorly.sql.engine import ISO_DATE, ISO_ZONE, ITEM, Engine
 from priorly.utils.records import Array
@@ -65,12 +65,12 @@ class Postgres(Engine):
             f"THEN CASE {text} WHEN 'true' THEN {yes} WHEN 'false' THEN {no} END ELSE {text} END"
         )
 
-    def translate(self, text: str, table: Mapping[str, str]) -> str:
-        items = f"UNNEST(STRING_TO_ARRAY({text}, NULL)) WITH ORDINALITY AS items({ITEM}, place)"
-        return f"(SELECT STRING_AGG({self._replaced(table)}, '' ORDER BY place) FROM {items})"
+    def holds_any(self, text: str, characters: str) -> str:
+        return f"{text} ~ '[{characters}]'"
 
-    def compose(self, text: str, runs: Mapping[str, str]) -> str:
-        return f"NORMALIZE({text})"
+    def map_characters(self, text: str, replacement: str) -> str:
+        items = f"UNNEST(STRING_TO_ARRAY({text}, NULL)) WITH ORDINALITY AS items({ITEM}, place)"
+        return f"(SELECT STRING_AGG({replacement}, '' ORDER BY place) FROM {items})"
 
     def is_fractional(self, column: str) -> str:
         return _is(column, "float4,float8,numeric")

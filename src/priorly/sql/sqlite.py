@@ -85,11 +85,22 @@ class SQLite(Engine):
             f"WHEN {whole} THEN {self.text(whole)} ELSE QUOTE({column}) END END"
         )
 
-    def translate(self, text: str, table: Mapping[str, str]) -> str:
-        return self._rewritten(text, table, 1, "i + LENGTH(new)")
+    def holds_any(self, text: str, characters: str) -> str:
+        return f"{text} GLOB '*[{characters}]*'"
 
-    def compose(self, text: str, runs: Mapping[str, str]) -> str:
-        return self._rewritten(text, runs, len(next(iter(runs))), "MAX(i - 1, 1)")
+    def map_characters(self, text: str, replacement: str) -> str:
+        return (
+            f"(WITH RECURSIVE walk(i, {ITEM}, done) AS (SELECT 2, SUBSTR({text}, 1, 1), '' "
+            f"UNION ALL SELECT i + 1, SUBSTR({text}, i, 1), done || {replacement} FROM walk "
+            f"WHERE {ITEM} <> '') SELECT done FROM walk WHERE {ITEM} = '')"
+        )
+
+    def replacement(self, table: Mapping[str, str]) -> str:
+        rest = f"SUBSTR(entries, NULLIF(INSTR(entries, '{ENTRY}' || {ITEM}), 0) + 2)"
+        return (
+            f"(SELECT IFNULL(SUBSTR({rest}, 1, INSTR({rest}, '{ENTRY}') - 1), {ITEM}) "
+            f"FROM (SELECT {self._packed(table)} AS entries))"
+        )
 
     def is_fractional(self, column: str) -> str:
         return f"TYPEOF({column}) = 'real'"
@@ -139,19 +150,6 @@ class SQLite(Engine):
             f"CAST(SUBSTR(s.value, {i * _FIELD + 1}, {_FIELD}) AS REAL)" for i in range(len(names))
         )
         return f"{table} AS t CROSS JOIN JSON_EACH({results}) AS s", "t.*", *read
-
-    def _rewritten(self, text: str, table: Mapping[str, str], width: int, resume: str) -> str:
-        """Walk along a text. A turn looks up what is at `i`, or puts in what the last one found."""
-        at = f"NULLIF(INSTR(entries, '{ENTRY}' || SUBSTR(s, i, {width})), 0) + {width + 1}"
-        new = f"SUBSTR(entries, {at}, INSTR(SUBSTR(entries, {at}), '{ENTRY}') - 1)"
-        return (
-            f"(WITH RECURSIVE packed(entries) AS (SELECT {self._packed(table)}), "
-            f"walk(s, i, new) AS (SELECT {text}, 1, '' UNION ALL SELECT "
-            f"IIF(new > '', SUBSTR(s, 1, i - 1) || new || SUBSTR(s, i + {width}), s), "
-            f"CASE WHEN new > '' THEN {resume} WHEN new = '' THEN i ELSE i + 1 END, "
-            f"IIF(new = '', {new}, '') FROM walk, packed WHERE i + {width - 1} <= LENGTH(s)) "
-            f"SELECT s FROM walk WHERE i + {width - 1} > LENGTH(s))"
-        )
 
 
 def _unlisted(constant: str) -> str:
