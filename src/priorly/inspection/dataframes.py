@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from priorly.data.rows import Rows
-from priorly.inspection.importance import importance, mean_importance
+from priorly.inspection.importance import importance
 from priorly.inspection.reasons import reasons_for
 from priorly.inspection.what_if import what_if
 from priorly.models.decision_rule import Rule
@@ -44,5 +44,5 @@ def importance_frame(model: Model, batches: Iterable[Rows] | None) -> "pl.DataFr
     """Return each column's bits on a sample of the batches, or else on the training rows."""
     import polars as pl
 
-    bits = importance(model) if batches is None else mean_importance(model, batches)
+    bits = importance(model, () if batches is None else batches)
     return pl.DataFrame(list(bits.items()), {"column": str, "bits": float}, orient="row")

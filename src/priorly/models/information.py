@@ -1,4 +1,4 @@
-"""How many bits each column's evidence says about the class, and what a model keeps of that."""
+"""Feature importance, as the mutual information between each column's evidence and the class."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
@@ -17,22 +17,22 @@ from priorly.utils.records import Array, record
 if TYPE_CHECKING:
     from priorly.models.model import Model
 
-_MOST_CELLS = 4_000_000
-_STRONGEST = 30  # In nats. Stronger evidence would only take longer to balance.
-_MOST_ROUNDS = 100
+_MOST_CELLS = 4_000_000  # Rows times columns times classes: 32 MB of evidence.
+_STRONGEST = 30  # In nats. Stronger evidence is as good as certain, and would slow the iteration.
+_MOST_ROUNDS = 100  # The iteration stops sooner once it is within 0.1% of the prior.
 
 
 @record("feature_importance")
 class Importance:
-    """Figures that were measured on training rows, and newer rows that are not yet measured.
+    """Each column's bits as measured on training rows, and samples of rows not yet measured.
 
-    Measuring costs as much as a small fit, so it waits until the figures are wanted. The rows are
+    Measuring costs as much as a small fit, so it waits until the bits are wanted. The rows are
     never saved or pickled. A model measures them first; a worker of a cluster drops them.
     """
 
     bits: dict[str, float] = field(default_factory=dict)
     weight: float = 0.0
-    """Of the training rows that `bits` stands for."""
+    """The weight of the training rows that `bits` stands for."""
     samples: tuple[Reservoir, ...] = field(default=(), metadata={"saved": False})
 
     def __getstate__(self) -> dict[str, Any]:
@@ -46,7 +46,7 @@ class Importance:
         return cls(samples=(Reservoir.small(batch),))
 
     def plus(self, other: "Importance", schema: Schema) -> "Importance":
-        """Pool the samples, and average the figures by their weights."""
+        """Pool the samples, and average the bits by their weights."""
         samples = compacted(self.samples + other.samples, schema)
         if not (self.weight and other.weight):
             return replace(self if self.weight else other, samples=samples)
@@ -58,17 +58,15 @@ class Importance:
         return Importance(bits, weight, samples)
 
     def measured(self, model: "Model") -> "Importance":
-        """Return the figures with the sample measured into them, by the model as it is."""
+        """Measure the samples with the model's present terms, and average them into the bits."""
         if not model.class_counts.any():
             return Importance()
         if (held := model.training_rows) is not None:
             sample = Reservoir.small(Batch(held.rows, held.labels))
             earlier = Importance()
         elif self.samples:
-            sample, earlier = (
-                Reservoir.merged(self.samples, model.schema),
-                replace(self, samples=()),
-            )
+            sample = Reservoir.merged(self.samples, model.schema)
+            earlier = replace(self, samples=())
         else:
             return self
         bits = bits_in(model, model.terms, sample.unweighted(model.schema, most_rows(model)))
@@ -85,9 +83,7 @@ def bits_in(model: "Model", terms: Sequence[Term], rows: Rows) -> dict[str, floa
     """Return the `information` of each column's evidence. An interaction is shared equally."""
     index: dict[str, int] = {}
     entries = []
-    for contribution in (
-        contribution for term in terms for contribution in _contributions(model, term, rows)
-    ):
+    for contribution in (c for term in terms for c in _contributions(model, term, rows)):
         used, codes = np.unique(contribution.terms.codes, return_inverse=True)
         behind = [columns_behind(model.schema, contribution.terms.values[code]) for code in used]
         sizes = np.array([len(columns) for columns in behind], int)[codes]
@@ -137,7 +133,11 @@ def entropy(probabilities: Array) -> Array:
 
 
 def _contributions(model: "Model", term: Term, rows: Rows) -> Iterator[Contribution]:
-    """Yield a term's contributions. One for all its columns is averaged over each one's levels."""
+    """Yield a term's contributions, with that of a joint table divided among its columns.
+
+    There, a column's evidence is the log of the mean prediction for the rows with each of its
+    levels, over the prior.
+    """
     contributions = list(term.contributions(rows))
     names = [name for contribution in contributions for name in contribution.terms.values]
     if len(names) != 1 or len(columns := columns_behind(model.schema, names[0])) < 2:

@@ -26,13 +26,8 @@ def same_rows(before: Model, after: Model) -> bool:
 def merged(model: Model, other: Model) -> Model:
     """Return the model of both models' rows, with the settings and decision rule of the first."""
     mine, theirs = model.schema.target, other.schema.target
-    if (
-        mine
-        and theirs
-        and model.schema.named
-        and other.schema.named
-        and normalise(mine) != normalise(theirs)
-    ):
+    named = model.schema.named and other.schema.named
+    if named and mine and theirs and normalise(mine) != normalise(theirs):
         raise InputError(
             f"One model predicts {mine!r} and the other {theirs!r}. Fit both for the same column."
         )

@@ -120,7 +120,7 @@ class Study:
     @cached_property
     def importance(self) -> dict[str, float]:
         """The columns in use with their bits, the largest first."""
-        return importance(self.model, self.sample.rows)
+        return importance(self.model, [self.sample.rows])
 
     @cached_property
     def names(self) -> list[str]:
