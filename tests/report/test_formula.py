@@ -12,7 +12,7 @@ import priorly
 from priorly.data.tokens import words
 from priorly.formula.nodes import Node, Number
 from priorly.formula.traversal import walk
-from priorly.report.program import Formulas
+from priorly.report.formula_export import Formulas
 from priorly.report.templates import source
 from priorly.values.spellings import normalise
 

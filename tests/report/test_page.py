@@ -12,7 +12,7 @@ from support import EXAMPLES, mixed_table, outside
 
 import priorly
 from priorly.cli import main
-from priorly.report import content, program
+from priorly.report import content, formula_export
 
 PENGUINS = EXAMPLES / "penguins.csv"
 
@@ -209,7 +209,7 @@ def test_wide_and_many_class_data_make_a_small_page(drawn, page_of):
 
 
 def test_a_large_model_stays_out(page_of, monkeypatch):
-    monkeypatch.setattr(program, "MAX_BYTES", 100)
+    monkeypatch.setattr(formula_export, "MAX_BYTES", 100)
     table = mixed_table().select("note", "y")
     assert "There is no form here" in page_of(priorly.NaiveBayes().fit(table, "y"), table)
 

@@ -23,7 +23,7 @@ _LISTING_COLUMNS = ("fit", "update", "forget", "merge", "inspect")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake gives one message and the status 2."""
-    logger, handler = logging.getLogger("priorly"), _Teller()
+    logger, handler = logging.getLogger("priorly"), _StandardErrorHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
@@ -50,7 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run() -> None:
     """Be the `priorly` program."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Drafts are removed.
+    # Leaving by SystemExit lets a write that is under way remove its temporary file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     status = main()
     try:
         sys.stdout.flush()
@@ -61,7 +62,7 @@ def run() -> None:
 
 def _app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app.callback()(_top)
+    app.callback()(_before_any_command)
     for module in pkgutil.iter_modules(commands.__path__):
         app.command(module.name)(import_module(f"{commands.__name__}.{module.name}").command)
     return app
@@ -73,7 +74,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _top(
+def _before_any_command(
     context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
@@ -84,6 +85,6 @@ def _top(
         warnings.simplefilter("ignore", LeftOutWarning)
 
 
-class _Teller(logging.Handler):
+class _StandardErrorHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         tell(record.getMessage())

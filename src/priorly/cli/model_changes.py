@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from priorly.cli.cluster_options import Cluster
-from priorly.cli.options import Choice, Files, Json, ModelFile, Target, Weight
+from priorly.cli.labelled_data import update_data
+from priorly.cli.model_files import load_model
+from priorly.cli.options import Files, Json, ModelChoice, ModelFile, Target, Weight
 from priorly.cli.outputs import check_output
 from priorly.cli.summary import say_summary
 from priorly.cli.terminal import progress_bar, say, say_json
 from priorly.utils.errors import InputError
-from priorly.utils.text_layout import listed
 from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
@@ -45,18 +46,18 @@ class ModelChange:
         cluster: Cluster,
     ) -> tuple["Model", "Model"]:
         """Change the model and save it, with no other change between. Return the old and new."""
-        from priorly.persistence import model_file as storage
+        from priorly.persistence import model_file
         from priorly.persistence.locking import locked
 
         self.model_file.stat()  # No lock is left beside a model that is not there.
         check_output(self.output, [], model=True)
         with locked(self.output):
-            before = storage.load(self.model_file)
-            data = data_for(before, self.files, self.target, self.weight, reading)
+            before = model_file.load(self.model_file)
+            data = update_data(before, self.files, self.target, self.weight, reading)
             check_output(self.output, data.X.paths, model=True)
             with cluster.holding(data) as data, progress_bar(doing):
                 after = change(before, data)
-            storage.save(after, self.output)
+            model_file.save(after, self.output)
         return before, after
 
 
@@ -74,46 +75,19 @@ def change_flags(
     return ModelChange(model_file, files, target, weight, output or model_file, json)
 
 
-def data_for(
-    model: "Model", files: list[str], target: str | None, weight: str | None, reading: ReadOptions
-) -> "Data":
-    """Return files as more data for a model, with its target and weight unless others are named."""
-    from priorly.data.labelled_data import Data
-    from priorly.data.streams import open_for
-
-    schema = model.schema
-    source = open_for(files, schema, options=reading)
-    if target is None and schema.target is None:
-        raise InputError(f"Name the column of labels with --target: {listed(source.names, 30)}.")
-    names = schema.names_for(tuple(source.names), source.has_header)
-    weights = [
-        name for name in schema.layout if name not in schema.kind_of and name != schema.target
-    ]
-    if weight is None and weights:
-        weight = weights[0]
-        if weight not in names:
-            raise InputError(
-                f"The model's rows were weighted by column {weight!r}, which these rows lack. "
-                "Add it, or name their weights with --weight."
-            )
-    return Data(source, target or schema.target, weight)
-
-
 def planned_fit(
     plan: Path,
-    choice: Choice,
+    choice: ModelChoice,
     files: list[str],
     target: str | None,
     weight: str | None,
     reading: ReadOptions,
 ) -> tuple["Data", Callable[["Data"], "Model"]]:
     """Return the data of `fit --plan`, and the function that fits it."""
-    from priorly.persistence import model_file as storage
-
     if choice.model or choice.settings:
         raise InputError("--plan gives the model and all its settings. Leave the others out.")
-    model = storage.load(plan)
-    data = data_for(model, files, target, weight, reading)
+    model = load_model(plan)
+    data = update_data(model, files, target, weight, reading)
     return data, lambda data: model.spec.counted_like(model, data)
 
 
@@ -121,21 +95,21 @@ def say_result(model: "Model", done: str, facts: dict[str, Any], output: Path, j
     """Print what was done, the model that it left, and what it did not change."""
     from priorly.inspection.model_summary import summary
 
-    has_rows, unchanged = model.class_counts.any(), model.spec.update_caveat(model)
+    has_rows, caveat = model.class_counts.any(), model.spec.update_caveat(model)
     described = summary(model) if has_rows else {"model": model.spec.name, "rows": 0}
     if json:
-        say_json(described | facts | {"unchanged": unchanged or None, "saved": str(output)})
+        say_json(described | facts | {"unchanged": caveat or None, "saved": str(output)})
         return
     say(done)
     if has_rows:
         say_summary(described)
     else:
         say("The model has no rows left, and cannot predict until an update gives it some.")
-    if unchanged:
-        say(unchanged)
+    if caveat:
+        say(caveat)
     say(f"Saved to {output}")
 
 
-def rows(count: int) -> str:
-    """Spell a number of rows."""
+def rows_phrase(count: int) -> str:
+    """Return "1 row", "2 rows" and so on."""
     return f"{count:,} row{'s' * (count != 1)}"

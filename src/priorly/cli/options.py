@@ -26,11 +26,21 @@ Target = Annotated[
     str | None, Option("--target", "-t", metavar="COL", help="The column of labels.")
 ]
 Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weights or counts.")]
+Group = Annotated[str | None, Option(metavar="COL", help="Keep groups in one fold.")]
+Time = Annotated[str | None, Option(metavar="COL", help="Predict later from earlier.")]
+Positive = Annotated[
+    str | None, Option(metavar="CLASS", help="The class of interest; of two, the rarer.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result for a program.")]
 
 
 def flags(**groups: Callable[..., Any]) -> Callable[[F], F]:
-    """Give a command the flags of some functions. A parameter so named gets the result."""
+    """Give a command groups of flags that other commands share.
+
+    A group is a function whose parameters are the flags. With `@flags(reading=reading_flags)`,
+    Typer sees those parameters as the command's own, and the command's parameter `reading`
+    receives what `reading_flags` returns for them.
+    """
 
     def decorate(command: F) -> F:
         own = inspect.signature(command).parameters
@@ -72,7 +82,7 @@ def reading_flags(
 
 
 @dataclass(frozen=True)
-class Choice:
+class ModelChoice:
     """A model's name, and the settings that were given for it."""
 
     model: str | None
@@ -110,19 +120,22 @@ def model_flags(
     shrinkage: Annotated[str | None, Option(help="For lda and qda: auto, or 0 to 1.")] = None,
     interactions: Annotated[bool | None, Option(help="For auto: let columns interact.")] = None,
     random_state: Annotated[int | None, Option(help="For auto: the seed.")] = None,
-) -> Choice:
+) -> ModelChoice:
     """Return the model that the flags ask for."""
     settings = {name: value for name, value in locals().items() if value is not None}
     kinds = pairs("--columns", (c if "=" in c else f"*={c}" for c in columns or ()))
     if kinds := kinds | dict.fromkeys(ignore or (), "ignore"):
         settings["columns"] = kinds
-    if priors and priors != ["uniform"]:
-        settings["priors"] = numbers("--priors", priors)
-    elif priors:
-        settings["priors"] = "uniform"
+    if priors:
+        settings["priors"] = parsed_priors(priors)
     if shrinkage and shrinkage != "auto":
         settings["shrinkage"] = number("--shrinkage", shrinkage)
-    return Choice(model, {n: v for n, v in settings.items() if n not in ("model", "ignore")})
+    return ModelChoice(model, {n: v for n, v in settings.items() if n not in ("model", "ignore")})
+
+
+def parsed_priors(items: list[str]) -> dict[str, float] | str:
+    """Read the values of --priors."""
+    return "uniform" if items == ["uniform"] else numbers("--priors", items)
 
 
 def pairs(flag: str, items: Iterable[str]) -> dict[str, str]:

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeGuard
 
 from priorly.utils.errors import InputError
+
+
+def names_a_file(output: Path | None) -> TypeGuard[Path]:
+    """Say whether -o names a file. With no -o, or with `-o -`, the output is standard output."""
+    return output is not None and str(output) != "-"
 
 
 def check_output(output: Path | None, inputs: Iterable[Path], model: bool = False) -> None:
     """Refuse to write over an input, to put a model in place of data, or the reverse."""
     from priorly.persistence import model_file
 
-    if output is None or str(output) == "-":
+    if not names_a_file(output):
         return
     name = repr(str(output))
     if output.is_dir():

@@ -64,7 +64,10 @@ def split_at_column(item: str, names: tuple[str, ...]) -> tuple[str, str | None]
 
 
 def _checked(place: str, text: str, format: "Format | None") -> str:
-    """Return a cell, unless it is unreadable. In the only row, that must not pass for a blank."""
+    """Return a cell, or refuse it if it is unreadable.
+
+    Among many rows such a cell counts as a blank, but here it would silently change the answer.
+    """
     from priorly.data.cell_values import number_of
     from priorly.data.factor import factor_of_objects
     from priorly.data.units import with_own_unit

@@ -2,12 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from priorly.cli.options import model_flags, number, numbers
+from priorly.cli.options import number, numbers
 from priorly.utils.errors import InputError
 from priorly.utils.text_layout import listed
 
@@ -27,7 +26,7 @@ Interval = Annotated[
 
 
 @dataclass(frozen=True)
-class Deciding:
+class RuleOptions:
     """The flags as given. They become a rule once the classes are known."""
 
     threshold: dict[str, float] | float | None = None
@@ -38,7 +37,7 @@ class Deciding:
     @property
     def given(self) -> bool:
         """Whether any of the flags was given."""
-        return self != Deciding()
+        return self != RuleOptions()
 
     def rule(self, model: "Model") -> "Rule":
         """Return the rule that the flags ask for or, with none, the model's own."""
@@ -48,7 +47,7 @@ class Deciding:
         return Rule.of(model, self.threshold, costs or None, self.min_confidence, self.top)
 
 
-def deciding_flags(
+def rule_flags(
     threshold: Annotated[
         list[str] | None,
         Option(metavar="CLASS=P", help="Choose CLASS when its probability is at least P."),
@@ -66,25 +65,16 @@ def deciding_flags(
     top: Annotated[
         str | None, Option(metavar="CLASS=N", help="Choose the N rows likeliest to be CLASS.")
     ] = None,
-) -> Deciding:
+) -> RuleOptions:
     """Return how to decide. With two classes, a bare P or N is for the rarer."""
     if top and not top.rpartition("=")[2].isdecimal():
         raise InputError(f"--top takes CLASS=N, where N is a number of rows, not {top!r}.")
-    return Deciding(
+    return RuleOptions(
         _per_class("--threshold", threshold, float) if threshold else None,
         numbers("--costs", costs) if costs else None,
         min_confidence,
         _per_class("--top", [top], int) if top else None,
     )
-
-
-def load_with_priors(path: Path, priors: list[str] | None) -> "Model":
-    """Read a model, and give it the priors of the --priors flag."""
-    from priorly.models.decision_rule import with_priors
-    from priorly.persistence import model_file
-
-    model = model_file.load(path)
-    return with_priors(model, model_flags(priors=priors).settings["priors"]) if priors else model
 
 
 def _per_class(flag: str, items: list[str], kind: type) -> Any:

@@ -24,6 +24,12 @@ def say(line: str = "") -> None:
     print(safe(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
+def say_lines(text: str) -> None:
+    """Print a result of several lines. `say` would spell out the line breaks."""
+    for line in text.split("\n"):
+        say(line)
+
+
 def tell(message: str) -> None:
     """Print a message that is not the result."""
     print(safe(message), file=sys.stderr)
@@ -48,7 +54,7 @@ def say_table(
 
 @contextmanager
 def notes() -> Iterator[list[str]]:
-    """Gather what was set aside in the data, in place of printing it. The list fills at the end."""
+    """Collect the warnings of the block, in place of printing them. The list fills on exit."""
     gathered: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         yield gathered

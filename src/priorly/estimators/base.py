@@ -660,20 +660,10 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Whether the page holds the model, so that a reader can try a case. By default it does,
             unless the model is a table of single training rows.
         """
-        model = self._model
-        data = opened_data(model.schema, X, y, sample_weight)
-        write_report(
-            model,
-            data,
-            path,
-            test=test,
-            folds=folds,
-            group=group,
-            time=time,
-            positive=positive,
-            title=title,
-            form=form,
+        study = self._study(
+            X, y, sample_weight, test=test, folds=folds, group=group, time=time, positive=positive
         )
+        write_report(study, path, title, form)
 
     def plot_distributions(
         self,
@@ -934,7 +924,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _repr_html_(self) -> str | None:
-        from priorly.report.card import card
+        from priorly.report.notebook_card import card
 
         usable = hasattr(self, "model_") and self.model_.class_counts.any()
         return card(self.model_) if usable else None

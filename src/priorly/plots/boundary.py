@@ -43,7 +43,7 @@ def boundary(study: Study, columns: Sequence[str] | None = None, rule: Rule | No
         raise InputError(f"A boundary needs two columns that are modelled as numbers; got {given}.")
     if rule.top:
         raise InputError("A rule for the top rows has no fixed boundary. Give a threshold.")
-    sample, positive = study.sample, study.focus
+    sample, positive = study.sample, study.positive_class
     if study.positive is None and model.classes.labels == (0, 1):
         positive = 1
     labels = sample.labels
@@ -66,7 +66,7 @@ def boundary(study: Study, columns: Sequence[str] | None = None, rule: Rule | No
     decided = rule.apply(model.probabilities(sample.rows), model.classes)
 
     figure = Plot((6.6, 5.4))
-    names = distinct(study.names, 26)
+    names = distinct(study.class_names, 26)
     title = "Decision boundary" if positive is None else f"Where the model says {names[positive]}"
     axes = figure.panel(title)
     note += "\nTraining rows: new ones may have more mistakes" * (not study.is_test)

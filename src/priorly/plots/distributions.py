@@ -34,7 +34,7 @@ def distributions(study: Study, columns: Sequence[str] | None = None, titled: bo
             f"Name 1 to {_MOST_PANELS} columns that the model uses, not {len(columns)}."
         )
     sample = study.sample
-    totals, names = sample.labels.totals, study.names
+    totals, names = sample.labels.totals, study.class_names
     shown = largest(totals, min(int(np.count_nonzero(totals)), _MOST_CLASSES))
     labels = distinct([names[k] for k in shown], 18)
     coloured = len(shown) <= _COLOURED_CLASSES

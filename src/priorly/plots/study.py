@@ -22,12 +22,12 @@ from priorly.plots.style import class_names
 from priorly.utils.errors import DataWarning, InputError, nearest
 from priorly.utils.records import Array
 
-_MANY_ROWS = 50_000
+_MANY_ROWS = 50_000  # Above this, five folds halve the time and still train on plenty of rows.
 
 
 @dataclass(frozen=True)
 class Study:
-    """Each part is worked out when it is first needed.
+    """The evaluation, sample and importances of a model on some rows, each computed on first use.
 
     Parameters
     ----------
@@ -54,68 +54,60 @@ class Study:
         if self.test and self._has_folds:
             raise InputError("A test set has no folds. Leave out folds, group and time.")
 
-    @cached_property
-    def labelled(self) -> Data:
-        """The data, with its labels named."""
-        return sampling(with_labels(self.model, self.data))
+    @property
+    def n_rows(self) -> int:
+        """The number of labelled rows."""
+        return self._counts[0]
 
-    @cached_property
-    def census(self) -> tuple[int, Array]:
-        """The number of labelled rows, and the weight of each of the model's classes in them."""
-        schema, classes = keeping(self.model.schema, self.model.used_columns), self.model.classes
-
-        def count(batch: Batch) -> Array:
-            found = classes.find(batch.labels.classes.labels, loosely=True)
-            totals = np.bincount(found + 1, batch.labels.totals, len(classes) + 1)[1:]
-            return np.append(totals, batch.rows.n_rows)
-
-        totals = self.labelled.map_reduce(MapReduce(count, np.add, SchemaHints(schema)))
-        if not totals[:-1].any():
-            raise InputError(
-                f"No row has one of the model's classes, such as {classes.names[0]!r}. "
-                "Check the target, and spell the labels as in training."
-            )
-        return int(totals[-1]), totals[:-1]
+    @property
+    def class_totals(self) -> Array:
+        """The weight of the rows in each of the model's classes."""
+        return self._counts[1]
 
     @cached_property
     def sample(self) -> Batch:
         """A bounded, uniform sample of the rows, labelled with the model's classes."""
-        _ = self.census
-        batch, classes = sample_of(self.model, self.labelled), self.model.classes
+        _ = self._counts
+        batch, classes = sample_of(self.model, self._sampling), self.model.classes
         codes = classes.find(batch.labels.classes.labels, loosely=True)[batch.labels.codes]
         batch = Batch(batch.rows, Labels(classes, codes, batch.labels.weights))
         return batch if codes.min() >= 0 else batch.take(np.flatnonzero(codes >= 0))
 
     @cached_property
     def is_test(self) -> bool:
-        """Whether the rows are scored as new ones. In doubt they are not, which is safe."""
+        """Whether the rows are scored as new ones.
+
+        In doubt they are cross-validated, since that cannot flatter the model.
+        """
         if self.test is not None or self._has_folds:
             return bool(self.test)
-        return not (self._rows.are_training or self._rows.may_be_training)
+        return not (self._holdout.are_training or self._holdout.may_be_training)
 
     @property
-    def doubt(self) -> str:
-        """Says so if the rows are only assumed to be new to the model."""
+    def caveat(self) -> str:
+        """A warning if the rows are only assumed to be new to the model; otherwise empty."""
         return ASSUMED_NEW if self.is_test and self.test is None else ""
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        """Figures from rows that were held out, one way or the other."""
-        if self.doubt:
+        """The metrics on the rows as a test set, or else by cross-validation."""
+        if self.caveat:
             advice = "Say which they are with --test or --training (test=True or False)."
-            warnings.warn(f"{self.doubt} {advice}", DataWarning, stacklevel=2)
+            warnings.warn(f"{self.caveat} {advice}", DataWarning, stacklevel=2)
         if self.is_test:
-            return self._rows.scored(self._named)
-        folds = (10 if self.census[0] <= _MANY_ROWS else 5) if self.folds is None else self.folds
-        return self._rows.cross_validated(
-            folds=folds, group=self.group, time=self.time, positive=self._named
+            return self._holdout.scored(self._positive_label)
+        folds = (10 if self.n_rows <= _MANY_ROWS else 5) if self.folds is None else self.folds
+        return self._holdout.cross_validated(
+            folds=folds, group=self.group, time=self.time, positive=self._positive_label
         )
 
     @cached_property
-    def focus(self) -> int | None:
+    def positive_class(self) -> int | None:
         """The class of interest: the one named, the one with a threshold, or the rarer of two."""
-        named = self._named
-        return minority_class(self.census[1]) if named is None else self.model.classes.index(named)
+        named = self._positive_label
+        return (
+            minority_class(self.class_totals) if named is None else self.model.classes.index(named)
+        )
 
     @cached_property
     def importance(self) -> dict[str, float]:
@@ -123,7 +115,8 @@ class Study:
         return importance(self.model, [self.sample.rows])
 
     @cached_property
-    def names(self) -> list[str]:
+    def class_names(self) -> list[str]:
+        """The classes as they read in a sentence."""
         return class_names(self.model.classes, self.model.schema.target)
 
     def columns(self, names: Iterable[str] | str) -> list[str]:
@@ -135,8 +128,31 @@ class Study:
         return list(dict.fromkeys(found))
 
     @cached_property
-    def _rows(self) -> HoldoutSet:
-        _ = self.census
+    def _sampling(self) -> Data:
+        """The data, which keeps a sample of its rows during the first pass over it."""
+        return sampling(with_labels(self.model, self.data))
+
+    @cached_property
+    def _counts(self) -> tuple[int, Array]:
+        """Make that pass, and refuse rows that have none of the model's classes."""
+        schema, classes = keeping(self.model.schema, self.model.used_columns), self.model.classes
+
+        def count(batch: Batch) -> Array:
+            found = classes.find(batch.labels.classes.labels, loosely=True)
+            totals = np.bincount(found + 1, batch.labels.totals, len(classes) + 1)[1:]
+            return np.append(totals, batch.rows.n_rows)
+
+        totals = self._sampling.map_reduce(MapReduce(count, np.add, SchemaHints(schema)))
+        if not totals[:-1].any():
+            raise InputError(
+                f"No row has one of the model's classes, such as {classes.names[0]!r}. "
+                "Check the target, and spell the labels as in training."
+            )
+        return int(totals[-1]), totals[:-1]
+
+    @cached_property
+    def _holdout(self) -> HoldoutSet:
+        _ = self._counts
         return HoldoutSet(self.model, with_labels(self.model, self.data))
 
     @property
@@ -144,7 +160,7 @@ class Study:
         return any(given is not None for given in (self.folds, self.group, self.time))
 
     @property
-    def _named(self) -> Any:
+    def _positive_label(self) -> Any:
         """The class that `positive` names, or else the one that the model's rule is about."""
         if self.positive is not None:
             return self.positive

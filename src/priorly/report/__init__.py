@@ -2,50 +2,33 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from priorly.data.labelled_data import Data
-from priorly.models.model import Model
 from priorly.utils.atomic_write import replacing
 from priorly.utils.errors import InputError
 
 if TYPE_CHECKING:
-    from priorly.evaluation import Evaluation
+    from priorly.plots.study import Study
 
 
 def write_report(
-    model: Model,
-    data: Data,
-    path: str | os.PathLike[str],
-    *,
-    test: bool | None = None,
-    positive: Any = None,
-    folds: int | None = None,
-    group: Any = None,
-    time: Any = None,
-    title: str | None = None,
-    form: bool | None = None,
-) -> "Evaluation":
-    """Write the report on a model and some labelled rows, and return the evaluation in it.
+    study: "Study", path: str | os.PathLike[str], title: str | None = None, form: bool | None = None
+) -> None:
+    """Write the report on a model and some labelled rows.
 
     Parameters
     ----------
-    test, positive, folds, group, time
-        How the rows are scored: see `priorly.plots.study.Study`.
     title
         The heading; by default it names the target.
     form
         Whether the page holds the model, so that a reader can try a case. By default it does,
         unless the model is a table of single training rows.
     """
-    from priorly.plots.study import Study
     from priorly.report.content import page
 
     check_name(path)
-    study = Study(model, data, test, positive, folds, group, time)
     with replacing(path) as stream:
         stream.write(page(study, title, form).encode(errors="replace"))
-    return study.evaluation
 
 
 def check_name(path: str | os.PathLike[str]) -> None:

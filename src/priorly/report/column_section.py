@@ -18,7 +18,7 @@ from priorly.inspection.value_groups import (
 )
 from priorly.plots.study import Study
 from priorly.plots.style import COLOURS, short
-from priorly.report.program import Formulas
+from priorly.report.formula_export import Formulas
 from priorly.utils.records import Array
 from priorly.utils.text_layout import percent
 
@@ -49,8 +49,8 @@ class Pair:
 
 def sentence(study: Study, name: str) -> str:
     """Say where in a column the classes differ most."""
-    sample, k = study.sample, study.focus
-    labels, names = sample.labels, [short(text, 40) for text in study.names]
+    sample, k = study.sample, study.positive_class
+    labels, names = sample.labels, [short(text, 40) for text in study.class_names]
     if view_of(study.model.schema, name) == "text":
         k = int(labels.totals.argmax()) if k is None else k
         words = distinctive_words(sample, name, np.array([k]), 5)[0] if labels.totals[k] else []
@@ -131,6 +131,6 @@ def _gain(counts: Array) -> float:
 
 
 def _cell(study: Study, counts: Array) -> Cell:
-    k = int(counts.argmax()) if study.focus is None else study.focus
+    k = int(counts.argmax()) if study.positive_class is None else study.positive_class
     colour = COLOURS[k if len(counts) <= len(COLOURS) else 0]
     return Cell(counts.sum(), study.model.classes.names[k], counts[k] / counts.sum(), colour)

@@ -17,11 +17,11 @@ from priorly.plots.distributions import distributions
 from priorly.plots.study import Study
 from priorly.plots.style import Plot, as_svg
 from priorly.report import column_section
-from priorly.report.card import uses_of
 from priorly.report.cell_tables import cost_format, spelling_tables
 from priorly.report.form import Form, formulas_of
-from priorly.report.slider import MOST_CLASSES, cuts_of, top_threshold
+from priorly.report.notebook_card import uses_of
 from priorly.report.templates import render, source
+from priorly.report.threshold_slider import MOST_CLASSES, cuts_of, top_threshold
 
 _RANKED_COLUMNS, _DRAWN_COLUMNS, _LISTED_COLUMNS = 15, 6, 200
 _MOST_NOTES = 20
@@ -51,7 +51,7 @@ def page(study: Study, title: str | None, with_form: bool | None) -> str:
         result=result,
         rule=model.rule.describe() if model.rule else "",
         top_from=top_threshold(study) if model.rule and model.rule.top else None,
-        cautions=list(filter(None, [study.doubt, *verdict.notes(result)])),
+        cautions=list(filter(None, [study.caveat, *verdict.notes(result)])),
         findings=found,
         positive=quality.positive_name(result),
         top=result.ranking().gains(np.array([0.2])) if result.positive is not None else None,

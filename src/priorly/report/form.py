@@ -13,8 +13,8 @@ from priorly.models.decision_rule import TOLERANCE, Rule, unsure_name
 from priorly.models.model import Model
 from priorly.models.probabilities import TIE
 from priorly.plots.study import Study
-from priorly.report.fields import Field
-from priorly.report.program import MAX_BYTES, Formulas, TooLargeError
+from priorly.report.form_fields import Field
+from priorly.report.formula_export import MAX_BYTES, Formulas, TooLargeError
 
 MAX_FIELDS = 500
 CROSS_TABLE_CELLS = 200
@@ -60,10 +60,10 @@ class Form:
         return {
             "program": self.program,
             "rule": rule_data(study.model),
-            "names": study.names,
+            "names": study.class_names,
             "fields": [asdict(f) | {"options": None} for f in self.fields],
             "examples": self.examples,
-            "focus": study.focus,
+            "focus": study.positive_class,
         }
 
 

@@ -7,10 +7,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from priorly.cli.options import Choice, Json, Target, Weight, flags, model_flags, reading_flags
-from priorly.cli.rule_options import Deciding, deciding_flags
-from priorly.cli.terminal import progress_bar, say, say_json
-from priorly.cli.training_input import training_data
+from priorly.cli.labelled_data import scoring_data, training_data
+from priorly.cli.options import (
+    Group,
+    Json,
+    ModelChoice,
+    Positive,
+    Target,
+    Time,
+    Weight,
+    flags,
+    model_flags,
+    reading_flags,
+)
+from priorly.cli.rule_options import RuleOptions, rule_flags
+from priorly.cli.terminal import progress_bar, say_json, say_lines
 from priorly.utils.errors import InputError
 from priorly.values.read_options import ReadOptions
 
@@ -24,7 +35,7 @@ _TRAINING_ROWS = (
 )
 
 
-@flags(choice=model_flags, deciding=deciding_flags, reading=reading_flags)
+@flags(choice=model_flags, rule_options=rule_flags, reading=reading_flags)
 def command(
     files: Annotated[
         list[str],
@@ -33,8 +44,8 @@ def command(
     target: Target = None,
     weight: Weight = None,
     folds: Annotated[int | None, Option(help="The number of folds; 10 by default.")] = None,
-    group: Annotated[str | None, Option(metavar="COL", help="Keep groups in one fold.")] = None,
-    time: Annotated[str | None, Option(metavar="COL", help="Predict later from earlier.")] = None,
+    group: Group = None,
+    time: Time = None,
     seed: Annotated[int | None, Option(help="Decides which rows share a fold.")] = None,
     test: Annotated[
         list[str] | None, Option(metavar="FILE", help="Score these rows in place of folds.")
@@ -42,17 +53,14 @@ def command(
     labels: Annotated[
         str | None, Option(metavar="FILE", help="The test rows' labels, in the same order.")
     ] = None,
-    positive: Annotated[
-        str | None, Option(metavar="CLASS", help="The class of interest; of two, the rarer.")
-    ] = None,
+    positive: Positive = None,
     json: Json = False,
     *,
-    choice: Choice,
-    deciding: Deciding,
+    choice: ModelChoice,
+    rule_options: RuleOptions,
     reading: ReadOptions,
 ) -> None:
     """Say how good a model is on rows that it has not seen. --model all compares the models."""
-    from priorly.data.label_file import LabelFile
     from priorly.data.labelled_data import Data
     from priorly.data.streams import open_for
     from priorly.evaluation import HoldoutSet, cross_validate
@@ -61,9 +69,11 @@ def command(
     from priorly.values.spellings import normalise
 
     given = {"folds": folds, "group": group, "time": time, "seed": seed}
-    folding: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    fold_options: dict[str, Any] = {
+        name: value for name, value in given.items() if value is not None
+    }
     first = Path(files[0])
-    saved = first.suffix == ".priorly" or (first.is_file() and model_file.is_model(first))
+    saved = first.suffix == ".priorly" or model_file.is_model(first)
     declared_new = bool(test)
     test = [*files[1:], *(test or ())] if saved else test
     if saved and (not test or choice.model or choice.settings):
@@ -71,18 +81,16 @@ def command(
             "A saved model is scored as it is, on test rows: priorly evaluate MODEL DATA. "
             "To cross-validate or to change settings, give the training data without the model."
         )
-    if declared_new and folding:
-        raise InputError(f"--{min(folding)} is for cross-validation, not for test rows.")
+    if declared_new and fold_options:
+        raise InputError(f"--{min(fold_options)} is for cross-validation, not for test rows.")
     if labels and not test:
         raise InputError("--labels is for test rows. Give those with --test, or after a model.")
 
-    def tested(model: "Model", training: Data | None = None) -> "Evaluation":
+    def on_test_rows(model: "Model", training: Data | None = None) -> "Evaluation":
         source, name = open_for(test, model.schema, options=reading), target or model.schema.target
-        if labels:
-            y = LabelFile.open(labels, model.schema.target, model.classes, reading)
-            data = Data(source, y, weight)
-        elif name is None or (
-            source.has_header and normalise(name) not in map(normalise, source.names)
+        if not labels and (
+            name is None
+            or (source.has_header and normalise(name) not in map(normalise, source.names))
         ):
             lacking = (
                 "The model does not name its target"
@@ -90,20 +98,21 @@ def command(
                 else f"No test column is {name!r}"
             )
             raise InputError(f"{lacking}. Give the labels with --target COL, or --labels FILE.")
-        else:
-            data = Data(source, name, weight)
-        rows = HoldoutSet(model, data)
+        rows = HoldoutSet(model, scoring_data(model, source, name, weight, labels, reading))
         if declared_new:
-            return rows.scored(positive, deciding.rule, training)
+            return rows.scored(positive, rule_options.rule, training)
         if not rows.are_training:
-            if folding:
-                raise InputError(f"--{min(folding)} is for cross-validation, not for test rows.")
-            result = rows.scored(positive, deciding.rule)
-            # A test set is seldom nearly as large as training's, but an edited copy of that is.
+            if fold_options:
+                raise InputError(
+                    f"--{min(fold_options)} is for cross-validation, not for test rows."
+                )
+            result = rows.scored(positive, rule_options.rule)
+            # A test set is seldom three quarters the size of the training set, while an edited
+            # copy of the training set usually is. So only rows as many as that get the caveat.
             large = rows.sample.n_rows > 0.75 * model.n_rows
             return replace(result, doubt=result.doubt or ASSUMED_NEW * large)
-        rule = deciding.rule(model)
-        result = rows.cross_validated(positive=positive, rule=lambda _: rule, **folding)
+        rule = rule_options.rule(model)
+        result = rows.cross_validated(positive=positive, rule=lambda _: rule, **fold_options)
         return replace(result, doubt=_TRAINING_ROWS)
 
     opened: list[Data] = []
@@ -113,12 +122,12 @@ def command(
             opened.append(training_data(files, target, weight, spec, reading))
         (data,) = opened
         if test:
-            return tested(spec.learn(data), data)
-        return cross_validate(spec, data, positive=positive, rule=deciding.rule, **folding)
+            return on_test_rows(spec.learn(data), data)
+        return cross_validate(spec, data, positive=positive, rule=rule_options.rule, **fold_options)
 
     with progress_bar("Evaluating"):
         if saved:
-            result: Any = tested(model_file.load(first))
+            result: Any = on_test_rows(model_file.load(first))
         elif choice.model == "all":
             result = _compared(choice, evaluated)
         else:
@@ -126,11 +135,10 @@ def command(
     if json:
         say_json(result.to_dict())
         return
-    for line in str(result).split("\n"):
-        say(line)
+    say_lines(str(result))
 
 
-def _compared(choice: Choice, evaluated: Callable[["ModelSpec"], "Evaluation"]) -> Any:
+def _compared(choice: ModelChoice, evaluated: Callable[["ModelSpec"], "Evaluation"]) -> Any:
     """Evaluate every model, each with those of the settings that it takes."""
     from priorly.evaluation.comparison import Comparison
     from priorly.persistence.registry import SPECS

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from priorly.cli.options import Choice, Json, Target, Weight, flags, model_flags, reading_flags
+from priorly.cli.labelled_data import training_data
+from priorly.cli.options import Json, ModelChoice, Target, Weight, flags, model_flags, reading_flags
 from priorly.cli.row_arguments import file_row, split_at_column, typed_row
-from priorly.cli.rule_options import Deciding, Interval, deciding_flags
+from priorly.cli.rule_options import Interval, RuleOptions, rule_flags
 from priorly.cli.terminal import progress_bar, say, say_json, say_table
-from priorly.cli.training_input import training_data
 from priorly.utils.errors import InputError
 from priorly.values.read_options import ReadOptions
 
@@ -21,7 +21,7 @@ _SHOWN_TABLES = 3
 _SHOWN_CLASSES = 4
 
 
-@flags(deciding=deciding_flags, choice=model_flags, reading=reading_flags)
+@flags(rule_options=rule_flags, choice=model_flags, reading=reading_flags)
 def command(
     model_file: Annotated[
         str, Argument(metavar="MODEL", help="A file that fit wrote or, with --target, a table.")
@@ -45,8 +45,8 @@ def command(
     target: Target = None,
     weight: Weight = None,
     *,
-    deciding: Deciding,
-    choice: Choice,
+    rule_options: RuleOptions,
+    choice: ModelChoice,
     reading: ReadOptions,
 ) -> None:
     """Show why a row gets its prediction, or what a model goes by."""
@@ -55,10 +55,10 @@ def command(
     from priorly.inspection.derivation import MOST_LINES
     from priorly.inspection.explanation import explain
 
-    if deciding.top is not None:
+    if rule_options.top is not None:
         raise InputError("--top ranks many rows. Use it with predict, and add --reasons 3.")
     model = _model(model_file, target, weight, choice, reading)
-    rule, most = deciding.rule(model).for_one_row(), None if everything else MOST_LINES
+    rule, most = rule_options.rule(model).for_one_row(), None if everything else MOST_LINES
     changes_wanted = what_if or bool(change) or to is not None
     if row is not None:
         if not case and target is None:
@@ -71,17 +71,19 @@ def command(
     else:
         _explain_model(model, 0.95 if interval is None else interval, most, json)
         return
-    working = explain(model, [rows], rule)[0]
-    facts, lines = working.to_dict(), working.text(most).split("\n")
+    derivation = explain(model, [rows], rule)[0]
+    facts, lines = derivation.to_dict(), derivation.text(most).split("\n")
     if interval is not None:
         (low,), (high,) = prediction_interval(model, rows, interval)
         facts["interval"] = dict(zip(model.classes.names, zip(low, high, strict=True), strict=True))
-        k = working.favoured
+        k = derivation.favoured
         lines.insert(
             1, f"Its {100 * interval:g}% credible interval is {low[k]:.3f} to {high[k]:.3f}."
         )
     changes = (
-        changing.what_if(model, rows, rule, _allowed(model, change), to) if changes_wanted else None
+        changing.what_if(model, rows, rule, _allowed_changes(model, change), to)
+        if changes_wanted
+        else None
     )
     if json:
         say_json(facts if changes is None else facts | {"what_if": [c._asdict() for c in changes]})
@@ -89,26 +91,26 @@ def command(
     for line in lines:
         say(line)
     if changes is not None:
-        _say_changes(changes[:most], to or model.classes.names[working.favoured])
+        _say_changes(changes[:most], to or model.classes.names[derivation.favoured])
 
 
 def _model(
-    path: str, target: str | None, weight: str | None, choice: Choice, reading: ReadOptions
+    path: str, target: str | None, weight: str | None, choice: ModelChoice, reading: ReadOptions
 ) -> "Model":
     """Read a model, or fit one for this answer alone."""
     from priorly.models.decision_rule import with_priors
-    from priorly.persistence import model_file as storage
+    from priorly.persistence import model_file
 
-    if target is not None and not storage.is_model(Path(path)):
+    if target is not None and not model_file.is_model(Path(path)):
         spec = choice.spec()
         with progress_bar("Fitting"):
             return spec.learn(training_data([path], target, weight, spec, reading))
-    if Path(path).is_file() and not storage.is_model(Path(path)):
+    if Path(path).is_file() and not model_file.is_model(Path(path)):
         raise InputError(
             f"{path!r} is not a priorly model. Give a file that fit wrote, or add --target COL to "
             "fit a model to this one."
         )
-    model, priors = storage.load(path), choice.settings.get("priors")
+    model, priors = model_file.load(path), choice.settings.get("priors")
     if target or weight or choice.model or choice.settings.keys() - {"priors"}:
         raise InputError(
             f"{path!r} is fitted already, so of the flags for fitting only --priors applies. "
@@ -117,7 +119,7 @@ def _model(
     return with_priors(model, priors) if priors else model
 
 
-def _allowed(model: "Model", items: list[str] | None) -> dict[str, Any] | None:
+def _allowed_changes(model: "Model", items: list[str] | None) -> dict[str, Any] | None:
     pairs = [split_at_column(item, model.schema.names) for item in items or ()]
     given = {name: [v for n, v in pairs if n == name and v is not None] for name, _ in pairs}
     return {name: values or None for name, values in given.items()} or None

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from priorly.cli.cluster_options import Cluster, cluster_flags
+from priorly.cli.labelled_data import training_data
 from priorly.cli.model_changes import Plan, planned_fit
 from priorly.cli.options import (
-    Choice,
     Files,
     Json,
+    ModelChoice,
     Target,
     Weight,
     flags,
@@ -19,10 +20,9 @@ from priorly.cli.options import (
     reading_flags,
 )
 from priorly.cli.outputs import check_output
-from priorly.cli.rule_options import Deciding, deciding_flags
+from priorly.cli.rule_options import RuleOptions, rule_flags
 from priorly.cli.summary import say_summary
 from priorly.cli.terminal import notes, progress_bar, say, say_json
-from priorly.cli.training_input import training_data
 from priorly.utils.errors import InputError
 from priorly.utils.text_layout import listed
 from priorly.values.read_options import ReadOptions
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 _MOST_FINDINGS = 3
 
 
-@flags(choice=model_flags, deciding=deciding_flags, reading=reading_flags, cluster=cluster_flags)
+@flags(choice=model_flags, rule_options=rule_flags, reading=reading_flags, cluster=cluster_flags)
 def command(
     files: Files,
     target: Target = None,
@@ -46,8 +46,8 @@ def command(
     plan: Plan = None,
     json: Json = False,
     *,
-    choice: Choice,
-    deciding: Deciding,
+    choice: ModelChoice,
+    rule_options: RuleOptions,
     reading: ReadOptions,
     cluster: Cluster,
 ) -> None:
@@ -69,13 +69,13 @@ def command(
         from priorly.report import check_name
 
         check_name(report)
-    if report and report.resolve() == output.resolve():
-        raise InputError("The model and the report need a file each.")
+        if report.resolve() == output.resolve():
+            raise InputError("The model and the report need a file each.")
     sampled = sampling(data)
     with cluster.holding(sampled) as held, progress_bar("Fitting"), notes() as noted:
         model = learn(held)
-    if deciding.given:
-        model = replace(model, rule=deciding.rule(model))
+    if rule_options.given:
+        model = replace(model, rule=rule_options.rule(model))
     # On a cluster, rows stay with the workers, so there are none here to look at.
     facts, lines = ({}, []) if cluster.scheduler else _first_look(model, sampled)
     replace_model(model, output)
@@ -84,10 +84,11 @@ def command(
         for line in [*(f"Note: {note}" for note in noted), *lines, f"Saved to {output}"]:
             say(line)
     if report:
+        from priorly.plots.study import Study
         from priorly.report import write_report
 
-        with progress_bar("Reporting"), notes():  # The fit has given the same ones.
-            write_report(model, data, report, test=False)
+        with progress_bar("Reporting"), notes():  # The fit gave the same warnings.
+            write_report(Study(model, data, test=False), report)
     if json:
         say_json(summary(model) | facts | {"notes": noted, "saved": output, "report": report})
     elif report:
@@ -108,8 +109,9 @@ def _first_look(model: "Model", data: "Data") -> tuple[dict[str, Any], list[str]
     estimate = quick_estimate(model, data)
     ranked = importance(model)
     messages = [finding.message for finding in in_training(model, estimate.sample)]
-    telling = [f"{name} {bits:.2g}" for name, bits in ranked.items() if bits >= 0.005]
-    lines = [f"Most informative, in bits: {listed(telling[:5]) or 'no column stands out'}"]
+    # A column with less than 0.005 bits is too weak to mention; the bound is a judgement.
+    informative = [f"{name} {bits:.2g}" for name, bits in ranked.items() if bits >= 0.005]
+    lines = [f"Most informative, in bits: {listed(informative[:5]) or 'no column stands out'}"]
     lines += estimate.lines()
     lines += [f"Warning: {message}" for message in messages[:_MOST_FINDINGS]]
     if len(messages) > _MOST_FINDINGS:

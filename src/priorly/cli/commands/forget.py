@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from priorly.cli.cluster_options import Cluster, cluster_flags
-from priorly.cli.model_changes import ModelChange, change_flags, rows, say_result
+from priorly.cli.model_changes import ModelChange, change_flags, rows_phrase, say_result
 from priorly.cli.options import flags, reading_flags
 from priorly.cli.terminal import tell
 from priorly.utils.errors import InputError
@@ -24,11 +24,16 @@ def command(*, change: ModelChange, cluster: Cluster, reading: ReadOptions) -> N
             "Note: The plan keeps a hash of each level, word pair or class in it that only these "
             "rows had, and its numbers still reflect them. Fit again to remove every trace."
         )
-    say_result(after, f"Forgot {rows(gone)}.", {"forgotten": gone}, change.output, change.json)
+    say_result(
+        after, f"Forgot {rows_phrase(gone)}.", {"forgotten": gone}, change.output, change.json
+    )
 
 
 def _forgotten(model: "Model", data: "Data") -> "Model":
-    """A script that erases a customer must not report success when it has erased nothing."""
+    """Forget rows, and fail where the library only warns that there were none.
+
+    A script that erases a customer must not report success when it has erased nothing.
+    """
     from priorly.models.updates import NOTHING_FORGOTTEN, same_rows
 
     result = model.spec.forget(model, data)

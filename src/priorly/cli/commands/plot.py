@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from priorly.cli.commands.report import Scoring, scoring_flags
+from priorly.cli.labelled_data import StudyOptions, study_flags
+from priorly.cli.model_files import load_model
 from priorly.cli.options import ModelFile, flags, reading_flags
 from priorly.cli.outputs import check_output
 from priorly.cli.row_arguments import file_row, typed_row
-from priorly.cli.rule_options import Deciding, deciding_flags
+from priorly.cli.rule_options import RuleOptions, rule_flags
 from priorly.cli.terminal import progress_bar, say
 from priorly.utils.errors import InputError, nearest
 from priorly.values.read_options import ReadOptions
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _KINDS = ("distributions", "boundary", "evidence", "calibration", "gains", "roc", "confusion")
 
 
-@flags(scoring=scoring_flags, deciding=deciding_flags, reading=reading_flags)
+@flags(study_options=study_flags, rule_options=rule_flags, reading=reading_flags)
 def command(
     kind: Annotated[str, Argument(metavar="KIND", help=f"One of {', '.join(_KINDS)}.")],
     model_file: ModelFile,
@@ -41,36 +42,34 @@ def command(
         int | None, Option(metavar="N", help="For evidence: the row of DATA, from 1.")
     ] = None,
     *,
-    scoring: Scoring,
-    deciding: Deciding,
+    study_options: StudyOptions,
+    rule_options: RuleOptions,
     reading: ReadOptions,
 ) -> None:
     """Save a picture of a model's columns, decisions, evidence or quality."""
     if kind not in _KINDS:
         raise InputError(f"The plots are {', '.join(_KINDS)}. {nearest(kind, _KINDS)}")
     for flag, used, takers in (
-        ("--column", column, _KINDS[:2]),
-        ("A decision rule", deciding.given, _KINDS[1:3]),
-        ("--row", row is not None, _KINDS[2:3]),
+        ("--column", column, ("distributions", "boundary")),
+        ("A decision rule", rule_options.given, ("boundary", "evidence")),
+        ("--row", row is not None, ("evidence",)),
     ):
         if used and kind not in takers:
             raise InputError(f"{flag} is for {' and '.join(takers)}, not for {kind}.")
 
     from priorly.inspection.explanation import explain
-    from priorly.persistence import model_file as storage
     from priorly.plots import boundary, distributions, evidence, quality, style
-    from priorly.plots.study import Study
 
     output = output or Path(f"{kind}.png")
     style.check_format(output)
-    model = storage.load(model_file)
-    rule = deciding.rule(model)
+    model = load_model(model_file)
+    rule = rule_options.rule(model)
     if kind == "evidence":
         check_output(output, [])
         rows = _one_row(model, given, row, reading)
         figure = evidence.evidence(explain(model, [rows], rule.for_one_row())[0])
     else:
-        study = Study(model, scoring.data(model, given, reading, output), **scoring.options)
+        study = study_options.study(model, given, reading, output)
         with progress_bar("Plotting"):
             if kind == "distributions":
                 figure = distributions.distributions(study, column)

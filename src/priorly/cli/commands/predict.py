@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from priorly.cli.cluster_options import Cluster, cluster_flags
+from priorly.cli.model_files import load_model
 from priorly.cli.options import Files, ModelFile, flags, reading_flags
-from priorly.cli.outputs import check_output
-from priorly.cli.rule_options import Deciding, Interval, Priors, deciding_flags, load_with_priors
+from priorly.cli.outputs import check_output, names_a_file
+from priorly.cli.rule_options import Interval, Priors, RuleOptions, rule_flags
 from priorly.cli.terminal import progress_bar, say, say_table, tell
 from priorly.values.read_options import ReadOptions
 
@@ -18,12 +19,13 @@ if TYPE_CHECKING:
     import polars as pl
 
 Pairs = Iterator[tuple["pl.DataFrame", "pl.DataFrame"]]
+"""Batches of rows, each as the input's columns and the columns that are added to them."""
 _SHOWN_ROWS = 20
 _SHOWN_CLASSES = 4
 _WIDEST_CELL = 20
 
 
-@flags(deciding=deciding_flags, cluster=cluster_flags, reading=reading_flags)
+@flags(rule_options=rule_flags, cluster=cluster_flags, reading=reading_flags)
 def command(
     model_file: ModelFile,
     files: Files,
@@ -37,7 +39,7 @@ def command(
     priors: Priors = None,
     interval: Interval = None,
     *,
-    deciding: Deciding,
+    rule_options: RuleOptions,
     cluster: Cluster,
     reading: ReadOptions,
 ) -> None:
@@ -47,11 +49,11 @@ def command(
     from priorly.inspection.prediction_table import Predictions
     from priorly.io.writers import write_table
 
-    model = load_with_priors(model_file, priors)
-    rule = deciding.rule(model)
+    model = load_model(model_file, priors)
+    rule = rule_options.rule(model)
     source = open_for(files, model.schema, options=reading)
     check_output(output, [*source.paths, model_file, *[Path("/dev/stdin")] * ("-" in files)])
-    if model.rule is not None and not deciding.given:
+    if model.rule is not None and not rule_options.given:
         tell(f"Deciding by the model's saved rule: {rule.describe()}.")
     if rule.top:
         tell(f"Keeping only the {rule.top:,} rows likeliest to be {rule.top_class}, best first.")
@@ -69,7 +71,7 @@ def command(
             write_table(_joined(pairs), output, source.delimited_columns)
     for finding in watch.findings():
         tell(f"Warning: {finding.message}")
-    if output is not None and str(output) != "-":
+    if names_a_file(output):
         tell(f"Saved to {output}")
 
 

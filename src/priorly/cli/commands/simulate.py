@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from priorly.cli.outputs import check_output
-from priorly.cli.rule_options import Priors, load_with_priors
+from priorly.cli.model_files import load_model
+from priorly.cli.outputs import check_output, names_a_file
+from priorly.cli.rule_options import Priors
 from priorly.cli.terminal import tell
 from priorly.utils.errors import InputError
 
@@ -34,12 +35,12 @@ def command(
     from priorly.io.writers import write_table
 
     if model_file is not None and not monte_carlo and noise is None:
-        batches = sample_batches(load_with_priors(model_file, priors), rows, seed)
+        batches = sample_batches(load_model(model_file, priors), rows, seed)
     elif model_file is None and monte_carlo and not priors:
         batches = monte_carlo_batches(rows, NOISE if noise is None else noise, seed)
     else:
         raise InputError("Give either a MODEL (with --priors) or --monte-carlo (with --noise).")
     check_output(output, [model_file] if model_file else [])
     write_table(batches, output)
-    if output is not None and str(output) != "-":
+    if names_a_file(output):
         tell(f"Saved {rows:,} rows to {output}")

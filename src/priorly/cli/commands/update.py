@@ -1,7 +1,7 @@
 """priorly update"""
 
 from priorly.cli.cluster_options import Cluster, cluster_flags
-from priorly.cli.model_changes import ModelChange, change_flags, rows, say_result
+from priorly.cli.model_changes import ModelChange, change_flags, rows_phrase, say_result
 from priorly.cli.options import flags, reading_flags
 from priorly.values.read_options import ReadOptions
 
@@ -13,4 +13,4 @@ def command(*, change: ModelChange, cluster: Cluster, reading: ReadOptions) -> N
         "Updating", lambda model, data: model.spec.learn(data, model), reading, cluster
     )
     added = after.n_rows - before.n_rows
-    say_result(after, f"Added {rows(added)}.", {"added": added}, change.output, change.json)
+    say_result(after, f"Added {rows_phrase(added)}.", {"added": added}, change.output, change.json)

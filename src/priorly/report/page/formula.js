@@ -1,4 +1,4 @@
-// An interpreter of the nodes of formula/nodes.py; see program.py.
+// An interpreter of the nodes of formula/nodes.py; see formula_export.py.
 // A node's value is an array with one number per class, in which NaN is a blank.
 
 function compileModel(program, cells) {

@@ -7,7 +7,7 @@ function spellingRules({ unspaced: unspacedScripts, punctuation, ...tables }) {
   const alone = `[\\p{So}\\p{Sc}]|(?=[\\p{L}\\p{N}\\p{M}])[${unspacedScripts}]`;
   const word = new RegExp(`${alone}|(?:(?![${unspacedScripts}])[\\p{L}\\p{N}\\p{M}])+`, "gu");
 
-  // report/program.py: _hashes
+  // report/formula_export.py: _hashes
   function hash(text) {
     let state = 0xcbf29ce484222325n;
     for (const byte of encoder.encode(text + "\0")) {

@@ -23,8 +23,10 @@ def top_threshold(study: Study) -> float:
 def cuts_of(study: Study) -> list[dict[str, Any]]:
     """Count what each class's thresholds would flag. They are fixed, so none is a row's own."""
     result, classes = study.evaluation, study.model.classes
-    rule, sizes = Rule.of(study.model), study.census[1]
-    order = sorted(np.flatnonzero(sizes).tolist(), key=lambda k: (k != study.focus, -sizes[k]))
+    rule, sizes = Rule.of(study.model), study.class_totals
+    order = sorted(
+        np.flatnonzero(sizes).tolist(), key=lambda k: (k != study.positive_class, -sizes[k])
+    )
     cuts = []
     for k in order[:MOST_CLASSES]:
         name = classes.names[k]
@@ -47,7 +49,7 @@ def cuts_of(study: Study) -> list[dict[str, Any]]:
         flagged = np.searchsorted(-ranking.probability, -thresholds * (1 - TOLERANCE), "right")
         cuts.append(
             {
-                "name": study.names[k],
+                "name": study.class_names[k],
                 "thresholds": thresholds.tolist(),
                 "found": ranking.found[flagged].tolist(),
                 "mistaken": ranking.mistaken[flagged].tolist(),
