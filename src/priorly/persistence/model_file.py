@@ -15,6 +15,9 @@ from typing import Any
 
 import numpy as np
 
+# Importing these defines every record that a file can hold, whatever else has been imported.
+import priorly.models.decision_rule
+import priorly.persistence.registry  # noqa: F401
 from priorly.models.model import Model
 from priorly.persistence.migrations import VERSION, Stored, map_records, upgraded
 from priorly.utils.atomic_write import replacing
