@@ -1,4 +1,14 @@
+import os
+
+import pytest
 from hypothesis import HealthCheck, Phase, settings
+
+from priorly.utils import kernels
+from priorly.utils.threads import n_threads
+
+# In `auto`, whether a test met compiled code would depend on the tests that ran before it.
+if not os.environ.get("PRIORLY_KERNELS"):
+    kernels.mode = "compiled"
 
 settings.register_profile(
     "seeded",
@@ -10,3 +20,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Leave the processes that tests start in `auto`, as a user's are."""
+    os.environ.pop("PRIORLY_KERNELS", None)
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Share out the whole suite. Named tests run in this process, which starts them sooner."""
+    if config.args_source == pytest.Config.ArgsSource.ARGS:
+        return 0
+    return min(n_threads(), 4)  # Each worker starts its own browser, database and cluster.

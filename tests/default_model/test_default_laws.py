@@ -19,7 +19,7 @@ from support import EXAMPLES, close, mixed_table, summed_evidence
 from priorly import BayesClassifier, InputError, NaiveBayes, load
 from priorly.inspection.importance import importance
 from priorly.sampling import priority_sample
-from priorly.utils import lanes
+from priorly.utils import kernels
 
 TABLE, NEW = mixed_table(600), mixed_table(90, seed=1)
 
@@ -85,9 +85,9 @@ def test_units_and_origins_do_not_matter(fitted):
 
 
 def test_compiled_loops_give_the_same_model(monkeypatch):
-    monkeypatch.setattr(lanes, "_steps_left", 10**15)
+    monkeypatch.setattr(kernels, "mode", "interpreted")
     interpreted = fit(TABLE).plan_
-    monkeypatch.setattr(lanes, "_steps_left", 0)
+    monkeypatch.setattr(kernels, "mode", "compiled")
     assert fit(TABLE).plan_ == interpreted
 
 

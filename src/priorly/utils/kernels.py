@@ -2,9 +2,13 @@
 
 Loading Numba takes about half a second, and compiling takes longer. So a process interprets its
 kernels until their steps add up to about that cost, and compiles from then on.
+
+For tests and debugging, the environment variable PRIORLY_KERNELS fixes the choice for the whole
+process: `compiled` or `interpreted`. The default is `auto`.
 """
 
 import logging
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -14,16 +18,21 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from priorly.utils.errors import InputError
 from priorly.utils.threads import around_forks
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_steps_left = 400_000
-_CALL_STEPS = 200  # Many tiny calls, as in a service, are worth compiling too.
+mode = os.environ.get("PRIORLY_KERNELS") or "auto"
+if mode not in ("auto", "compiled", "interpreted"):
+    raise InputError(f"PRIORLY_KERNELS is {mode!r}. Set it to auto, compiled or interpreted.")
+
+_steps_left = 400_000  # Python interprets these in about the time that Numba takes to load.
+_CALL_STEPS = 200  # Charged for each call, so that a service's many tiny calls get compiled too.
 _helpers: list[Callable[..., Any]] = []
 loading = threading.Lock()
-"""Is held while Numba is imported or told of a function."""
+"""This lock is held while Numba is imported or a function is registered with it."""
 
 
 def kernel(
@@ -42,10 +51,10 @@ def kernel(
         def run(*args: P.args, **kwargs: P.kwargs) -> R:
             global _steps_left
             nonlocal compiled
-            if compiled is None:
+            if compiled is None or mode == "interpreted":
                 _steps_left -= _CALL_STEPS + int(steps(*args, **kwargs))
-                if _steps_left > 0:
-                    with np.errstate(all="ignore"):  # As quiet as the compiled code.
+                if interprets(_steps_left):
+                    with np.errstate(all="ignore"):  # Compiled code gives no warnings either.
                         return function(*args, **kwargs)
                 with loading:
                     compiled = compiled or _compile(function, reorder)
@@ -54,6 +63,11 @@ def kernel(
         return run
 
     return decorate
+
+
+def interprets(steps_left: int) -> bool:
+    """Say whether to interpret a loop, given what is left of the process's budget of steps."""
+    return steps_left > 0 if mode == "auto" else mode == "interpreted"
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:

@@ -12,17 +12,21 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from priorly.utils.kernels import kernel, loading
+from priorly.utils.kernels import interprets, kernel, loading
 from priorly.utils.records import Array
 
 P = ParamSpec("P")
 
 _steps_left = 20_000_000  # NumPy does these in about the time that Numba takes to load.
-_ALWAYS_COMPILED = 10**9
+_ALWAYS_COMPILED = 10**9  # More steps than `kernel` ever interprets.
 
 
 def lanes(count: int, inner: int = 0) -> Iterable[Any]:
-    """Loop over `range(count)`, around `inner` further loops of lanes."""
+    """Loop over `range(count)`. `inner` is the number of `lanes` loops nested inside this one.
+
+    When interpreted, it yields one array of all the indices, shaped to broadcast against those of
+    the inner loops.
+    """
     return (np.arange(count).reshape(count, *(1,) * inner),)
 
 
@@ -40,13 +44,14 @@ def lanewise(steps: Callable[..., float]) -> Callable[[Callable[P, None]], Calla
         @wraps(function)
         def run(*args: P.args, **kwargs: P.kwargs) -> None:
             global _steps_left
-            # With Numba loaded already, the compiled loop is much less far away.
+            # Once Numba is loaded, most of the cost of compiling has been paid, so the budget is
+            # spent faster. The factor is a judgement.
             _steps_left -= int(steps(*args, **kwargs)) * (20 if "numba" in sys.modules else 1)
-            if _steps_left > 0:
-                with np.errstate(all="ignore"):  # As quiet as the compiled code.
+            if interprets(_steps_left):
+                with np.errstate(all="ignore"):  # Compiled code gives no warnings either.
                     return function(*args, **kwargs)
             with loading:
-                _teach_numba()
+                _register_overloads()
             return compiled(*args, **kwargs)
 
         return run
@@ -55,7 +60,8 @@ def lanewise(steps: Callable[..., float]) -> Callable[[Callable[P, None]], Calla
 
 
 @cache
-def _teach_numba() -> None:
+def _register_overloads() -> None:
+    """Give Numba the scalar versions of `lanes` and `add_at`."""
     from numba.extending import overload
 
     def one_at_a_time(count, inner=0):  # type: ignore[no-untyped-def]
