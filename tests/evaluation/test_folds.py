@@ -72,7 +72,7 @@ def test_batches_give_what_memory_gives(model, by, small_batches, monkeypatch):
     table = mixed_table(240).with_columns(key=np.arange(240) // 7).sort("y")
     expected = evaluate(model(), table, "y", folds=3, **{by: "key"})
     for room in (10**9, 1):  # With no room for statistics, each fold is fitted and scored alone.
-        monkeypatch.setattr(fold_models, "_MOST_BYTES", room)
+        monkeypatch.setattr(fold_models, "_MAX_BYTES", room)
         streamed = evaluate(model(), table.lazy(), "y", folds=3, **{by: "key"})
         close(list(streamed.values()), list(expected.values()))
 
@@ -117,7 +117,7 @@ def test_groups_stop_a_model_from_recognising_rows_and_widen_intervals():
 
 @pytest.mark.parametrize("most_copies", [1 << 21, 0])
 def test_a_table_of_counts_scores_as_its_rows_would(most_copies, monkeypatch):
-    monkeypatch.setattr(splitters, "_MOST_COPIES", most_copies)
+    monkeypatch.setattr(splitters, "_MAX_COPIES", most_copies)
     table = priorly.read_table(EXAMPLES / "kidney_stones.csv")
     rows = table[np.arange(8).repeat(table["count"].cast(int))].drop("count")
     counted, plain = (
@@ -125,7 +125,7 @@ def test_a_table_of_counts_scores_as_its_rows_would(most_copies, monkeypatch):
         for data in ((table, "outcome", "count"), (rows, "outcome"))
     )
     close(counted, plain, 1e-3 if most_copies else 2e-3)  # Drawn copies are not stratified.
-    # Dealing each count evenly would make every fold a copy of the training rows.
+    # Splitting each count evenly would make every fold a copy of the training rows.
     assert counted > evaluate(JointBayes(), rows, "outcome", test=rows).log_loss + 0.003
 
 
@@ -238,7 +238,7 @@ def test_too_many_classes_are_refused_before_their_groups_are_tabulated():
 
 
 def test_a_large_fold_model_is_freed_before_the_next_is_fitted(monkeypatch):
-    monkeypatch.setattr("priorly.evaluation.fold_models._MOST_BYTES", 0)
+    monkeypatch.setattr("priorly.evaluation.fold_models._MAX_BYTES", 0)
     learn, earlier, alive = DefaultSpec.learn, [], []
 
     def watched(spec, data):

@@ -1,4 +1,4 @@
-"""No figure comes from a case that the model has seen, and the intervals count cases."""
+"""No metric comes from a case that the model has seen, and the intervals count cases."""
 
 import json
 import re

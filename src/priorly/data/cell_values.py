@@ -143,7 +143,7 @@ def date_part(days: Array, part: str) -> Factor:
     known = np.isfinite(days)
     whole = np.floor(np.where(known, days, 0)).astype(np.int64)
     if part == "weekday":
-        codes = (whole + 3) % 7
+        codes = (whole + 3) % 7  # 1 January 1970 was a Thursday.
     else:
         codes = whole.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
     return Factor(np.where(known, codes, -1).astype(np.int32), PART_LEVELS[part])

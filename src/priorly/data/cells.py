@@ -40,7 +40,7 @@ def cells_of(column: Any) -> Cells:
 
 
 def holds_integers(column: Any) -> bool:
-    """Say whether a column's own type is an integer, though blanks may make floats of its cells."""
+    """Say whether a column's own type is an integer, though blanks may make its cells floats."""
     dtype: Any = getattr(column, "dtype", None)
     return dtype.is_integer() if library(dtype) == "polars" else getattr(dtype, "kind", 0) in _WHOLE
 
@@ -129,7 +129,7 @@ def _from_pandas(column: Any) -> Cells:
 
 
 def _rounded(floats: Array) -> bool:
-    """Say whether making these floats of integers may have lost digits."""
+    """Say whether converting integers to these floats may have lost digits."""
     low, high = np.fmin.reduce(floats, initial=0), np.fmax.reduce(floats, initial=0)
     return bool(max(-low, high) >= _EXACT)
 

@@ -10,7 +10,7 @@ from priorly.utils.kernels import kernel
 from priorly.utils.records import Array
 from priorly.values.level_matching import commonest_spellings, is_blank, not_one_value
 
-LOW_63_BITS = (1 << 63) - 1  # Python's integers and Numba's agree on these.
+LOW_63_BITS = (1 << 63) - 1  # Masking gives the same hash interpreted and compiled.
 SMALL_CODES = 1 << 10  # Whole numbers below this serve as their own codes.
 
 

@@ -2,7 +2,8 @@
 
 A column of whole numbers is an identifier if it counts up or down the rows, or is named like an id,
 and different rows hardly ever share a value. So is a column of codes such as "C1042". Weights play
-no part. A column that fails the screening is not looked at again.
+no part. A column that fails the screening is not looked at again. The thresholds here are
+judgements, unless a comment derives them.
 """
 
 import re
@@ -36,9 +37,9 @@ _MEASURE_NAME = re.compile(
     r"|date|time|datetime|timestamp|epoch|ts)s?(?![a-z])"
 )
 _YEARS = (1700, 2100)
-_HEAD_ROWS = 2_000  # Order and repeats are judged on so many rows at the start of a batch.
-_WIDE = 200
-_MOST_COPIES = 10  # Values that repeat more often are levels, even if their rows are all alike.
+_HEAD_ROWS = 2_000  # Order and repeats are judged on this many rows at the start of a batch.
+_WIDE = 200  # A matrix with this many columns is screened by its first row before anything else.
+_MAX_COPIES = 10  # Values that repeat more often are levels, even if their rows are all alike.
 _RANK_SPANS = (1_000, 40_000)  # Bounds on the range of whole numbers that new rows may repeat.
 
 
@@ -119,7 +120,7 @@ def _verdict(name: str, sketch: IdentifierSketch, rows: Rows, labels: Labels) ->
 
 
 def _of_codes(cells: Factor) -> _Verdict:
-    """Codes have digits. If their rows are repeated, then all equally: a popular one is a level."""
+    """Judge strings. Identifiers have digits and occur equally often; levels differ in size."""
     sizes = cells.sizes()
     used = np.flatnonzero(sizes)
     if not len(used):
@@ -130,11 +131,11 @@ def _of_codes(cells: Factor) -> _Verdict:
 
 
 def _of_order(x: Array, positions: Array, rows: Rows, labels: Labels) -> _Verdict:
-    """Tell counting from a measurement that the rows are sorted by, which has chance ties."""
+    """Tell a counter from a measurement that the rows are sorted by, which has chance ties."""
     steps = np.diff(x)
     moves = steps[steps != 0]
     backward = min(np.count_nonzero(moves > 0), np.count_nonzero(moves < 0))
-    if backward > 2 + 0.1 * len(moves) or len(x) > _MOST_COPIES * (len(moves) + 2):
+    if backward > 2 + 0.1 * len(moves) or len(x) > _MAX_COPIES * (len(moves) + 2):
         return _Verdict.FEATURE
     if not len(moves):
         return _Verdict.UNDECIDED
@@ -152,22 +153,22 @@ def _of_order(x: Array, positions: Array, rows: Rows, labels: Labels) -> _Verdic
 def _sketched(
     name: str, sketch: IdentifierSketch, rows: Rows, labels: Labels
 ) -> IdentifierSketch | None:
-    """Add some rows to a column's sketch. Return None if its values are not the rows' own."""
+    """Add some rows to a column's sketch. Return None if different rows share its values."""
     values = _values(name, rows)
     known = np.flatnonzero(np.isfinite(values[:_HEAD_ROWS]))
     _, codes, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
-    if len(known) > _MOST_COPIES * (len(sizes) + 1):
+    if len(known) > _MAX_COPIES * (len(sizes) + 1):
         return None
     marks, repeated = codes * ROW_HASHES, sizes[codes] > 1
     marks[repeated] += _row_hashes(rows, labels, known[repeated])
     if are_shared(np.unique(marks)):
         return None
-    room = _MOST_COPIES * SKETCH_SIZE
+    capacity = _MAX_COPIES * SKETCH_SIZE
     held = np.unique(sketch.all_marks // ROW_HASHES)
-    bar = held[-1] if len(held) == SKETCH_SIZE else np.inf
-    lowest = np.flatnonzero(values <= bar)
-    if len(lowest) > room:
-        lowest = lowest[np.argpartition(values[lowest], room)[:room]]
+    threshold = held[-1] if len(held) == SKETCH_SIZE else np.inf
+    lowest = np.flatnonzero(values <= threshold)
+    if len(lowest) > capacity:
+        lowest = lowest[np.argpartition(values[lowest], capacity)[:capacity]]
     if len(lowest) and not np.abs(values[lowest]).max() < 2**53:
         return None
     marks = values[lowest].astype(np.int64) * ROW_HASHES + _row_hashes(rows, labels, lowest)

@@ -9,8 +9,9 @@ from priorly.utils.records import Array, record
 FEWEST_ROWS = 50
 """With fewer rows, a column may well have no repeats by chance."""
 SKETCH_SIZE = 64
-"""The number of values that are followed from batch to batch."""
+"""The k of the bottom-k sketch: how many values are followed from batch to batch."""
 ROW_HASHES = 256
+"""The number of different row hashes. Eight bits nearly always tell two rows apart."""
 
 
 @record("bottom_k_sketch")
@@ -25,7 +26,8 @@ class IdentifierSketch:
     """Whether enough values were seen to call the column an identifier."""
     marks: tuple[int, ...] = ()
     private_marks: tuple[int, ...] = field(default=(), metadata={"saved": False})
-    """Marks stay out of files unless their values are nearly consecutive, and so name nobody."""
+    """Marks that are never saved, as they could identify people. Only nearly consecutive values,
+    such as row numbers, go in `marks`."""
 
     @classmethod
     def of(cls, marks: Array, confirmed: bool = False) -> "IdentifierSketch | None":

@@ -25,9 +25,10 @@ from priorly.values.spellings import BLANK_LABELS, normalise
 
 _KINDS = {"number": "gaussian", "boolean": "bernoulli", "date": DATE, "blank": BLANK}
 _TYPES = ((bool | np.bool_, "boolean"), (Number | timedelta, "number"), (date, "date"))
-_SAMPLE = 500
-_MOST_SLOTS = 100  # So few times of day are levels, as they are in a file.
-_SURELY_IDENTIFIER = 20_000  # So many rows with no repeat: counting them would only fill memory.
+# The thresholds in this file are judgements.
+_SAMPLE = 500  # A column's type is guessed from about this many of its values.
+_MAX_SLOTS = 100  # Up to this many different times of day are levels, as they are in a file.
+_SURELY_IDENTIFIER = 20_000  # This many strings with no repeat are not worth counting as levels.
 
 Declared = str | Mapping[str, str] | None
 
@@ -163,7 +164,7 @@ def _without_codes(cells: Cells, format: Format) -> Cells:
 
 
 def _may_hold_identifiers(names: Sequence[str], table: Table) -> bool:
-    """A bare array holds only features, and so does a table of one column."""
+    """Say whether to look for identifiers. A bare array or a lone column holds only features."""
     return (table.named or table.formats is not None) and len(names) > 1
 
 
@@ -185,7 +186,7 @@ def _format_of_values(name: str, values: list[Any], cells: Factor, kind: str) ->
     if cells.categorical and kind == BLANK:
         return Format("label")
     is_clock = all(isinstance(value, time) and not value.tzinfo for value in sample)
-    if is_clock and len(values) > _MOST_SLOTS and kind != "categorical":
+    if is_clock and len(values) > _MAX_SLOTS and kind != "categorical":
         return Format("number")
     for types, found in _TYPES:
         if all(isinstance(value, types) for value in sample):
@@ -200,7 +201,7 @@ def _format_of_values(name: str, values: list[Any], cells: Factor, kind: str) ->
 
 
 def _kind_of_two_levels(name: str, table: Table) -> str:
-    """Levels such as male and female have no yes among them; categories have the same formula."""
+    """Return a declared Bernoulli column's kind: categorical, if neither level means true."""
     cells = table.cells(name)
     if (
         not isinstance(cells, Factor)

@@ -20,7 +20,7 @@ from priorly.data.one_shot import rereadable, used_up
 from priorly.data.pairing import check_paired
 from priorly.data.rows import Rows
 from priorly.data.schema import IGNORE, UNUSED, Schema
-from priorly.data.separate_labels import own_columns, own_name, part_of, per_row
+from priorly.data.separate_labels import matching_columns, per_row, series_name, slice_of
 from priorly.data.streams import quietly, tables, widened
 from priorly.data.table import Table, as_number
 from priorly.utils.errors import DataWarning, InputError
@@ -41,7 +41,9 @@ class Data(BatchSource):
     is_test: bool = field(default=False, kw_only=True)
     """Skips the check for a continuous target, as a few test rows may all differ in class."""
     executor: Executor = field(default=BatchSource.executor, kw_only=True)
-    _own: dict[Any, list[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _matches: dict[Any, list[str]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
     """The columns found to equal the labels or weights, kept so that the search runs once."""
     _sizes: set[int] = field(default_factory=set, init=False, repr=False, compare=False)
     """The number of rows in each pass. An empty pass after a full one means a spent stream."""
@@ -81,7 +83,7 @@ class Data(BatchSource):
                 table = schema.matched(table, needed)
             span = slice(n_rows, n_rows + table.n_rows)
             n_rows = span.stop
-            parts = _part(y, table, span), _part(weight, table, span)
+            parts = _values_for(y, table, span), _values_for(weight, table, span)
             written = (table.formats or {}).get(_name(y, table) or "")
             check = None if self.is_test else partial(check_discrete, written=written)
             batch = _labelled(table, schema, *parts, _wants_integers(y, table), check)
@@ -119,24 +121,26 @@ class Data(BatchSource):
         def again() -> Iterator[Table]:
             return quietly(tables(self.X, None, declared))
 
-        if what == "y" and own_name(given, table):
-            return own_columns(given, table, table.positions, again)
+        if what == "y" and series_name(given, table):
+            return matching_columns(given, table, table.positions, again)
         # With no matching name, a column with a declared kind stays a feature, as does a lone one.
         kinds = declared if isinstance(declared, Mapping) else {}
         others = [name for name in table.names if name != taken] if table.named else []
         if len(others) < 2 or kinds.get("*") == IGNORE:
             return []
         kept = {find_column(name, table.names) for name in kinds if name != "*"}
-        if (key := (what, *kept)) not in self._own:
-            self._own[key] = own_columns(given, table, [n for n in others if n not in kept], again)
-            for name in self._own[key]:
+        if (key := (what, *kept)) not in self._matches:
+            self._matches[key] = matching_columns(
+                given, table, [n for n in others if n not in kept], again
+            )
+            for name in self._matches[key]:
                 warnings.warn(
                     f"Column {name!r} equals {what} in every row, so it is no feature. Pass "
                     f"{what}={name!r} to say so, or give it a kind in `columns` to keep it.",
                     DataWarning,
                     stacklevel=2,
                 )
-        return self._own[key]
+        return self._matches[key]
 
 
 def _by_name(declared: Declared, table: Table) -> Declared:
@@ -151,13 +155,13 @@ def _name(given: Any, table: Table) -> str | None:
     return find_column(given, table.names) if isinstance(given, str) else None
 
 
-def _part(given: Any, table: Table, span: slice) -> Any:
+def _values_for(given: Any, table: Table, span: slice) -> Any:
     """Return the labels or weights of one table: its own column, or its share of an array."""
     if given is None:
         return None
     if isinstance(given, str):
         return table.cells(find_column(given, table.names))
-    return part_of(given, span)
+    return slice_of(given, span)
 
 
 def _wants_integers(y: Any, table: Table) -> bool:

@@ -19,7 +19,7 @@ from priorly.values.spellings import normalise
 
 MAX_CLASSES = 10_000
 MAX_NUMERIC_CLASSES = 1_000
-_FEW_FRACTIONS = 20
+_FEW_FRACTIONS = 20  # Up to this many fractional labels, such as half stars, may be classes.
 _NOT_CLASSES = "This is a classifier: group the values into classes, or choose another target."
 
 
@@ -66,7 +66,7 @@ class Classes:
         return int(position)
 
     def joined(self, other: "Classes", loosely: bool = False) -> "Classes":
-        """Return these classes and the other's. Loosely, numbers beside words become words."""
+        """Return these classes and the other's. Loosely, mixed types all become strings."""
         new = [other.labels[k] for k in np.flatnonzero(self.find(other.labels, loosely) < 0)]
         if not new:
             return self
@@ -155,7 +155,7 @@ def check_discrete(labels: Factor, written: Format | None) -> None:
     if len(labels.values) <= min(_FEW_FRACTIONS, n_rows / 2):  # Saves a pass over the rows.
         return
     values = list(compress(labels.values, labels.sizes()))
-    if written and written.type == "number":  # A word among them has made strings of all.
+    if written and written.type == "number":  # One word makes them all strings.
         values = [n for value in values if (n := number_of(value, None)) is not None]
     fractions = any(isinstance(v, float | np.floating) and np.isfinite(v) and v % 1 for v in values)
     numeric = bool(values) and not isinstance(values[0], str)

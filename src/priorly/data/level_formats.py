@@ -11,7 +11,7 @@ from priorly.values.formats import Format
 from priorly.values.level_matching import truth_pair
 from priorly.values.spellings import BLANK_LABELS
 
-_FEW_LEVELS = 100  # A column with more is no question to be answered with yes or no.
+_FEW_LEVELS = 100  # A column with more levels is not searched for spellings of yes and no.
 
 
 def keeping_levels(format: Format, cells: Cells) -> Format:
@@ -61,7 +61,7 @@ def joined(mine: Format, theirs: Format) -> Format:
 
 
 def _is_from_frame(format: Format) -> bool:
-    """A frame's format lists those of the usual blanks that training did not have as levels."""
+    """Recognise a frame's format: it lists the usual blanks, less any that were levels."""
     listed = format.missing
     return format.type == "label" and listed is not None and set(listed) <= set(BLANK_LABELS)
 

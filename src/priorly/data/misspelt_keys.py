@@ -12,17 +12,19 @@ from priorly.values.spellings import normalise
 _ALIKE = 0.8  # The share of their letters that two long names must have in common.
 
 
-def refuse_misspelt(strangers: Iterable[str], absent: Iterable[str]) -> None:
+def refuse_misspelt(unknown_keys: Iterable[str], absent: Iterable[str]) -> None:
     """Raise if a key that training never had looks like a column that was left out."""
     absent = tuple(absent)
-    for key in strangers if absent else ():
+    for key in unknown_keys if absent else ():
         for name in _lookalikes(key, absent):
             raise _misspelt(key, name)
 
 
-def refuse_misspelt_in_some_rows(strangers: Iterable[str], names: list[str], table: Table) -> None:
+def refuse_misspelt_in_some_rows(
+    unknown_keys: Iterable[str], names: list[str], table: Table
+) -> None:
     """Raise if some rows have a column, and the others a key like its name in place of it."""
-    for key in strangers:
+    for key in unknown_keys:
         for name in _lookalikes(key, tuple(names)):
             has_key, has_name = (as_factor(table.cells(n)).codes >= 0 for n in (key, name))
             if has_key.any() and has_name.any() and not (has_key & has_name).any():
@@ -38,19 +40,19 @@ def _lookalikes(key: str, names: tuple[str, ...]) -> list[str]:
 
 
 def _letters(name: str) -> str:
-    """Letter case and separators make no difference."""
+    """Return a name without its letter case and separators."""
     return "".join(filter(str.isalnum, normalise(name))) or name
 
 
 def _likeness(a: str, b: str) -> float:
-    """Return the share of letters in common, but at least `_ALIKE` for one slip of the finger."""
+    """Return the share of letters in common, but at least `_ALIKE` for a single typo."""
     matcher = SequenceMatcher(None, a, b)
     share = matcher.ratio() if matcher.quick_ratio() >= _ALIKE else 0.0
     if len(a) != len(b):
         return share
     odd = [i for i in range(len(a)) if a[i] != b[i]]
     is_swap = len(odd) == 2 and a[odd[0] : odd[1] + 1] == b[odd[0] : odd[1] + 1][::-1]
-    # Another first letter, or one of only two, is more often another word: date and rate.
+    # A change to the first letter, or in a two-letter name, is usually another word: date, rate.
     is_slip = len(odd) == 1 and odd[0] > 0 and len(a) > 2
     return max(share, _ALIKE) if is_swap or is_slip else share
 

@@ -1,4 +1,4 @@
-"""One dict as rows, with no data frame and little else in the way."""
+"""One dict as `Rows`: the fast path of `predict_one`, which builds no data frame."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property

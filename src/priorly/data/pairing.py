@@ -1,4 +1,4 @@
-"""Rows are paired by position with what is given or returned beside them. Here that is checked."""
+"""Checks that rows can be paired by position with their labels, weights or predictions."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ _WAYS_ROUND = {
 
 
 def check_paired(X: Any, **beside: Any) -> None:
-    """Refuse values, such as `y`, whose order need not be that of the rows. Names pass."""
+    """Refuse values, such as `y`, that may not be in the rows' order. A column's name is safe."""
     apart = {name: given for name, given in beside.items() if not isinstance(given, str | None)}
     if not apart:
         return

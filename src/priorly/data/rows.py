@@ -201,7 +201,7 @@ class Rows:
 
     @property
     def _is_whole(self) -> bool:
-        """Rows that were picked from the data say nothing about most of its cells."""
+        """Whether these rows start the data. A later batch or a subset cannot judge a column."""
         return self.table.kept is None and not self.table.first_row
 
     def _cells(self, name: str) -> Cells:
@@ -240,7 +240,7 @@ class Rows:
         return cells.spread(parsed, np.nan, float)
 
     def _report(self, name: str, cells: Factor, unreadable: list[int]) -> None:
-        """Warn of the cells with these codes, or refuse them if they are more than strays."""
+        """Warn of the cells with these codes, or refuse them if there are too many."""
         rows = np.flatnonzero(np.isin(cells.codes, unreadable) if unreadable else [])
         if not len(rows):
             return

@@ -27,7 +27,7 @@ UNUSED = (BLANK, IGNORE, IDENTIFIER)
 
 @record("schema", identifier_candidates="suspects", sketches="serials")
 class Schema:
-    """The columns of a model. A *feature* is a column, or a part of a date column."""
+    """The columns of a model. A *feature* is a column, or a date column's weekday or month."""
 
     names: tuple[str, ...]
     kinds: tuple[str, ...]
@@ -42,7 +42,7 @@ class Schema:
     identifier_candidates: tuple[str, ...] = ()
     """The columns that are left out if their statistics are those of an identifier."""
     sketches: dict[str, IdentifierSketch] = field(default_factory=dict)
-    """The suspects that the screening of training rows has not yet cleared."""
+    """A sketch of each candidate that the screening of training rows has not yet cleared."""
     announced: tuple[str, ...] = field(default=(), metadata={"saved": False})
     """The columns for which a warning has already said that they are left out."""
 
@@ -51,7 +51,7 @@ class Schema:
             raise InputError("Each column must have one kind.")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in fields(self)}  # Nothing that is cached.
+        return {f.name: getattr(self, f.name) for f in fields(self)}  # Caches are not pickled.
 
     @cached_property
     def kind_of(self) -> dict[str, str]:
@@ -103,7 +103,7 @@ class Schema:
 
     @property
     def confirmed_identifiers(self) -> tuple[str, ...]:
-        """The suspects that the screening has found to be identifiers."""
+        """The candidates that the screening has found to be identifiers."""
         found = {name for name, sketch in self.sketches.items() if sketch.confirmed}
         return tuple(
             n for n in self.identifier_candidates if n in found and self.kind_of[n] != IGNORE
@@ -147,25 +147,25 @@ class Schema:
         """Return `table` with its columns under the names that they had in training."""
         table = replace(table, names=self.names_for(table.names, table.named))
         absent = [name for name in needed if name not in table.positions]
-        strangers = [name for name in table.names if name not in self.kind_of]
+        extra = [name for name in table.names if name not in self.kind_of]
         if table.records:
             self.check_keys(table.positions.keys())
-            unknown = [name for name in strangers if name not in self._expected]
+            unknown = [name for name in extra if name not in self._expected]
             refuse_misspelt_in_some_rows(unknown, [n for n in needed if n not in absent], table)
         elif absent:
             others = f" (and {len(absent) - 1} more)" if len(absent) > 1 else ""
             raise InputError(
                 f"The model uses column {absent[0]!r}{others}, which these rows lack. "
-                f"{nearest(absent[0], strangers or table.names)} Rename it, or add it with blanks."
+                f"{nearest(absent[0], extra or table.names)} Rename it, or add it with blanks."
             )
         return table
 
     def check_keys(self, keys: Set[str]) -> None:
         """Refuse a dict's key that training never had, if it looks like an absent column's name."""
-        if strangers := keys - self._expected:
+        if extra := keys - self._expected:
             kinds = self.kind_of.items()
             absent = (name for name, kind in kinds if name not in keys and kind not in UNUSED)
-            refuse_misspelt(sorted(strangers), absent)
+            refuse_misspelt(sorted(extra), absent)
 
     @cached_property
     def _expected(self) -> set[str | None]:
@@ -192,7 +192,7 @@ class Schema:
         kinds = self.kinds
         if (self.names, kinds) != (other.names, other.kinds):
             kinds = tuple(_agreed(n, k, other.kind_of.get(n, k)) for n, k in self.kind_of.items())
-        candidates, sketches = _jointly_suspected(self, other)
+        candidates, sketches = _merged_candidates(self, other)
         formats = other.formats | self.formats
         formats |= {n: f for n, f in other.formats.items() if formats[n].type == "blank"}
         for name, theirs in () if self.loose else other.formats.items():
@@ -209,8 +209,8 @@ class Schema:
         )
 
 
-def _jointly_suspected(a: Schema, b: Schema) -> tuple[tuple[str, ...], dict[str, IdentifierSketch]]:
-    """Return the suspects and serials of two schemas, less those that either has cleared."""
+def _merged_candidates(a: Schema, b: Schema) -> tuple[tuple[str, ...], dict[str, IdentifierSketch]]:
+    """Return the candidates and sketches of two schemas, less those that either has cleared."""
 
     def uncleared(mine: Collection[str], theirs: Collection[str]) -> list[str]:
         return [

@@ -1,4 +1,4 @@
-"""Labels and weights that are given apart from the rows, and may yet be one of their columns."""
+"""Labels and weights given as arrays or series, and the search for a column that equals them."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import compress, islice
@@ -14,7 +14,7 @@ from priorly.utils.errors import InputError
 from priorly.utils.threads import in_parallel
 from priorly.values.level_matching import level_name
 
-_FEWEST_ROWS = 10  # In fewer rows, a feature may well equal the labels by chance.
+_MIN_ROWS = 10  # In fewer rows, a feature may well equal the labels by chance.
 _FIRST_ROWS = 32  # Comparing these rules out nearly every column.
 
 
@@ -54,7 +54,7 @@ def per_row(given: Any, what: str) -> Any:
     return values
 
 
-def part_of(given: Any, span: slice) -> Any:
+def slice_of(given: Any, span: slice) -> Any:
     """Return some of the values that `per_row` gave."""
     if len(given) < span.stop:
         raise InputError(
@@ -63,7 +63,7 @@ def part_of(given: Any, span: slice) -> Any:
     return getattr(given, "iloc", given)[span]
 
 
-def own_name(given: Any, table: Table) -> str | None:
+def series_name(given: Any, table: Table) -> str | None:
     """Return what a table would call a series, if that has a name."""
     name = getattr(given, "name", None)
     if isinstance(name, int | np.integer):
@@ -71,7 +71,7 @@ def own_name(given: Any, table: Table) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
-def own_columns(
+def matching_columns(
     given: Any, first: Table, candidates: Collection[str], again: Callable[[], Iterator[Table]]
 ) -> list[str]:
     """Return the candidates that labels or weights were taken from.
@@ -81,9 +81,9 @@ def own_columns(
     """
     if not 0 < first.n_rows <= len(given):
         return []
-    if name := own_name(given, first):
+    if name := series_name(given, first):
         return _equal(given, first, [name] if name in candidates else [], 0)
-    if not first.named or len(given) < _FEWEST_ROWS:  # A bare array holds only features.
+    if not first.named or len(given) < _MIN_ROWS:  # A bare array holds only features.
         return []
     found, start = _equal(given, first, candidates, 0), first.n_rows
     if found and np.count_nonzero(as_factor(cells_of(given)).sizes()) < 2:
@@ -99,7 +99,7 @@ def _equal(given: Any, table: Table, names: Iterable[str], start: int) -> list[s
     """Return the columns that hold the given values, from position `start` on."""
     names = list(names)
     if isinstance(table.matrix, np.ndarray) and table.n_rows:  # It may have very many columns.
-        (label,) = _levels(cells_of(part_of(given, slice(start, start + 1))), 1)
+        (label,) = _levels(cells_of(slice_of(given, slice(start, start + 1))), 1)
         number = np.nan if label is None else number_of(label, None)
         close = np.isclose(table.matrix[0], np.nan if number is None else number, equal_nan=True)
         alike = set(compress(table.names, close))
@@ -107,7 +107,7 @@ def _equal(given: Any, table: Table, names: Iterable[str], start: int) -> list[s
     in_parallel(table.cells, names, table.n_rows * len(names) * (table.matrix is None))
     for n_rows in (1, min(_FIRST_ROWS, table.n_rows), table.n_rows):
         if names and table.n_rows:
-            levels = _levels(cells_of(part_of(given, slice(start, start + n_rows))), n_rows)
+            levels = _levels(cells_of(slice_of(given, slice(start, start + n_rows))), n_rows)
             names = [n for n in names if (_levels(table.cells(n), n_rows) == levels).all()]
     return names
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 progress: ContextVar[Callable[[float], None] | None] = ContextVar("progress", default=None)
 """If set, it is told the share of a file that has been read."""
 reader_notes: ContextVar[list[str] | None] = ContextVar("reader_notes", default=None)
-"""If set, it takes what reading a file had to say, in place of warnings."""
+"""If set, the reader's notes on a file are added to this list and not issued as warnings."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +107,7 @@ def _is_row(X: Any, schema: Schema) -> bool:
 
 
 def quietly(stream: Iterator[Table]) -> Iterator[Table]:
-    """Yield the tables of a second reading, which has nothing new to say."""
+    """Yield the tables of a second reading, without notes or progress reports."""
     context = copy_context()
     context.run(reader_notes.set, [])
     context.run(progress.set, None)

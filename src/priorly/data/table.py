@@ -20,7 +20,7 @@ MAX_COLUMNS = 20_000_000
 
 
 def _never(_: int) -> bool:
-    """Not a lambda, so that a sample of rows can be pickled."""
+    """Return False. A lambda would keep a sample of rows from being pickled."""
     return False
 
 
@@ -34,9 +34,9 @@ class Table:
     matrix: Any = None
     """All the columns as one array or CSR matrix, where the user's data is one."""
     named: bool = True
-    """False where the names are ours: column_1, column_2 and so on."""
+    """False if the names are generated: column_1, column_2 and so on."""
     records: bool = False
-    """Rows were dicts, so an absent column is a blank one."""
+    """Whether the rows were dicts, so that an absent column is a blank one."""
     formats: Mapping[str, Format] | None = None
     """How a file's columns were read; None for data that did not come from a file."""
     loose: bool = False
@@ -46,7 +46,9 @@ class Table:
     weight: str | None = None
     """The column of weights, where a file's format gives its rows any."""
     first_row: int = 0
+    """Where this batch starts in the user's data."""
     kept: Array | None = None
+    """The positions of these rows within that batch, if they are a subset of it."""
     _cells: dict[int, Cells] = field(default_factory=dict)
 
     @cached_property

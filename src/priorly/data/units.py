@@ -1,4 +1,4 @@
-"""What a whole column of new cells shows about its unit, which no one cell can.
+"""Checks on a column's unit that need the whole column, and not only one cell.
 
 These are the checks that a file gets as it is opened, for frames, arrays and dicts.
 """
@@ -16,9 +16,8 @@ from priorly.utils.records import Array
 from priorly.values.formats import Format
 from priorly.values.spellings import PADDING, as_number
 
-_CHANCE = (
-    1e-4  # Percentages are taken for fractions if they would be so small less often than this.
-)
+_CHANCE = 1e-4
+"""Values are refused as fractions if percentages would all be so small less often than this."""
 
 
 def with_share_below_one(format: Format, cells: Cells) -> Format:

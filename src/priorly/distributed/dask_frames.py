@@ -22,9 +22,11 @@ from priorly.utils.records import Array
 
 T = TypeVar("T")
 
-_SAMPLE_ROWS = 16_000  # Too few to be taken for an identifier, as thinning hides repeats.
-_FEWEST_SAMPLED = 200
-_OWN = {"y": "priorly: labels", "sample_weight": "priorly: weights"}
+_SAMPLE_ROWS = 16_000
+"""The sample from which kinds are inferred. Sampling hides repeats, so it stays below the 20,000
+distinct strings that `kind_inference` takes for an identifier."""
+_MIN_SAMPLED = 200  # Rows from each partition.
+_ADDED_COLUMNS = {"y": "priorly: labels", "sample_weight": "priorly: weights"}
 
 
 class FrameExecutor(Executor):
@@ -41,19 +43,24 @@ class FrameExecutor(Executor):
         kept = job.hints.declared if isinstance(job.hints.declared, dict) else ()
         if _is_column(weight, frame) and weight.name not in kept:
             given["sample_weight"] = weight.name
-        series = {_OWN[name]: v for name, v in given.items() if not isinstance(v, str | None)}
+        series = {
+            _ADDED_COLUMNS[name]: v for name, v in given.items() if not isinstance(v, str | None)
+        }
         if any(library(value) != "dask" or value.ndim != 1 for value in series.values()):
             raise InputError(
                 "With a Dask DataFrame, y and sample_weight must each be the name of a column, or "
                 "a Dask Series with the same partitions."
             )
-        named = {name: value for name, value in given.items() if _OWN[name] not in series}
+        named = {name: value for name, value in given.items() if _ADDED_COLUMNS[name] not in series}
         # The tasks must not refer to the source, or each would carry the whole frame's graph.
         beside, is_test = list(series), source.is_test
-        titles = {name: given[name].name for name in _OWN if name not in named}
+        titles = {name: given[name].name for name in _ADDED_COLUMNS if name not in named}
 
         def batch_of(rows: Any, partition: Any, schema: Schema | None) -> Batch:
-            own = {name: partition[_OWN[name]].rename(title) for name, title in titles.items()}
+            own = {
+                name: partition[_ADDED_COLUMNS[name]].rename(title)
+                for name, title in titles.items()
+            }
             data = Data(rows, **named, **own, is_test=is_test)
             (batch,) = data.batches(replace(job.hints, schema=schema))
             return batch
@@ -68,7 +75,9 @@ class FrameExecutor(Executor):
                 return job.measure(batch), notes
 
         whole = frame.assign(**series) if series else frame
-        schema = _settled(frame, batch_of(frame._meta, whole._meta, job.hints.schema).rows.schema)
+        schema = _shared_schema(
+            frame, batch_of(frame._meta, whole._meta, job.hints.schema).rows.schema
+        )
         task, shared = tasks.shipped(leaf), tasks.shipped(schema)
         partitions = enumerate(whole.to_delayed())
         return tasks.summed([tasks.call(task, part, shared, n) for n, part in partitions], job.add)
@@ -128,7 +137,7 @@ def _in_partition(number: int) -> Iterator[None]:
 
 
 def _converted(partition: Any, schema: Schema) -> Table:
-    """Convert the columns in use. Threads take turns to catch warnings, and this need not wait."""
+    """Convert the columns in use, before taking the lock under which warnings are caught."""
     table = as_table(partition, schema.names)
     for name in table.names:
         if name == schema.target or schema.kind_of.get(name, IGNORE) not in (IGNORE, IDENTIFIER):
@@ -143,7 +152,7 @@ def _read_numbers(rows: Rows) -> None:
             rows.number(name)
 
 
-def _settled(frame: Any, schema: Schema) -> Schema:
+def _shared_schema(frame: Any, schema: Schema) -> Schema:
     """Decide what each column of strings is, once for all partitions, and on a worker.
 
     Any other column has its kind from its dtype, so partitions cannot disagree about it.
@@ -162,25 +171,25 @@ def _settled(frame: Any, schema: Schema) -> Schema:
     if not undecided:
         return schema
     first, *rest = frame[list(undecided)].to_delayed()
-    quota = max(_SAMPLE_ROWS // max(len(rest), 1), _FEWEST_SAMPLED)
+    quota = max(_SAMPLE_ROWS // max(len(rest), 1), _MIN_SAMPLED)
 
     def decide(*parts: Any) -> Schema:
-        return resolved(schema, as_table(_stacked(*parts).rename(columns=undecided)))
+        return resolved(schema, as_table(_concatenated(*parts).rename(columns=undecided)))
 
     samples = [tasks.call(_thinned, partition, quota) for partition in rest]
     if samples:
-        samples = [tasks.tree(samples, lambda a, b: _thinned(_stacked(a, b), _SAMPLE_ROWS))]
+        samples = [tasks.tree(samples, lambda a, b: _thinned(_concatenated(a, b), _SAMPLE_ROWS))]
     return tasks.call(tasks.shipped(decide), first, *samples).compute()
 
 
-def _stacked(*frames: Any) -> Any:
+def _concatenated(*frames: Any) -> Any:
     import pandas as pd
 
     return pd.concat(frames, ignore_index=True)
 
 
 def _thinned(frame: Any, n_rows: int) -> Any:
-    """Return about so many rows, with some from each column's values however rare those are."""
+    """Return about `n_rows` rows, with some from each column's values however rare those are."""
     if len(frame) <= n_rows:
         return frame
     random = np.random.default_rng(0)

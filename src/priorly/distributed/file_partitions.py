@@ -1,4 +1,4 @@
-"""Files on a cluster. Each worker reads its own pieces, so all must see the same paths."""
+"""Files on a cluster. Each worker reads its own partitions, so all must see the same paths."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -61,14 +61,14 @@ def predicted_here(predictions: Predictions, source: "Source") -> Iterator[Pair]
 
 
 def predicted(client: Any, predictions: Predictions, source: "Source") -> Iterator[Pair]:
-    """Yield `predictions.frames` of a source, with only a few pieces under way at a time."""
+    """Yield `predictions.frames` of a source, with only a few partitions under way at a time."""
     pairs = _in_order(client, predictions, source)
     rule, classes = predictions.rule, predictions.model.classes
     if not rule.top:
         yield from pairs
         return
     raw, added = next(pairs)
-    for more_raw, more_added in pairs:  # The best of all are among the best of each piece.
+    for more_raw, more_added in pairs:  # The best of all are among the best of each partition.
         raw, added = raw.vstack(more_raw), added.vstack(more_added)
         best = rule.best_rows(added[:, 1 : 1 + len(classes)].to_numpy(), classes)
         raw, added = raw[best], added[best]
@@ -76,22 +76,22 @@ def predicted(client: Any, predictions: Predictions, source: "Source") -> Iterat
 
 
 def _in_order(client: Any, predictions: Predictions, source: "Source") -> Iterator[Pair]:
-    pieces, shared = source.partitions(), client.compute(tasks.shipped(predictions))
-    started = (client.submit(_predict, shared, piece, pure=False) for piece in pieces)
+    partitions, shared = source.partitions(), client.compute(tasks.shipped(predictions))
+    started = (client.submit(_predict, shared, partition, pure=False) for partition in partitions)
     running = deque(islice(started, 2 * sum(client.nthreads().values()) or 1))
     said: dict[str, None] = {}
-    for n in range(1, len(pieces) + 1):
+    for n in range(1, len(partitions) + 1):
         pairs, notes = running.popleft().result()
         running.extend(islice(started, 1))
         said |= dict.fromkeys(notes)
         yield from pairs
         if report := progress.get():
-            report(n / len(pieces))
+            report(n / len(partitions))
     tasks.warn_of(said)
 
 
-def _predict(predictions: Predictions, piece: "Source") -> tuple[list[Pair], tasks.Notes]:
-    return _noted(lambda: list(predicted_here(predictions, piece)))
+def _predict(predictions: Predictions, partition: "Source") -> tuple[list[Pair], tasks.Notes]:
+    return _noted(lambda: list(predicted_here(predictions, partition)))
 
 
 def _noted(read: Callable[[], T]) -> tuple[T, tasks.Notes]:

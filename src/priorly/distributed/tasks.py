@@ -13,8 +13,8 @@ from priorly.utils.reduction import tree_reduce
 T = TypeVar("T")
 Notes: TypeAlias = tuple[str, ...]
 
-_FAN_IN = 4
-_MOST_NOTES = 20
+_FAN_IN = 4  # Each task adds this many results, which bounds what a worker holds at once.
+_MAX_NOTES = 20
 _catching = threading.Lock()
 
 
@@ -44,7 +44,7 @@ def summed(leaves: Sequence[Any], add: Callable[[T, T], T]) -> T:
     """Run tasks that each give a value and notes. Return the sum, and warn of the notes."""
 
     def add_noted(a: tuple[T, Notes], b: tuple[T, Notes]) -> tuple[T, Notes]:
-        return add(a[0], b[0]), tuple(dict.fromkeys(a[1] + b[1]))[: _MOST_NOTES + 1]
+        return add(a[0], b[0]), tuple(dict.fromkeys(a[1] + b[1]))[: _MAX_NOTES + 1]
 
     total, notes = _computed(tree(leaves, add_noted), leaves)
     warn_of(notes)
@@ -52,10 +52,10 @@ def summed(leaves: Sequence[Any], add: Callable[[T, T], T]) -> T:
 
 
 def warn_of(notes: Iterable[str]) -> None:
-    """Give the user what workers had to say, which would otherwise stay in their logs."""
+    """Issue the workers' notes as warnings here, as they would otherwise stay in their logs."""
     for n, note in enumerate(notes):
         more = "There is more of the same, which is not listed."
-        warnings.warn(note if n < _MOST_NOTES else more, DataWarning, stacklevel=2)
+        warnings.warn(note if n < _MAX_NOTES else more, DataWarning, stacklevel=2)
 
 
 @contextmanager

@@ -17,11 +17,12 @@ from priorly.utils.kernels import kernel
 from priorly.utils.records import Array
 from priorly.utils.threads import spans
 
-MAX_CLASSES = 2_000
+MAX_CLASSES = 2_000  # A confusion matrix of this size takes 32 MB.
 EXACT_CELLS = 1 << 19
 """Up to this many rows times classes are ranked exactly. More are ranked on a fine grid."""
-_CLUSTER_BITS = 14
-LEAST = float(np.finfo(float).eps)  # As in scikit-learn: an impossible row costs 36, not infinity.
+_CLUSTER_BITS = 14  # Cases are hashed to 16,384 clusters, which bounds the memory.
+MIN_PROBABILITY = float(np.finfo(float).eps)
+"""Probabilities are clipped to this, as in scikit-learn, so no row's log loss exceeds 36."""
 
 
 class Accumulator:
@@ -34,7 +35,7 @@ class Accumulator:
         self.labels: list[Any] = list(classes.labels)
         self.confusion = np.zeros((size, size))
         self.top = (rule.top_class, rule.top) if rule and rule.top else None
-        """A rule's top rows are chosen among all of them at once, so from the rankings."""
+        """The class and size of a top-n rule. Its rows are found at the end, from the rankings."""
         self.rule = (
             rule if rule and (rule.thresholds or rule.costs or rule.min_confidence) else None
         )
@@ -46,8 +47,8 @@ class Accumulator:
         """By true class: the sums of the log loss, its square, the Brier score and its square."""
         self.folds = np.zeros((n_folds, 3))
         """By fold: the weight, the weight that was right, and the log loss."""
-        self.weight_squares = 0.0
-        """Summed over independent cases, so that a count of 3 is three cases of weight 1."""
+        self.squared_weights = 0.0
+        """The sum of the cases' squared weights. A count of 3 is three cases of weight 1."""
         self.clusters = np.zeros((1 << _CLUSTER_BITS, 3))
         """Like `folds`, by a hash of the case. It stays zero unless a case has several rows."""
         self._held: list[tuple[Array, Array, Array]] = []
@@ -66,7 +67,7 @@ class Accumulator:
             keys = structure.case_keys(part)
             at = np.zeros(0, np.uint64) if keys is None else keys >> np.uint64(64 - _CLUSTER_BITS)
             self._add(p, self._truth(part.labels), part.labels.weights, fold, at)
-            self.weight_squares += float(
+            self.squared_weights += float(
                 (part.labels.weights * structure.case_weights(part.labels)).sum()
             )
 
@@ -101,9 +102,9 @@ class Accumulator:
 
     def _add(self, p: Array, truth: Array, weights: Array, fold: int, clusters: Array) -> None:
         best = most_probable(p)
-        surprise = np.empty(len(p))
-        _add_rows(p, truth, best, weights, self.confusion, self.losses, surprise)
-        sums = weights, weights * (best == truth), weights * surprise
+        log_loss = np.empty(len(p))
+        _add_rows(p, truth, best, weights, self.confusion, self.losses, log_loss)
+        sums = weights, weights * (best == truth), weights * log_loss
         self.folds[fold] += [column.sum() for column in sums]
         for j, column in enumerate(sums if len(clusters) else ()):
             self.clusters[:, j] += np.bincount(clusters.astype(np.intp), column, len(self.clusters))
@@ -140,29 +141,33 @@ def _add_rows(
     weights: Array,
     confusion: Array,
     losses: Array,
-    surprise: Array,
+    log_loss: Array,
 ) -> None:
-    scale = 0.5 if p.shape[1] == 2 else 1.0  # Two classes have one error between them.
+    scale = 0.5 if p.shape[1] == 2 else 1.0  # The binary Brier score counts only one class.
     for i in range(len(p)):
         k, weight = truth[i], weights[i]
         brier, given = 0.0 if k < p.shape[1] else 1.0, 0.0
         for j in range(p.shape[1]):
             given = p[i, j] if j == k else given
             brier += (p[i, j] - (1.0 if j == k else 0.0)) ** 2
-        loss, brier = -np.log(max(given, LEAST)), scale * brier
+        loss, brier = -np.log(max(given, MIN_PROBABILITY)), scale * brier
         confusion[k, best[i]] += weight
         losses[0, k] += weight * loss
         losses[1, k] += weight * loss * loss
         losses[2, k] += weight * brier
         losses[3, k] += weight * brier * brier
-        surprise[i] = loss
+        log_loss[i] = loss
 
 
 @kernel(lambda p, *_: 4 * p.size)
 def _add_to_grid(
     p: Array, bits: Array, other_bits: Array, truth: Array, weights: Array, grid: Array
 ) -> None:
-    """Keep the fields of a `Ranking` per step. Steps are finest at even odds, and never end."""
+    """Add rows to a histogram of probabilities, which has the fields of a `Ranking` per bin.
+
+    The bin is z / (|z| + 6) scaled to the grid, where z is the log odds in bits. So bins are
+    finest at even odds, and no probability falls outside them.
+    """
     half = grid.shape[1] / 2
     for i in range(len(p)):
         for k in range(p.shape[1]):

@@ -21,8 +21,8 @@ from priorly.utils.records import Array
 from priorly.utils.reduction import tree_reduce
 from priorly.utils.text_layout import listed
 
-_WORTH_SAYING = 0.05
-"""The share of the rows that must be further copies of a case before a result mentions them."""
+_MIN_NOTED_SHARE = 0.05
+"""The share of the rows that must repeat a case before a result says so. It is a judgement."""
 
 
 @dataclass(frozen=True)
@@ -31,21 +31,21 @@ class CaseStructure:
 
     sample: PrioritySample
     cases: Cases
-    recast: bool = False
-    """Whether the rows are dealt in the form of `as_counts`."""
+    is_aggregated: bool = False
+    """Whether the folds are made from the table of counts that `as_counts` returns."""
 
     @classmethod
     def of(cls, sample: PrioritySample, share: float = 1.0) -> Self:
-        """Take the census of some rows, which may be a uniform `share` of all."""
+        """Find the cases of some rows, which may be a uniform `share` of all."""
         cases = Cases.of(sample, share)
         structure = cls(sample, cases)
-        if structure.is_multiplied and not sample.complete:  # It cannot be recast as counts.
+        if structure.is_multiplied and not sample.complete:  # `as_counts` needs every row.
             return cls(sample, replace(cases, by_chance=False))
         return structure
 
     @classmethod
     def of_batch(cls, model: Model, batch: Batch) -> Self:
-        """Take the census of some of a model's training rows, without their identifiers."""
+        """Find the cases among some of a model's training rows, ignoring their identifiers."""
         rows = Rows(batch.rows.table, hiding(model.schema, model.identifiers))
         return cls.of(
             sampled([Batch(rows, batch.labels)]), min(rows.n_rows / max(model.n_rows, 1), 1)
@@ -55,12 +55,12 @@ class CaseStructure:
     def has_counts(self) -> bool:
         """Whether a whole weight is a number of separate cases, and not how much one matters.
 
-        That is so in a table of counts, which lists each combination once. If it had a further
-        column, it lists them several times, but only the weights say which labels are common.
+        That is so in a table of counts, which lists each combination about once. If a column was
+        dropped from it, combinations recur, but the class shares still lie in the weights.
         """
         sample = self.sample
-        if self.recast or not self.cases.by_chance:
-            return self.recast
+        if self.is_aggregated or not self.cases.by_chance:
+            return self.is_aggregated
         if not np.array_equal(sample.counts, sample.labels.weights):
             return False
         return bool(sample.listings.mean() < 1.05) or _weights_tell_labels(sample)
@@ -72,10 +72,10 @@ class CaseStructure:
         return bool(self.cases.by_chance and self.cases.multiples and unweighted)
 
     def as_counts(self) -> tuple[Batch, "CaseStructure"]:
-        """Return all the rows as a table of counts, whose weights can be dealt case by case."""
+        """Return all the rows as a table of counts, whose weights can be split case by case."""
         sample = self.sample
         rows = Rows(takeable(sample.rows.table), sample.rows.schema)
-        return Batch(rows, sample.labels), replace(self, recast=True)
+        return Batch(rows, sample.labels), replace(self, is_aggregated=True)
 
     def case_weights(self, labels: Labels) -> Array:
         """Return, for each row, the weight of one independent case."""
@@ -95,7 +95,7 @@ class CaseStructure:
         )
         if not len(self.cases.common):
             return keys
-        # A row is never parted, so one that weighs as many cases stays with those that equal it.
+        # A row cannot be split, so one that weighs as much as many cases stays with its copies.
         light = copies_of(labels.weights) <= 10 * self.cases.typical
         places = batch.rows.table.row_indices().astype(np.uint64)
         return np.where(self.cases.are_separate(keys) & light, mix_bits(keys + places), keys)
@@ -121,7 +121,7 @@ class CaseStructure:
             return ""
         if differing and not self.sample.complete:  # Few cases are in the sample twice.
             return f"Cases recur: some rows are alike but for {listed(differing, 5)}."
-        if self.n_cases > (1 - _WORTH_SAYING) * n_rows:
+        if self.n_cases > (1 - _MIN_NOTED_SHARE) * n_rows:
             return ""
         about = "" if self.sample.complete else "about "
         counts = f"the {n_rows:,} rows hold {about}{self.n_cases:,.0f} cases"

@@ -35,15 +35,15 @@ class Comparison:
         first, *others = self.ranked
         best = self.results[first]
         yield f"Models compared: {best.method}, {amount(best.rows)} rows"
-        figures = [best.figures[name] for name in _SHOWN]
-        header = ["Model", "Log loss", "95% interval", *(f.title for f in figures[1:])]
+        metrics = [best.figures[name] for name in _SHOWN]
+        header = ["Model", "Log loss", "95% interval", *(f.title for f in metrics[1:])]
         rows = []
         for name in self.ranked:
-            loss, *rest = (self.results[name].figures[figure] for figure in _SHOWN)
+            loss, *rest = (self.results[name].figures[key] for key in _SHOWN)
             rows.append(
                 [name, loss.show(loss.value), loss.interval, *(f.show(f.value) for f in rest)]
             )
-        baselines = [figure.show(figure.baseline) for figure in figures]
+        baselines = [metric.show(metric.baseline) for metric in metrics]
         rows.append(["baseline", baselines[0], "", *baselines[1:]])
         if best.decisions and best.decisions.recommended:
             header.append("Cost per row")
@@ -52,7 +52,7 @@ class Comparison:
             for row, policy in zip(rows, [*policies, best.decisions.policies[1]], strict=True):
                 row.append(f"{policy.cost:.4g}")
         yield TextTable(header, rows)
-        close = [n for n in others if self.results[n]["log_loss"] <= figures[0].high]
+        close = [n for n in others if self.results[n]["log_loss"] <= metrics[0].high]
         tie = f", with {' and '.join(close)} within its interval" if close else ""
         yield f"The lowest log loss is that of --model {first}{tie}. {best.verdict}"
         yield from filter(None, [best.doubt, best.repetition])

@@ -13,8 +13,8 @@ from priorly.data.pairing import check_paired
 from priorly.evaluation.accumulator import Accumulator
 from priorly.evaluation.case_structure import CaseStructure
 from priorly.evaluation.fold_assignment import FoldedData, Passes
-from priorly.evaluation.fold_models import fold_models, surveyed
-from priorly.evaluation.metrics import worth_in_folds, worth_of_weight
+from priorly.evaluation.fold_models import first_pass, fold_models
+from priorly.evaluation.metrics import ess_ratio_of_folds, ess_ratio_of_rows
 from priorly.evaluation.result import Evaluation
 from priorly.evaluation.splitters import GroupFolds, Splitter, StratifiedFolds, TimeFolds, key_of
 from priorly.models.decision_rule import Rule
@@ -24,9 +24,10 @@ from priorly.values.spellings import normalise
 
 MAX_FOLDS = 1_000
 COUNT = "<count>"
+"""Stands in a method's description for the number of folds that turn out to have rows."""
 COUNTED_ONCE = "The intervals count each case once."
 
-Ruling = Callable[[Model], Rule]
+RuleFactory = Callable[[Model], Rule]
 """Makes the decision rule, once the classes are known."""
 
 
@@ -39,7 +40,7 @@ def cross_validate(
     time: Any = None,
     positive: Any = None,
     seed: int = 0,
-    rule: Ruling | None = None,
+    rule: RuleFactory | None = None,
 ) -> Evaluation:
     """Score each row by a model of the other folds. See `priorly.evaluate` for the parameters."""
     if not isinstance(folds, Integral) or not 2 <= folds <= MAX_FOLDS:
@@ -51,27 +52,27 @@ def cross_validate(
     check_paired(data.X, y=data.y, group=group, time=time)
     passes, key = Passes(spec, data), time if group is None else group
     by = f" by {key}" if isinstance(key, str) else ""
-    dealer: Splitter | None = None
+    splitter: Splitter | None = None
     method = f"stratified {COUNT}-fold cross-validation"
     if group is not None:
-        dealer = GroupFolds.of(folds, key_of(group, "group"), passes, seed)
+        splitter = GroupFolds.of(folds, key_of(group, "group"), passes, seed)
         method = f"{COUNT}-fold cross-validation, grouped{by}"
     elif time is not None:
-        dealer = TimeFolds.of(folds, key_of(time, "time"), passes)
+        splitter = TimeFolds.of(folds, key_of(time, "time"), passes)
         method = f"{COUNT} periods{by}, each predicted from the earlier ones"
     if not isinstance(key, str | None) and passes.n_rows not in (None, len(key)):
         what = "time" if group is None else "group"
         raise InputError(f"{what} has {len(key):,} values, but there are {passes.n_rows:,} rows.")
     named = _unless_declared(key, spec, passes) if isinstance(key, str) else ()
-    whole, structure, hidden = surveyed(spec, passes, named)
+    whole, structure, hidden = first_pass(spec, passes, named)
     if positive is not None:
         whole.classes.index(positive)  # A misspelt class is refused before the long part.
     unlabelled = passes.unlabelled
-    if dealer is None:
+    if splitter is None:
         passes, structure = by_case(spec, passes, structure)
-        dealer = StratifiedFolds(folds, structure, seed)
-    dealt = FoldedData(passes, dealer, hidden)
-    result = by_folds(spec, dealt, whole, structure, method, positive, rule)
+        splitter = StratifiedFolds(folds, structure, seed)
+    folded = FoldedData(passes, splitter, hidden)
+    result = by_folds(spec, folded, whole, structure, method, positive, rule)
     report_unlabelled(unlabelled)
     return result
 
@@ -79,7 +80,7 @@ def cross_validate(
 def by_case(
     spec: ModelSpec, passes: Passes, structure: CaseStructure
 ) -> tuple[Passes, CaseStructure]:
-    """Return the rows in a form that `StratifiedFolds` can deal without parting a case."""
+    """Return the rows in a form that `StratifiedFolds` can split without dividing a case."""
     if not structure.is_multiplied:
         return passes, structure
     batch, counts = structure.as_counts()
@@ -88,28 +89,32 @@ def by_case(
 
 def by_folds(
     spec: ModelSpec,
-    dealt: FoldedData,
+    folded: FoldedData,
     whole: Model,
     structure: CaseStructure,
     method: str,
     positive: Any = None,
-    rule: Ruling | None = None,
+    rule: RuleFactory | None = None,
 ) -> Evaluation:
     """Score each fold by a model of the others. In `method`, COUNT stands for their number."""
-    folds = dealt.folds
-    tally = Accumulator(whole.classes, folds.count, rule(whole) if rule else None)
+    folds = folded.folds
+    accumulator = Accumulator(whole.classes, folds.count, rule(whole) if rule else None)
     unlearned: set[str] = set()
-    for models in fold_models(spec, dealt, whole):
-        for pieces in dealt:
+    for models in fold_models(spec, folded, whole):
+        for subsets in folded:
             for f in models:
-                tally.score(models[f], pieces[f], structure, f)
-                unlearned |= {*pieces[f].labels.classes.names} - {*models[f].classes.names}
-    method = method.replace(COUNT, str(np.count_nonzero(tally.folds[:, 0])), 1)
+                accumulator.score(models[f], subsets[f], structure, f)
+                unlearned |= {*subsets[f].labels.classes.names} - {*models[f].classes.names}
+    method = method.replace(COUNT, str(np.count_nonzero(accumulator.folds[:, 0])), 1)
     at_random = len(folds.tested) > 1 and not folds.related
-    ess_ratio = worth_in_folds(tally) if at_random else worth_of_weight(tally, folds.related)
+    ess_ratio = (
+        ess_ratio_of_folds(accumulator)
+        if at_random
+        else ess_ratio_of_rows(accumulator, folds.related)
+    )
     target = whole.schema.target
     result = Evaluation.of(
-        tally, spec.title, target, method, ess_ratio, positive, sorted(unlearned)
+        accumulator, spec.title, target, method, ess_ratio, positive, sorted(unlearned)
     )
     if not structure.repetition:
         return result

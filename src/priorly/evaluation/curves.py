@@ -11,6 +11,7 @@ from priorly.utils.records import Array
 
 Columns = dict[str, Array]
 
+# The calibration bins are tenths, made finer near 0 and 1, where a small error matters more.
 _EDGES = np.array([0.01, 0.02, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98, 0.99])
 _TOPS = np.array([0.01, 0.02, 0.05, *np.arange(1, 11) / 10])
 
@@ -35,12 +36,12 @@ class Ranking:
 
     @cached_property
     def found(self) -> Array:
-        """The true positives of flagging no group, one group, and so on."""
+        """The cumulative true positives: after flagging no group, one group, and so on."""
         return np.append(0.0, self.positives.cumsum())
 
     @cached_property
     def mistaken(self) -> Array:
-        """The false positives, likewise."""
+        """The cumulative false positives."""
         return np.append(0.0, self.negatives.cumsum())
 
     @cached_property
@@ -66,8 +67,8 @@ class Ranking:
         precision, total = self.found[1:] / self.flagged[1:], self.found[-1]
         mean = (self.positives * precision).sum() / total
         # One more row in a group moves the precision of that group and of every later one.
-        pull = self.positives / self.flagged[1:]
-        up, down = ((pull * side)[::-1].cumsum()[::-1] for side in (1 - precision, precision))
+        influence = self.positives / self.flagged[1:]
+        up, down = ((influence * side)[::-1].cumsum()[::-1] for side in (1 - precision, precision))
         squares = self.positives * (precision - mean + up) ** 2 + self.negatives * down**2
         return min(float(mean), 1.0), float(squares.sum() / total**2)
 
@@ -117,7 +118,7 @@ class Ranking:
     def calibration(self, ess_ratio: float = 1.0) -> Columns:
         """Tabulate how often the class occurs, by band of probability.
 
-        `ess_ratio` is the number of independent rows per unit of weight.
+        `ess_ratio` is the effective sample size per unit of weight.
         """
         band = np.searchsorted(_EDGES, self.probability, "right")
         sums = (self.positives + self.negatives, self.positives, self.expected)

@@ -11,8 +11,9 @@ from priorly.evaluation.confidence_intervals import Z
 from priorly.evaluation.curves import Ranking
 from priorly.utils.records import Array
 
-_CLEARLY = 3.0
-"""The best of many thresholds wins by some luck, so it must win by this many standard errors."""
+_MIN_Z_SCORE = 3.0
+"""The best of many thresholds wins partly by luck, so it must win by this many standard errors.
+The value is a judgement."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Policy:
         ess_ratio: float,
         threshold: float | None = None,
     ) -> Self:
-        """Price counts of rows by true class and chosen class."""
+        """Return the mean cost of a confusion matrix, whose rows are true classes."""
         total = counts.sum()
         mean = float((counts * costs).sum() / total)
         margin = Z * float(np.sqrt((counts * (costs - mean) ** 2).sum() / total**2 / ess_ratio))
@@ -64,32 +65,38 @@ class Outcomes:
 
     @classmethod
     def of(
-        cls, tally: Accumulator, rankings: tuple[Ranking, ...], chosen: int | None, ess_ratio: float
+        cls,
+        accumulator: Accumulator,
+        rankings: tuple[Ranking, ...],
+        chosen: int | None,
+        ess_ratio: float,
     ) -> Self:
-        """Work out what the tally's rule did. `chosen` is the positive class."""
-        rule, classes = tally.rule, Classes(tuple(tally.labels))
+        """Work out what the accumulator's rule did. `chosen` is the positive class."""
+        rule, classes = accumulator.rule, Classes(tuple(accumulator.labels))
         assert rule is not None
         if not rule.costs:
-            return cls(rule.describe(), tally.decided)
-        costs, sizes = rule.cost_matrix(classes), tally.confusion.sum(axis=1)
-        fixed = int((sizes @ costs[:, : len(tally.classes)]).argmin())
+            return cls(rule.describe(), accumulator.decided)
+        costs, sizes = rule.cost_matrix(classes), accumulator.confusion.sum(axis=1)
+        fixed = int((sizes @ costs[:, : len(accumulator.classes)]).argmin())
         always = np.outer(sizes, np.arange(len(sizes)) == fixed)
-        cut = _break_even(costs, chosen) if len(sizes) == len(tally.classes) == 2 else None
+        cut = _break_even(costs, chosen) if len(sizes) == len(accumulator.classes) == 2 else None
         policies = [
-            Policy.of("the most probable class", tally.confusion, costs, ess_ratio, cut and 0.5),
+            Policy.of(
+                "the most probable class", accumulator.confusion, costs, ess_ratio, cut and 0.5
+            ),
             Policy.of(f"always {classes.names[fixed]}", always, costs, ess_ratio),
-            Policy.of("the least expected cost", tally.cheapest, costs, ess_ratio, cut),
+            Policy.of("the least expected cost", accumulator.cheapest, costs, ess_ratio, cut),
         ]
         best = policies[2]
         if cut is not None and chosen is not None:
             policy, clear = _best_threshold(
-                rankings[chosen], costs, chosen, tally.cheapest, ess_ratio
+                rankings[chosen], costs, chosen, accumulator.cheapest, ess_ratio
             )
             policies += [policy] if policy else []
             best = policy if policy and clear else best
-        # Probabilities that are too sure can make the least expected cost dearer than no rule.
+        # With overconfident probabilities, the least expected cost can cost more than no rule.
         best = min(best, *policies[:2], key=lambda policy: policy.cost)
-        return cls(rule.describe(), tally.decided, tuple(policies), best)
+        return cls(rule.describe(), accumulator.decided, tuple(policies), best)
 
     @property
     def threshold(self) -> float | None:
@@ -141,10 +148,10 @@ def _best_threshold(
     gained, lost = found - usual[k, k], mistaken - usual[1 - k, k]
     seen, due = abs(gained) * miss**2 + abs(lost) * alarm**2, abs(gained + lost) * miss * alarm
     error = np.sqrt(max(seen, due) / ess_ratio)
-    return policy, bool(miss * gained - alarm * lost > _CLEARLY * error)
+    return policy, bool(miss * gained - alarm * lost > _MIN_Z_SCORE * error)
 
 
 def _shortest(below: float, above: float) -> float:
-    """Return a threshold of few digits that parts two probabilities."""
+    """Return a threshold of few digits that lies between two probabilities."""
     rounded = (float(f"{(below + above) / 2:.{digits}g}") for digits in range(1, 18))
     return next((t for t in rounded if below < t <= above), float(above))

@@ -22,8 +22,8 @@ from priorly.models.model import Model
 from priorly.utils.errors import InputError
 
 _FOLDS = 5
-_FEW_COPIES = 0.02
-_MOST_COLUMNS = 200  # With more, deriving a model for every fold costs more than the fit did.
+_FEW_COPIES = 0.02  # A judgement of the share of repeated rows that leaves an estimate unbiased.
+_MAX_COLUMNS = 200  # With more, deriving a model for every fold costs more than the fit did.
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Estimate:
         ]
 
     def to_dict(self) -> dict[str, Any] | None:
-        """Return the method, the figures and the verdict as plain values."""
+        """Return the method, the metrics and the verdict as plain values."""
         return None if self.evaluation is None else self.evaluation.to_dict(tables=False)
 
 
@@ -72,20 +72,20 @@ def _held_out(model: Model, sample: Batch) -> Evaluation:
     if len(model.classes) < 2:
         raise InputError("There is only one class.")
     structure = CaseStructure.of_batch(model, sample)
-    # The copies of a sampled row would stay in the model.
+    # Subtracting a row holds it out only if the model has no other copy of it.
     plain = (sample.labels.weights == 1).all() and structure.repeats_among(
         model.n_rows
     ) < _FEW_COPIES
     if spec.is_additive and plain and not model.identifiers and size < model.n_rows:
         with suppress(InputError):  # Subtraction is refused where it would lose digits.
-            tally, n_parts = Accumulator(model.classes), -(-_FOLDS * size // model.n_rows)
-            for start in range(n_parts):  # None is more than a fold of all the rows.
+            accumulator, n_parts = Accumulator(model.classes), -(-_FOLDS * size // model.n_rows)
+            for start in range(n_parts):  # No part is larger than a fold of all the rows.
                 part = sample.take(np.arange(start, size, n_parts))
-                tally.score(model.plus(spec.of_batch(part), -1).checked(), part, structure)
-            return tested(model, tally, f"{size:,} sampled rows, subtracted from the model")
+                accumulator.score(model.plus(spec.of_batch(part), -1).checked(), part, structure)
+            return tested(model, accumulator, f"{size:,} sampled rows, subtracted from the model")
     passes, structure = by_case(spec, Passes(spec, PreparedBatches(lambda: [sample])), structure)
     within = f" of {size:,} sampled rows" if size < model.n_rows else ""
-    if spec.is_additive and len(model.used_columns) <= _MOST_COLUMNS:
+    if spec.is_additive and len(model.used_columns) <= _MAX_COLUMNS:
         folds, method = StratifiedFolds(_FOLDS, structure), f"{COUNT}-fold cross-validation{within}"
     else:
         folds = HoldOut(4, structure)

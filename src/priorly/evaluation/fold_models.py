@@ -18,21 +18,21 @@ from priorly.utils.errors import InputError
 from priorly.utils.reduction import size_of, tree_reduce
 from priorly.utils.threads import in_parallel
 
-_MOST_BYTES = 60_000_000
-"""Of statistics that are held at once. Adding them, and their terms, take a few times as much."""
+_MAX_BYTES = 60_000_000
+"""The limit on statistics held at once. Their sums and terms take a few times as much memory."""
 
 
 class _TooLargeError(Exception):
     """The folds' statistics do not fit in memory together."""
 
 
-def surveyed(
+def first_pass(
     spec: ModelSpec, passes: Passes, hidden: Collection[str]
 ) -> tuple[Model, CaseStructure, Names]:
     """Read all the rows once, to decide what every fold must agree on.
 
     Return a model that knows the classes but has no statistics, the cases, and the columns to hide.
-    Identifiers are among those, as in a fold they have gaps and no longer look like identifiers.
+    Identifiers are hidden now, because within a fold they have gaps and would not be recognised.
     """
     summing = spec if spec.is_additive else Naive(spec.columns)
 
@@ -62,11 +62,11 @@ def surveyed(
     return replace(whole, statistics={}), structure, named
 
 
-def fold_models(spec: ModelSpec, dealt: FoldedData, whole: Model) -> Iterator[dict[int, Model]]:
+def fold_models(spec: ModelSpec, folded: FoldedData, whole: Model) -> Iterator[dict[int, Model]]:
     """Return the folds' models, as many at a time as fit in memory. `whole` gives the classes."""
-    parts = _measured(spec, dealt) if spec.is_additive else []
-    filled = dealt.filled()
-    tested = [f for f in filled[dealt.folds.ordered :] if f in dealt.folds.tested]
+    parts = _measured(spec, folded) if spec.is_additive else []
+    filled = folded.filled()
+    tested = [f for f in filled[folded.folds.ordered :] if f in folded.folds.tested]
     if len(filled) < 2 or not tested:
         raise InputError("There are too few rows to hold any out. Evaluation needs more of them.")
     settings = spec.refit_parameters()
@@ -77,30 +77,30 @@ def fold_models(spec: ModelSpec, dealt: FoldedData, whole: Model) -> Iterator[di
     models: Iterator[Model]
     if parts:  # Adding the other folds is as cheap as subtracting one, and never loses digits.
         parts = [parts[f] for f in filled]
-        sums = accumulate(parts, Model.plus) if dealt.folds.ordered else _complements(parts, [])
+        sums = accumulate(parts, Model.plus) if folded.folds.ordered else _complements(parts, [])
         models = (
             replace(m, spec=fresh, schema=replace(m.schema, identifier_candidates=())) for m in sums
         )
     else:
-        training = (PreparedBatches(partial(dealt.rows, f)) for f in tested)
+        training = (PreparedBatches(partial(folded.rows, f)) for f in tested)
         models = (replace(fresh.learn(data), training_rows=None) for data in training)
     return _in_groups(tested, models)
 
 
-def _measured(spec: ModelSpec, dealt: FoldedData) -> list[Model]:
+def _measured(spec: ModelSpec, folded: FoldedData) -> list[Model]:
     """Return each fold's statistics; or none, if a stream makes them too large to hold."""
 
-    def measure(pieces: list[Batch]) -> list[Model]:
-        size = sum(piece.rows.n_rows for piece in pieces) * len(pieces[0].rows.schema.names)
-        return in_parallel(spec.of_batch, pieces, size)
+    def measure(subsets: list[Batch]) -> list[Model]:
+        size = sum(subset.rows.n_rows for subset in subsets) * len(subsets[0].rows.schema.names)
+        return in_parallel(spec.of_batch, subsets, size)
 
     def add(earlier: list[Model], later: list[Model]) -> list[Model]:
-        if size_of(earlier) > _MOST_BYTES:
+        if size_of(earlier) > _MAX_BYTES:
             raise _TooLargeError
         return list(map(Model.plus, earlier, later))
 
     try:
-        return tree_reduce(map(measure, dealt), add)
+        return tree_reduce(map(measure, folded), add)
     except _TooLargeError:
         return []
 
@@ -120,13 +120,13 @@ def _complements(parts: list[Model], outside: list[Model]) -> Iterator[Model]:
 
 
 def _in_groups(folds: list[int], models: Iterator[Model]) -> Iterator[dict[int, Model]]:
-    """Only the group refers to its models, so they are freed before the next is fitted."""
+    """Yield models in groups that fit in memory. Each is freed before the next is fitted."""
     group: dict[int, Model] = {}
     size = 0
     for fold in folds:
         group[fold] = next(models)
         size += (last := size_of(group[fold].statistics))
-        if size + last > _MOST_BYTES or fold == folds[-1]:
+        if size + last > _MAX_BYTES or fold == folds[-1]:
             yield group
             group.clear()
             size = 0

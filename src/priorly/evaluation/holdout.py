@@ -13,9 +13,9 @@ from priorly.data.labelled_data import Data
 from priorly.data.rows import Rows
 from priorly.evaluation.accumulator import Accumulator
 from priorly.evaluation.case_structure import CaseStructure, sampled
-from priorly.evaluation.cross_validation import COUNTED_ONCE, Ruling, cross_validate
+from priorly.evaluation.cross_validation import COUNTED_ONCE, RuleFactory, cross_validate
 from priorly.evaluation.fold_assignment import Passes
-from priorly.evaluation.metrics import worth_of_weight
+from priorly.evaluation.metrics import ess_ratio_of_rows
 from priorly.evaluation.overlap import give_same_model, share_seen, times_training
 from priorly.evaluation.result import Evaluation
 from priorly.models.model import Model, report_unlabelled
@@ -28,7 +28,7 @@ ASSUMED_NEW = (
     "These are not the training rows as a whole, so they are scored as a test set. If the model "
     "learned from some of them, the figures are too good."
 )
-_MUCH_OVERLAP = 0.2
+_MUCH_OVERLAP = 0.2  # A judgement of the share of repeated test rows that deserves a warning.
 _NOTHING_TO_SCORE = "No test row has a label and a weight, so there is nothing to score."
 
 
@@ -53,7 +53,7 @@ class HoldoutSet:
 
     @cached_property
     def as_trained(self) -> "HoldoutSet":
-        """The rows, weighted by the column that training's were if they have it and no others."""
+        """These rows, weighted by training's weight column if they have it and no other weights."""
         schema = self.model.schema
         weights = {*schema.layout} - {*schema.names, schema.target}
         if weights and self.data.sample_weight is None:
@@ -74,24 +74,26 @@ class HoldoutSet:
 
     @cached_property
     def may_be_training(self) -> bool:
-        """Whether they are as many as training's, but only one of the two has weights."""
+        """Whether there are as many rows as in training, but only one of the two has weights."""
         weighted = bool(self.model.class_counts.sum() != self.model.n_rows)
         same_number = self.sample.n_rows == self.model.n_rows
         return same_number and weighted == (self.as_trained.data.sample_weight is None)
 
     def scored(
-        self, positive: Any = None, rule: Ruling | None = None, training: Data | None = None
+        self, positive: Any = None, rule: RuleFactory | None = None, training: Data | None = None
     ) -> Evaluation:
         """Score the model as it is. Given its `training` data, also look for rows in both."""
         model = self.model
         if not self.sample.n_rows:
             raise InputError(_NOTHING_TO_SCORE)
         structure = CaseStructure.of(self.sample)
-        tally = Accumulator(model.classes, 1, rule(model) if rule else model.rule)
+        accumulator = Accumulator(model.classes, 1, rule(model) if rule else model.rule)
         for batch in self._passes:
-            tally.score(model, Batch(Rows(batch.rows.table, model.schema), batch.labels), structure)
+            accumulator.score(
+                model, Batch(Rows(batch.rows.table, model.schema), batch.labels), structure
+            )
         method = "training rows, not held out" if self.are_training else "held-out test rows"
-        result = tested(model, tally, method, positive, self._passes.unlabelled)
+        result = tested(model, accumulator, method, positive, self._passes.unlabelled)
         if doubt := self._doubt(training):
             warnings.warn(doubt, DataWarning, stacklevel=3)
         repetition = structure.repetition and f"{structure.repetition} {COUNTED_ONCE}"
@@ -124,7 +126,7 @@ class HoldoutSet:
 
 
 def accuracy(model: Model, data: Data) -> float:
-    """Return the share of labelled rows whose most probable class is right, wherever they are."""
+    """Return the share of labelled rows whose most probable class is right."""
 
     def measure(batch: Batch) -> Array:
         labels = batch.labels
@@ -149,17 +151,21 @@ def with_labels(model: Model, data: Data) -> Data:
 
 
 def tested(
-    model: Model, tally: Accumulator, method: str, positive: Any = None, unlabelled: int = 0
+    model: Model, accumulator: Accumulator, method: str, positive: Any = None, unlabelled: int = 0
 ) -> Evaluation:
-    """Return the evaluation of one model's tally."""
-    unseen = [str(label) for label in tally.labels[len(model.classes) :]]
-    if not tally.confusion.any():
+    """Return the evaluation of one model from its accumulated predictions."""
+    unseen = [str(label) for label in accumulator.labels[len(model.classes) :]]
+    if not accumulator.confusion.any():
         raise InputError(_NOTHING_TO_SCORE)
-    if not tally.confusion[: len(model.classes)].any():
+    if not accumulator.confusion[: len(model.classes)].any():
         raise InputError(
             f"No test label is one of the model's classes: the rows have {unseen[0]!r}, and the "
             f"model has {model.classes.names[0]!r}. Check the target, and spell the labels alike."
         )
     report_unlabelled(unlabelled)
-    title, target, ess_ratio = model.spec.title, model.schema.target, worth_of_weight(tally, False)
-    return Evaluation.of(tally, title, target, method, ess_ratio, positive, unseen)
+    title, target, ess_ratio = (
+        model.spec.title,
+        model.schema.target,
+        ess_ratio_of_rows(accumulator, False),
+    )
+    return Evaluation.of(accumulator, title, target, method, ess_ratio, positive, unseen)

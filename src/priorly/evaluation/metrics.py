@@ -1,11 +1,15 @@
-"""The headline figures, each beside the best that can be done without looking at a row."""
+"""The headline metrics, each with a confidence interval and a baseline that ignores the features.
+
+Throughout, `ess_ratio` is the effective sample size (ESS) per unit of weight. Rows of total weight
+w are as informative as w * ess_ratio independent rows.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from priorly.evaluation.accumulator import LEAST, Accumulator
+from priorly.evaluation.accumulator import MIN_PROBABILITY, Accumulator
 from priorly.evaluation.confidence_intervals import Z, bounded, positive, wilson
 from priorly.evaluation.curves import Ranking
 from priorly.utils.records import Array
@@ -65,12 +69,12 @@ class Metric:
         return "no clear gap" if self.versus == "same" else self.versus
 
     def show(self, number: float) -> str:
-        """Write a number as this figure is usually written.
+        """Write a number as this metric is usually written.
 
         Parameters
         ----------
         number : float
-            A value on this figure's scale.
+            A value on this metric's scale.
 
         Returns
         -------
@@ -82,77 +86,76 @@ class Metric:
         return f"{number:.1%}" if "accuracy" in self.name else f"{number:.3f}"
 
 
-def headline(
-    tally: Accumulator, rankings: Sequence[Ranking], chosen: int | None, ess_ratio: float
+def headline_metrics(
+    accumulator: Accumulator, rankings: Sequence[Ranking], chosen: int | None, ess_ratio: float
 ) -> dict[str, Metric]:
-    """Return the figures. AUC and average precision are the `chosen` class's, or the mean of all.
-
-    `ess_ratio` is the number of independent rows per unit of weight.
-    """
-    sizes = tally.confusion.sum(axis=1)
+    """Return the metrics. AUC and average precision are the `chosen` class's, or a macro mean."""
+    sizes = accumulator.confusion.sum(axis=1)
     shares = sizes / sizes.sum()
-    surprise = -np.log(np.where(sizes > 0, shares, 1))
-    scale = 0.5 if len(tally.classes) == 2 else 1.0
+    log_loss = -np.log(np.where(sizes > 0, shares, 1))
+    scale = 0.5 if len(accumulator.classes) == 2 else 1.0
     error = (1 - 2 * shares + (shares**2).sum()) * scale
     ranked = [r for r in (rankings if chosen is None else [rankings[chosen]]) if r.has_both]
     prevalence = [r.found[-1] / r.flagged[-1] for r in ranked]
     fewest = ess_ratio * min((min(r.found[-1], r.mistaken[-1]) for r in ranked), default=0)
     precisions = [r.average_precision() for r in ranked]
-    figures = [
-        _accuracy(tally.confusion, ess_ratio),
-        _balanced_accuracy(tally.confusion, ess_ratio),
-        _loss("log_loss", sizes, tally.losses[:2], surprise, ess_ratio, -np.log(LEAST)),
-        _loss("brier", sizes, tally.losses[2:], error, ess_ratio, 2 * scale),
+    metrics = [
+        _accuracy(accumulator.confusion, ess_ratio),
+        _balanced_accuracy(accumulator.confusion, ess_ratio),
+        _loss(
+            "log_loss", sizes, accumulator.losses[:2], log_loss, ess_ratio, -np.log(MIN_PROBABILITY)
+        ),
+        _loss("brier", sizes, accumulator.losses[2:], error, ess_ratio, 2 * scale),
         _mean("auc", [r.auc() for r in ranked], [0.5], ess_ratio, fewest),
         _mean("average_precision", precisions, prevalence, ess_ratio, fewest),
     ]
-    return {figure.name: figure for figure in figures}
+    return {metric.name: metric for metric in metrics}
 
 
-def worth_of_weight(tally: Accumulator, related: bool) -> float:
-    """Return the independent rows per unit of weight.
+def ess_ratio_of_rows(accumulator: Accumulator, related: bool) -> float:
+    """Return the effective sample size per unit of weight.
 
-    That is Kish's effective size, or less where rows err together: those of one case or, if the
-    folds are `related`, those of one group or period.
+    It is Kish's, sum(w) / sum(w^2), or less where errors are correlated: among the rows of one case
+    or, if the folds are `related`, among those of one group or period.
     """
-    total = tally.confusion.sum()
-    ess_ratio = float(total / tally.weight_squares)
-    clustered = [_clustered_worth(tally, tally.clusters, few=False)]
-    clustered += [_clustered_worth(tally, tally.folds, few=True)] if related else []
+    total = accumulator.confusion.sum()
+    ess_ratio = float(total / accumulator.squared_weights)
+    clustered = [_clustered_ess_ratio(accumulator, accumulator.clusters, few=False)]
+    clustered += [_clustered_ess_ratio(accumulator, accumulator.folds, few=True)] if related else []
     return float(min(ess_ratio, max(min(clustered), 1 / total)))
 
 
-def worth_in_folds(tally: Accumulator) -> float:
-    """Return `worth_of_weight` for random folds, allowing for how their models vary.
+def ess_ratio_of_folds(accumulator: Accumulator) -> float:
+    """Return `ess_ratio_of_rows` for random folds, allowing for how their models vary.
 
     Where the folds' accuracies differ far more than their rows explain, the model is unstable, and
     one that is fitted to all the rows may differ from their mean by as much.
     """
-    ess_ratio = worth_of_weight(tally, related=False) / _SHARED_TRAINING
-    sizes, right, _ = tally.folds[tally.folds[:, 0] > 0].T
-    total, freedom = sizes.sum(), len(sizes) - 1
+    ess_ratio = ess_ratio_of_rows(accumulator, related=False) / _SHARED_TRAINING
+    sizes, right, _ = accumulator.folds[accumulator.folds[:, 0] > 0].T
+    total, df = sizes.sum(), len(sizes) - 1
     accuracy = right.sum() / total
     within = accuracy * (1 - accuracy)
-    if freedom < 1 or within < 1e-12:
+    if df < 1 or within < 1e-12:
         return ess_ratio
-    ratio = sizes @ (right / sizes - accuracy) ** 2 / freedom * ess_ratio / within
-    # The point that chi-squared over its freedom passes once in 1,000, by Wilson and Hilferty.
-    if ratio < (1 - 2 / (9 * freedom) + 3.09 * np.sqrt(2 / (9 * freedom))) ** 3:
+    ratio = sizes @ (right / sizes - accuracy) ** 2 / df * ess_ratio / within
+    # The 99.9th percentile of chi-squared / df, by the Wilson-Hilferty approximation.
+    if ratio < (1 - 2 / (9 * df) + 3.09 * np.sqrt(2 / (9 * df))) ** 3:
         return ess_ratio
     return float(ess_ratio / (1 + len(sizes) * (ratio - 1)))
 
 
-def _clustered_worth(tally: Accumulator, sums: Array, few: bool) -> float:
+def _clustered_ess_ratio(accumulator: Accumulator, sums: Array, few: bool) -> float:
     """Compare the cluster-robust variances of accuracy and log loss with those of single rows.
 
-    A row of `sums` has a cluster's weight, its weight that was right, and its log loss.
+    A row of `sums` has a cluster's weight, its correctly classified weight, and its log loss.
     """
     sums = sums[sums[:, 0] > 0]
     if len(sums) < 2:
         return np.inf
     total = sums[:, 0].sum()
     means = sums[:, 1:].sum(axis=0) / total
-    within = np.array([means[0], tally.losses[1].sum() / total]) - means**2
+    within = np.array([means[0], accumulator.losses[1].sum() / total]) - means**2
     between = ((sums[:, 1:] - sums[:, :1] * means) ** 2).sum(axis=0) / total
     between *= len(sums) / (len(sums) - 1)
     if few:  # The variance is then itself uncertain, which Student's t allows for.
@@ -208,7 +211,7 @@ def _mean(
     if not scores:
         return Metric(name, np.nan, np.nan, np.nan, np.nan, "same")
     values, variances = np.array(scores).T
-    # The classes share their rows. The mean of their errors bounds the error of their mean.
+    # The classes' scores are correlated, so their mean standard error is used as an upper bound.
     value, variance = float(values.mean()), float(np.sqrt(variances / ess_ratio).mean() ** 2)
     return _judged(name, value, *bounded(value, variance, fewest), float(np.mean(baselines)))
 

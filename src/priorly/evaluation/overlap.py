@@ -13,17 +13,17 @@ from priorly.sampling.priority_sample import PrioritySample
 from priorly.utils.errors import DataWarning, InputError
 from priorly.utils.records import Array
 
-_MOST_TIMES = 10
+_MAX_TIMES = 10  # Training rows that are repeated more often than this are not recognised.
 
 
 def times_training(model: Model, totals: Array) -> int:
-    """Return how many times over some class weights are the model's own, or else zero."""
+    """Return k if some class totals are k times the model's own, or else zero."""
     times = round(totals.sum() / model.class_counts.sum())
-    return times if times <= _MOST_TIMES and np.allclose(totals, times * model.class_counts) else 0
+    return times if times <= _MAX_TIMES and np.allclose(totals, times * model.class_counts) else 0
 
 
 def give_same_model(model: Model, data: Data, some: Rows, times: int) -> bool:
-    """Say whether data gives the statistics of a model's training rows, so many `times` over.
+    """Say whether data has the statistics of a model's training rows, repeated `times` times.
 
     A model of other rows would score `some` of them differently, by about one over the root of the
     number of rows. Where the two cannot be compared, the safe answer is yes.

@@ -12,7 +12,7 @@ from priorly.evaluation import verdict
 from priorly.evaluation.accumulator import Accumulator
 from priorly.evaluation.curves import Columns, Ranking
 from priorly.evaluation.decision_costs import Outcomes
-from priorly.evaluation.metrics import TITLES, Metric, headline
+from priorly.evaluation.metrics import TITLES, Metric, headline_metrics
 from priorly.inspection.selection import minority_class
 from priorly.utils.aliases import JsonDict, Label
 from priorly.utils.errors import InputError, nearest
@@ -24,16 +24,16 @@ if TYPE_CHECKING:
 
 POINTS = 200
 """The most rows in a table of `curves`."""
-_MOST_CURVES = 20
+_MAX_CURVES = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Mapping[str, float]):
-    """Held-out results. Each figure's value is an attribute and a key, such as `accuracy`.
+    """Held-out results. Each metric's value is an attribute and a key, such as `accuracy`.
 
     Attributes
     ----------
-    figures : dict of Figure
+    figures : dict of Metric
         accuracy, balanced_accuracy, log_loss, brier, auc and average_precision, each with its
         95% interval and its baseline.
     verdict : str
@@ -57,7 +57,7 @@ class Evaluation(Mapping[str, float]):
     rankings: tuple[Ranking, ...]
     fold_sums: Array
     ess_ratio: float
-    """The number of independent rows per unit of weight."""
+    """The effective sample size per unit of weight."""
     unlearned: tuple[str, ...] = ()
     """The classes that some row had, though the model that scored it had none to learn from."""
     decisions: Outcomes | None = None
@@ -71,7 +71,7 @@ class Evaluation(Mapping[str, float]):
     @classmethod
     def of(
         cls,
-        tally: Accumulator,
+        accumulator: Accumulator,
         model: str,
         target: str | None,
         method: str,
@@ -79,16 +79,16 @@ class Evaluation(Mapping[str, float]):
         positive: "Label | None",
         unlearned: Sequence[str],
     ) -> Self:
-        """Work out the figures from scored rows. `priorly.evaluate` calls this.
+        """Compute the metrics from scored rows. `priorly.evaluate` calls this.
 
         Parameters
         ----------
-        tally : Tally
+        accumulator : Accumulator
             The sums over the scored rows.
         model, target, method : str
             The names of the estimator and the target, and how the rows were held out.
-        worth : float
-            The number of independent rows per unit of weight.
+        ess_ratio : float
+            The effective sample size per unit of weight.
         positive : label or None
             The class of interest. Of two, it is by default the rarer.
         unlearned : sequence of str
@@ -99,23 +99,23 @@ class Evaluation(Mapping[str, float]):
         Evaluation
             The result.
         """
-        classes, sizes = Classes(tuple(tally.labels)), tally.confusion.sum(axis=1)
+        classes, sizes = Classes(tuple(accumulator.labels)), accumulator.confusion.sum(axis=1)
         chosen = minority_class(sizes) if positive is None else classes.index(positive)
-        rankings = tuple(tally.rankings())
+        rankings = tuple(accumulator.rankings())
         return cls(
             model,
             target,
             method,
             classes,
             None if chosen is None else classes.labels[chosen],
-            headline(tally, rankings, chosen, ess_ratio),
-            tally.confusion,
+            headline_metrics(accumulator, rankings, chosen, ess_ratio),
+            accumulator.confusion,
             rankings,
-            tally.folds[tally.folds[:, 0] > 0],
+            accumulator.folds[accumulator.folds[:, 0] > 0],
             ess_ratio,
             tuple(unlearned),
-            Outcomes.of(tally, rankings, chosen, ess_ratio) if tally.rule else None,
-            tally.top,
+            Outcomes.of(accumulator, rankings, chosen, ess_ratio) if accumulator.rule else None,
+            accumulator.top,
         )
 
     def __getitem__(self, name: str) -> float:
@@ -220,7 +220,7 @@ class Evaluation(Mapping[str, float]):
         }
 
     def by_class(self) -> "Mapping[str, Sequence[str] | Array]":
-        """Return the figures of each class against the rest.
+        """Return the metrics of each class against the rest.
 
         Returns
         -------
@@ -239,7 +239,7 @@ class Evaluation(Mapping[str, float]):
         return columns | {"precision": precision} | dict(areas_by_name)
 
     def by_fold(self) -> Columns:
-        """Return the figures of each fold.
+        """Return the metrics of each fold.
 
         Returns
         -------
@@ -277,7 +277,7 @@ class Evaluation(Mapping[str, float]):
 
         names = np.array(self.classes.names)
         tables: dict[str, Callable[[], Any]] = {
-            "figures": lambda: [asdict(figure) for figure in self.figures.values()],
+            "figures": lambda: [asdict(metric) for metric in self.figures.values()],
             "confusion": lambda: {
                 "true": names.repeat(len(names)),
                 "predicted": np.tile(names, len(names)),
@@ -310,7 +310,7 @@ class Evaluation(Mapping[str, float]):
         """
         facts = {name: getattr(self, name) for name in ("model", "target", "method", "rows")}
         facts |= dict(self) | {
-            "figures": {name: asdict(figure) for name, figure in self.figures.items()},
+            "figures": {name: asdict(metric) for name, metric in self.figures.items()},
             "calibration_error": self.calibration_error,
             "commonest": self.commonest,
             "positive": self.positive,
@@ -320,7 +320,7 @@ class Evaluation(Mapping[str, float]):
             "notes": verdict.notes(self),
         }
         if tables:
-            largest = np.argsort(-self.confusion.sum(axis=1), kind="stable")[:_MOST_CURVES]
+            largest = np.argsort(-self.confusion.sum(axis=1), kind="stable")[:_MAX_CURVES]
             facts |= {
                 "classes": self.labels,
                 "confusion": self.confusion,

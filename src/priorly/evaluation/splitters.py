@@ -1,4 +1,4 @@
-"""Ways to deal rows into folds. Each deals the same way on every pass over the data."""
+"""Ways to assign rows to folds. Each gives the same assignment on every pass over the data."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -28,9 +28,10 @@ FoldIndices = tuple[Array, Array]
 """The positions and the weights of the rows that one fold gets from one batch."""
 Key = Callable[[Table], Cells]
 
-_MOST_COPIES = 1 << 21
-_BUCKET_BITS = 14
-_MOST_TIMES = 1 << 16
+# These three only bound the memory.
+_MAX_COPIES = 1 << 21  # Counts that add up to more are split by binomial draws, not one by one.
+_BUCKET_BITS = 14  # Groups are hashed to 16,384 buckets.
+_MAX_TIMES = 1 << 16  # With more distinct times, neighbouring ones are merged.
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,10 @@ class Splitter(ABC):
         return range(self.ordered, self.count)
 
     @abstractmethod
-    def deal(self, batch: Batch) -> list[FoldIndices]:
+    def split(self, batch: Batch) -> list[FoldIndices]:
         """Return each fold's share of a batch."""
 
-    def _hands(self, folds: Array, weights: Array) -> list[FoldIndices]:
+    def _indices(self, folds: Array, weights: Array) -> list[FoldIndices]:
         order = np.argsort(folds.astype(np.uint16, copy=False), kind="stable")
         ends = np.bincount(folds.astype(np.intp), minlength=self.count).cumsum()
         return [(rows, weights[rows]) for rows in np.split(order, ends[:-1])]
@@ -60,27 +61,27 @@ class Splitter(ABC):
 
 @dataclass(frozen=True)
 class StratifiedFolds(Splitter):
-    """Each class's cases are shuffled and dealt evenly, so the rows of one case stay together."""
+    """Each class's cases are shuffled and spread evenly. The rows of one case stay together."""
 
     related = False
 
     structure: CaseStructure
     seed: int = 0
 
-    def deal(self, batch: Batch) -> list[FoldIndices]:
+    def split(self, batch: Batch) -> list[FoldIndices]:
         random = np.random.default_rng([self.seed, batch.rows.table.first_row])
         codes, weights = batch.labels.codes, batch.labels.weights
         if (keys := self.structure.case_keys(batch)) is not None:
-            return self._hands(self._by_case(keys, codes, random), weights)
+            return self._indices(self._by_case(keys, codes, random), weights)
         if weights.max(initial=1) == 1 or not self.structure.has_counts:
-            return self._hands(self._shuffled(codes, random), weights)
-        # The cases that a count stands for part ways.
-        left, hands = (
+            return self._indices(self._shuffled(codes, random), weights)
+        # A count stands for separate cases, which are assigned to folds one by one.
+        left, indices = (
             np.ceil(weights / self.structure.case_weights(batch.labels)).astype(np.int64),
             [],
         )
         each = weights / left
-        if left.sum(dtype=float) <= _MOST_COPIES:
+        if left.sum(dtype=float) <= _MAX_COPIES:
             copies = np.repeat(np.arange(len(codes)), left)
             folds = self._shuffled(codes[copies], random)
             shares: Iterable[Array] = (np.bincount(copies[folds == f]) for f in range(self.count))
@@ -88,8 +89,8 @@ class StratifiedFolds(Splitter):
             shares = self._drawn(left, random)
         for share in shares:
             rows = np.flatnonzero(share)
-            hands.append((rows, share[rows] * each[rows]))
-        return hands
+            indices.append((rows, share[rows] * each[rows]))
+        return indices
 
     def _by_case(self, keys: Array, codes: Array, random: np.random.Generator) -> Array:
         if len(keys) < self.structure.sample.n_rows:  # A case may have rows in other batches.
@@ -98,12 +99,12 @@ class StratifiedFolds(Splitter):
         return self._shuffled(codes[first], random)[case]
 
     def _shuffled(self, codes: Array, random: np.random.Generator) -> Array:
-        turns = random.permutation(self.count).astype(np.uint16)
-        deck = np.tile(turns, len(codes) // self.count + 1)[: len(codes)]
-        for cards in np.split(deck, np.bincount(codes).cumsum()[:-1]):
-            random.shuffle(cards)
-        folds = np.empty_like(deck)
-        folds[np.argsort(codes.astype(np.uint16), kind="stable")] = deck
+        order = random.permutation(self.count).astype(np.uint16)
+        cycle = np.tile(order, len(codes) // self.count + 1)[: len(codes)]
+        for of_class in np.split(cycle, np.bincount(codes).cumsum()[:-1]):
+            random.shuffle(of_class)
+        folds = np.empty_like(cycle)
+        folds[np.argsort(codes.astype(np.uint16), kind="stable")] = cycle
         return folds
 
     def _drawn(self, left: Array, random: np.random.Generator) -> Iterator[Array]:
@@ -150,21 +151,21 @@ class GroupFolds(Splitter):
             loads[folds[bucket]] += table[bucket]
         return cls(count, key, folds)
 
-    def deal(self, batch: Batch) -> list[FoldIndices]:
+    def split(self, batch: Batch) -> list[FoldIndices]:
         buckets = _buckets(self.key(batch.rows.table))
-        return self._hands(self.fold_of_bucket[buckets], batch.labels.weights)
+        return self._indices(self.fold_of_bucket[buckets], batch.labels.weights)
 
 
 @dataclass(frozen=True)
 class TimeFolds(Splitter):
-    """Periods of about equal weight. Rows of one moment are never parted."""
+    """Periods of about equal weight. Rows with the same time stay in one period."""
 
     ordered = True
 
     key: Key
     ends: Array
     format: Format | None
-    """For times that are text. It is chosen once, so that day and month never swap midway."""
+    """How to read times that are text. It is chosen once, so day and month never swap midway."""
 
     @classmethod
     def of(cls, count: int, key: Key, batches: Iterable[Batch]) -> "TimeFolds":
@@ -181,7 +182,7 @@ class TimeFolds(Splitter):
                 format = guess_format("time", [str(value) for value in cells.values])
             times, at = np.unique(np.append(times, _times(key, batch, format)), return_inverse=True)
             weights = np.bincount(at, np.append(weights, batch.labels.weights))
-            starts = np.arange(0, len(times), len(times) // _MOST_TIMES + 1)
+            starts = np.arange(0, len(times), len(times) // _MAX_TIMES + 1)
             if len(starts) < len(times):
                 times, weights = times[starts], np.add.reduceat(weights, starts)
         if len(times) < 2:
@@ -190,9 +191,9 @@ class TimeFolds(Splitter):
         ends = np.unique(times[np.searchsorted(weights.cumsum(), shares).clip(max=len(times) - 2)])
         return cls(len(ends) + 1, key, ends, format)
 
-    def deal(self, batch: Batch) -> list[FoldIndices]:
+    def split(self, batch: Batch) -> list[FoldIndices]:
         periods = np.searchsorted(self.ends, _times(self.key, batch, self.format))
-        return self._hands(periods, batch.labels.weights)
+        return self._indices(periods, batch.labels.weights)
 
 
 def key_of(given: Any, what: str) -> Key:

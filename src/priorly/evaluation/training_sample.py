@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class _ReservoirObserver(Executor):
-    """Hands each pass to another executor, and fills a reservoir during the first."""
+    """Delegates each pass to another executor, and fills a reservoir during the first."""
 
     def __init__(self, inner: Executor) -> None:
         self.inner = inner

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 WIDTH = 92
 _WIDEST_CELL = 48
-_MOST_IN_MATRIX = 8
-_MOST_LISTED = 12
+_MAX_IN_MATRIX = 8
+_MAX_LISTED = 12
 
 
 def verdict(result: "Evaluation") -> str:
@@ -59,7 +59,7 @@ def verdict(result: "Evaluation") -> str:
 
 
 def notes(result: "Evaluation") -> list[str]:
-    """Say what else a reader needs to judge the figures."""
+    """Say what else a reader needs to judge the metrics."""
     said = [note for note in (result.doubt, result.repetition) if note]
     if result.unlearned:
         names = listed(list(map(repr, result.unlearned)), 5)
@@ -122,7 +122,7 @@ def as_text(parts: Iterable[Block]) -> str:
 
 def _ranks(result: "Evaluation") -> str:
     auc = result.figures["auc"]
-    if auc.low - auc.baseline < (auc.value - auc.low) / 3:  # Noise gets this far, now and then.
+    if auc.low - auc.baseline < (auc.value - auc.low) / 3:  # So small a lead may be noise.
         return f"It may rank rows a little better than chance, with an AUC of {auc.value:.2f}."
     if result.positive is None:
         return f"It does rank rows better than chance, with an AUC of {auc.value:.2f}."
@@ -181,17 +181,17 @@ def _decisions(result: "Evaluation", outcomes: "Outcomes") -> Iterator[Block]:
 
 
 def _exact(threshold: float | None) -> str:
-    """A threshold next to 1 needs all its digits."""
+    """Write a threshold. One that is close to 1 needs all its digits."""
     return "-" if threshold is None else f"{threshold:.{6 if threshold < 0.99 else 15}g}"
 
 
 def _mistakes(names: Sequence[str], confusion: Array) -> Iterator[Block]:
-    if len(confusion) <= _MOST_IN_MATRIX:
+    if len(confusion) <= _MAX_IN_MATRIX:
         rows = [(name, *map(amount, row)) for name, row in zip(names, confusion, strict=False)]
         yield TextTable(("True \\ predicted", *names), rows)
         return
     wrong = (confusion * (1 - np.eye(len(confusion), len(names)))).ravel()
-    worst = [at for at in np.argsort(-wrong, kind="stable")[:_MOST_LISTED].tolist() if wrong[at]]
+    worst = [at for at in np.argsort(-wrong, kind="stable")[:_MAX_LISTED].tolist() if wrong[at]]
     pairs = [divmod(at, len(names)) for at in worst]
     rows = [(f"{names[i]} as {names[j]}", amount(confusion[i, j])) for i, j in pairs]
     if rows:

@@ -24,9 +24,10 @@ from priorly.utils.hashing import mix_bits
 from priorly.utils.records import Array
 
 _COMMON = 20
-"""A common row has so many times the copies that nine in ten of its class's rows stay within."""
-_MOST_EXAMINED = 8_000
-"""Of the distinct rows, which keeps the tests cheap."""
+"""A row is common if it has this many times the 90th percentile of its class's counts.
+The factor is a judgement."""
+_MAX_EXAMINED = 8_000
+"""Only this many distinct rows are examined, which keeps the tests cheap."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Cases:
     common: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
     """The keys, such as a placeholder's, whose rows are separate cases in any event."""
     typical: float = 1.0
-    """The median number of copies of a distinct row, which in a `common` one amounts to a case."""
+    """The median count of a distinct row. So many copies of a `common` row count as one case."""
     multiples: dict[str, int] = field(default_factory=dict)
     """By class, how many times over the data holds every case, if that is more than once."""
 
@@ -69,9 +70,9 @@ class Cases:
         return np.array([self.multiples.get(n, 1) for n in labels.classes.names])[labels.codes]
 
     def counted(self, sample: PrioritySample) -> tuple[Array, Array]:
-        """Return a number for each row's case, and how many independent cases the row is worth.
+        """Return a number for each row's case, and the row's effective sample size.
 
-        The rows of one case share a number and a worth of one, in proportion to their weights.
+        The rows of one case share a number, and divide a size of one in proportion to weight.
         """
         labels, alone = sample.labels, np.arange(sample.rows.n_rows)
         if self.by_chance:
@@ -99,7 +100,7 @@ class Cases:
         # If every cell has the same count, the data is either copies or a balanced design.
         uniform = bool((divided == 1).all() and multiples.max() > 1)
         sizes = np.bincount(group, counts if uniform else divided)
-        examined = first[:_MOST_EXAMINED]  # They are in the order of their hashes.
+        examined = first[:_MAX_EXAMINED]  # They are in the order of their hashes.
         features = numeric_features(schema) + string_features(schema)
         repeats = Repeats(
             stacked([sample.rows], examined),
@@ -111,7 +112,7 @@ class Cases:
             uniform or bool(np.ptp(sizes) == 0),
         )
         # The rows of several cases that share a key cannot be told apart, so they stay together
-        # unless the keys are too few to be dealt.
+        # unless the keys are too few to fill the folds.
         linked = self.differing and multiples.max() > 1 and len(keys) > FEW_ROWS
         by_chance = not linked and repeats.are_by_chance()
         if uniform and by_chance:

@@ -10,15 +10,16 @@ from priorly.data.rows import Names, Rows
 from priorly.sampling.row_keys import numeric_features, row_keys, value_keys
 from priorly.utils.records import Array
 
+# The thresholds in this file are judgements, not derived from a model.
 FEW_ROWS = 30
-"""So few distinct rows are the cells of a small table."""
+"""Up to this many distinct rows are taken for the cells of a small contingency table."""
 _FEW_VALUES = 128
 """A lone column with more values than this, and fractions or wide gaps, is a measurement."""
 _LARGE_CELL = 8
-"""A case is seldom observed so often on average, while the cells of a table of counts are."""
+"""A mean count this high suggests a table of counts, as one case is seldom copied so often."""
 _MIXED = 0.2
-"""Copies agree on their label, so they differ less often than this even with a few mistakes."""
-_MOST_COLUMNS = 64  # Of those that are looked at one by one.
+"""If this share of the repeated rows have several labels, they are not copies, which agree."""
+_MAX_COLUMNS = 64  # Only this many columns are examined one by one.
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Repeats:
         # These columns have a value for nearly every distinct row.
         telling = {
             name
-            for name in self.columns[:_MOST_COLUMNS]
+            for name in self.columns[:_MAX_COLUMNS]
             if len(np.unique(value_keys(rows, name))) >= max(0.8 * n_rows, 6)
         }
         levels = telling - numeric - {*texts}
@@ -77,7 +78,7 @@ class Repeats:
 
 def _without_redundant(rows: Rows, columns: Names) -> Names:
     """Leave out each column that those before it determine."""
-    if len(columns) > _MOST_COLUMNS:
+    if len(columns) > _MAX_COLUMNS:
         return columns
     keys = np.cumsum([row_keys(rows, (name,)) for name in columns], axis=0)
     sizes = [len(np.unique(prefix)) for prefix in keys]
@@ -95,7 +96,7 @@ def _filled(left: Array, right: Array) -> float:
 
 
 def _halves(columns: Names) -> Iterator[Names]:
-    """Yield ways to part the columns. Some should keep together those that determine each other."""
+    """Yield ways to split the columns, so that one may keep dependent columns together."""
     d = len(columns)
     for end in dict.fromkeys(max(d * eighths // 8, 1) for eighths in (4, 3, 5, 2, 6, 1, 7)):
         yield columns[:end]

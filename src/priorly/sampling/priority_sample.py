@@ -21,9 +21,10 @@ from priorly.utils.hashing import mix_bits
 from priorly.utils.records import Array
 from priorly.values.level_matching import LevelMatcher
 
+# The limits are judgements. The cells take at most 160 MB.
 MAX_ROWS = 50_000
 MAX_CELLS = 20_000_000
-_OFFSET = np.uint64(0x2545F4914F6CDD1D)  # Or a row of zeros would have the lowest hash of all.
+_OFFSET = np.uint64(0x2545F4914F6CDD1D)  # Without it, a row of zeros would hash lowest of all.
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class PrioritySample:
 
     @cached_property
     def expansion(self) -> Array:
-        """How many distinct rows of the data each row here stands for."""
+        """Each row's expansion factor: one over its probability of being in the sample."""
         factors = np.ones(self.rows.n_rows)
         if self.complete or self.companions is None:
             return factors
@@ -128,15 +129,15 @@ class PrioritySample:
         )
 
     def collapsed(self, learning: bool = False) -> "PrioritySample":
-        """Make one row of equal ones, and keep as many as there is room for."""
+        """Merge equal rows by adding their weights, and keep those of highest priority."""
         rows, labels = self.rows, self.labels
         plain = mix_bits(row_keys(rows, learning=learning) + _OFFSET)
         keys = plain + labels.codes.astype(np.uint64)
         width = 1 if rows.table.is_sparse else len(rows.schema.names)
-        room = min(MAX_ROWS, MAX_CELLS // max(width, 1))
-        if len(keys) > 2 * room and np.diff(np.sort(plain)).all():
+        capacity = min(MAX_ROWS, MAX_CELLS // max(width, 1))
+        if len(keys) > 2 * capacity and np.diff(np.sort(plain)).all():
             # No two rows are equal, so the rest need not be put in order.
-            order = priority_indices(keys / labels.weights, labels.codes, room)
+            order = priority_indices(keys / labels.weights, labels.codes, capacity)
             order = order[np.argsort(keys[order])]
         else:
             order = np.argsort(keys)
@@ -153,7 +154,7 @@ class PrioritySample:
                 raise never_learned_error("a comparison with the rows in memory")
         left = np.flatnonzero(weights > 0)
         chosen = order[starts[left]]
-        kept = priority_indices(keys[chosen] / weights[left], labels.codes[chosen], room)
+        kept = priority_indices(keys[chosen] / weights[left], labels.codes[chosen], capacity)
         drawn = np.zeros(len(chosen), bool)
         drawn[kept] = True
         if len(kept) < len(chosen):
@@ -162,7 +163,7 @@ class PrioritySample:
             twins = np.flatnonzero(plain[1:] == plain[:-1])
             twins = np.union1d(twins, twins + 1)
             more = twins[np.isin(plain[twins], plain[twins[drawn[twins]]]) & ~drawn[twins]]
-            kept = np.union1d(kept, more[:room])
+            kept = np.union1d(kept, more[:capacity])
         return replace(
             self,
             rows=stacked([rows], chosen[kept]),
@@ -179,19 +180,19 @@ def copies_of(weights: Array) -> Array:
     return np.where((weights == np.rint(weights)) & (weights < 2**53), weights, 1.0)
 
 
-def priority_indices(lots: Array, classes: Array, room: int) -> Array:
-    """Return the rows of each class with the lowest lots, `room` at most, in their order.
+def priority_indices(keys: Array, classes: Array, capacity: int) -> Array:
+    """Return the rows of each class with the lowest keys, `capacity` at most, in their order.
 
-    A lot is a uniform draw divided by the row's weight. Only the largest classes lose any rows.
+    A key is a uniform draw divided by the row's weight. Only the largest classes lose any rows.
     """
-    if len(classes) <= room:
+    if len(classes) <= capacity:
         return np.arange(len(classes))
     sizes = np.bincount(classes)
     ascending = np.sort(sizes)
-    quotas = (room - np.cumsum(ascending) + ascending) // np.arange(len(sizes), 0, -1)
+    quotas = (capacity - np.cumsum(ascending) + ascending) // np.arange(len(sizes), 0, -1)
     quota = max(quotas[np.argmax(quotas < ascending)], 1)
     kept = [
-        rows[np.argpartition(lots[rows], quota)[:quota]] if len(rows) > quota else rows
+        rows[np.argpartition(keys[rows], quota)[:quota]] if len(rows) > quota else rows
         for rows in _by_class(classes)
     ]
     return np.sort(np.concatenate(kept))

@@ -1,4 +1,10 @@
-"""Finding rows of one case that differ in a few columns, such as the visits of a patient."""
+"""Finding rows of one case that differ in a few columns, such as the visits of a patient.
+
+Rows are paired where they agree on an *anchor*, a few of the most varied columns. If the pairs also
+agree on most other columns and on their labels, the remaining columns are those that vary within a
+case. A column's information is -log of the chance that two random rows agree on it. The thresholds
+in this file are judgements, not derived from a model.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -11,27 +17,27 @@ from priorly.sampling.priority_sample import PrioritySample
 from priorly.sampling.row_keys import numeric_features, row_keys, string_features
 from priorly.utils.records import Array
 
-_FEWEST_PAIRS, _MOST_PAIRS = 10, 2_000
-_MOST_CELLS = 1_000_000  # Pairs times columns.
-_MOST_ANCHORED, _MOST_LONE = 12, 64
+_MIN_PAIRS, _MAX_PAIRS = 10, 2_000
+_MAX_CELLS = 1_000_000  # Pairs times columns.
+_MAX_ANCHORED, _MAX_LONE = 12, 64
 ENOUGH_FOR_DIVISOR = 20
-"""So many counts are all even by chance about once in a million."""
-_FEWEST_LINKED = 0.05
-"""The share of rows that must be further rows of a case. Fewer could hardly flatter a figure."""
+"""A common divisor of this many counts is no accident: all are even about once in a million."""
+_MIN_LINKED = 0.05
+"""The share of rows that must repeat a case. Fewer could hardly bias a held-out metric."""
 _WIDESPREAD = 0.3
-"""Likewise, the share beyond which the rows of a case need only agree `_LOOSELY` on their label."""
+"""If this share of rows repeat a case, its rows need only agree `_LOOSELY` on their label."""
 _SELDOM = 0.2
-"""What the rows of a case share differs at most this often, relative to random pairs of rows."""
+"""Paired rows share a column if they differ in it this seldom, relative to random pairs."""
 _LOOSELY = 0.6
-"""If their labels differ more often than this, likewise, one row gives little of another away."""
+"""If their labels differ more often than this, relative to random pairs, little leaks."""
 
 
 def differing_columns(sample: PrioritySample, share: float) -> Names:
     """Return the columns that tell apart rows which otherwise agree far beyond chance."""
     rows = sample.rows
     names = numeric_features(rows.schema) + string_features(rows.schema)
-    n_pairs = min(_MOST_PAIRS, _MOST_CELLS // max(len(names), 1), rows.n_rows // 2)
-    if len(names) < 2 or n_pairs < _FEWEST_PAIRS:
+    n_pairs = min(_MAX_PAIRS, _MAX_CELLS // max(len(names), 1), rows.n_rows // 2)
+    if len(names) < 2 or n_pairs < _MIN_PAIRS:
         return ()
     search = _Search(sample, share, names, n_pairs)
     return next(filter(None, map(search.beside, search.anchors())), ()) or search.lone_column()
@@ -43,9 +49,9 @@ class _Search:
         some = np.arange(n_pairs)  # The rows are in the order of their hashes, so these are random.
         self.usual = _agreement(self.rows, some, some + n_pairs).mean(axis=0)
         self.information = -np.log(np.maximum(self.usual, 1 / n_pairs))
-        self.ranked = np.argsort(-self.information, kind="stable")[:_MOST_ANCHORED].tolist()
+        self.ranked = np.argsort(-self.information, kind="stable")[:_MAX_ANCHORED].tolist()
         # In a sample of a share s of the rows, a row's partner is there with the chance s.
-        self.fewest_linked = _FEWEST_LINKED * self.rows.n_rows * share / sample.expansion.mean()
+        self.fewest_linked = _MIN_LINKED * self.rows.n_rows * share / sample.expansion.mean()
 
     @cached_property
     def keys(self) -> Array:
@@ -57,7 +63,7 @@ class _Search:
         if len(ranked) >= 6:
             yield from (ranked[0::3], ranked[1::3], ranked[2::3], ranked[len(ranked) // 2 :])
         yield from ([j] for j in ranked[:3])
-        if (d := len(self.names)) > _MOST_ANCHORED:  # Where no few columns say much.
+        if (d := len(self.names)) > _MAX_ANCHORED:  # In a wide table, a few columns may say little.
             yield from (list(range(d // 2)), list(range(d // 2, d)))
 
     def beside(self, anchor: list[int]) -> Names:
@@ -67,11 +73,11 @@ class _Search:
         """
         rows, names, information = self.rows, self.names, self.information
         keys = row_keys(rows, [names[j] for j in anchor])
-        if rows.n_rows - _distinct(keys) < max(_FEWEST_PAIRS, self.fewest_linked):
+        if rows.n_rows - _distinct(keys) < max(_MIN_PAIRS, self.fewest_linked):
             return ()
         same = _agreement(rows, *self._pairs(keys))
         same = same[~same.all(axis=1)]  # These differ only in their labels.
-        if len(same) < _FEWEST_PAIRS:
+        if len(same) < _MIN_PAIRS:
             return ()
         shared = 1 - same.mean(axis=0) <= _SELDOM * (1 - self.usual)
         known, differing = information[shared].sum(), tuple(compress(names, ~shared))
@@ -94,7 +100,7 @@ class _Search:
         if len(differing) > max(3, len(names) // 4) and np.gcd.reduce(sizes) == 1:
             return ()
         # A few rows of any large table are alike, so a few must agree on their labels too.
-        widespread = rows.n_rows - n_cases >= self.fewest_linked * _WIDESPREAD / _FEWEST_LINKED
+        widespread = rows.n_rows - n_cases >= self.fewest_linked * _WIDESPREAD / _MIN_LINKED
         return differing if self._disagreement(keys) < (_LOOSELY if widespread else _SELDOM) else ()
 
     def lone_column(self) -> Names:
@@ -103,7 +109,7 @@ class _Search:
         This finds the cases of a table of categories, in which any anchor agrees by chance.
         """
         n_rows, n_keys = self.rows.n_rows, _distinct(self.keys)
-        if len(self.names) > _MOST_LONE or len(self.names) * n_rows > _MOST_CELLS:
+        if len(self.names) > _MAX_LONE or len(self.names) * n_rows > _MAX_CELLS:
             return ()
         without = [self.keys - row_keys(self.rows, (name,)) for name in self.names]
         lost = n_keys - np.array([_distinct(keys) for keys in without])
@@ -112,7 +118,7 @@ class _Search:
             if self._are_multiples(without[j]):
                 return (self.names[j],)
         second, first = np.argsort(lost, kind="stable")[-2:]
-        if lost[first] < max(_FEWEST_PAIRS, self.fewest_linked, 3 * lost[second]):
+        if lost[first] < max(_MIN_PAIRS, self.fewest_linked, 3 * lost[second]):
             return ()
         return (self.names[first],) if self._disagreement(without[first]) < _SELDOM else ()
 

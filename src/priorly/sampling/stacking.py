@@ -15,7 +15,7 @@ from priorly.utils.records import Array
 
 
 def stacked(parts: list[Rows], chosen: Array | None = None) -> Rows:
-    """Copy the features of some rows, or of those `chosen` from one part, into a table of ours."""
+    """Copy the features of some rows, or of those `chosen` from one part, into a new table."""
     schema = parts[0].schema
     numeric, strings = numeric_features(schema), string_features(schema)
     picked: Any = slice(None) if chosen is None else chosen

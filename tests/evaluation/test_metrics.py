@@ -1,4 +1,4 @@
-"""The figures against scikit-learn, and their intervals against repeated sampling."""
+"""The metrics against scikit-learn, and their intervals against repeated sampling."""
 
 import json
 
