@@ -28,49 +28,63 @@ _MAX_PENDING = 32
 
 
 @dataclass(frozen=True)
+class _Details:
+    """What a large sample keeps about each row besides its features and its weight."""
+
+    classes: Classes
+    codes: Array
+    keys: Array
+    indices: Array
+    """Where the rows are in the user's data."""
+
+    @classmethod
+    def concatenated(cls, parts: Sequence["_Details"], loose: bool) -> "_Details":
+        classes = reduce(lambda a, b: a.joined(b, loose), (part.classes for part in parts))
+        columns = [
+            (classes.find(p.classes.labels, loose)[p.codes], p.keys, p.indices) for p in parts
+        ]
+        return cls(classes, *map(np.concatenate, zip(*columns, strict=True)))
+
+    def take(self, rows: Array) -> "_Details":
+        return _Details(self.classes, self.codes[rows], self.keys[rows], self.indices[rows])
+
+
+@dataclass(frozen=True)
 class Reservoir:
     """Sampled rows, in the order in which they came. They share no memory with the data."""
 
     rows: Rows
-    labels: Labels
-    keys: Array | None
-    """The rows' random keys, or None if they are to be drawn when samples are merged."""
-    indices: Array
-    """Where the rows are in the user's data."""
+    weights: Array
     capacity: int
     n_seen: int
     total_weight: float
     """The weight of all the rows that were seen."""
+    details: _Details | None = None
 
     @classmethod
     def of(cls, batch: Batch, threshold: float = 1.0) -> "Reservoir":
         """Take a large sample of one batch of a pass, skipping keys above `threshold`."""
-        table, capacity = batch.rows.table, _capacity(batch.rows.schema, LARGE)
+        rows, labels, table = batch.rows, batch.labels, batch.rows.table
+        capacity = _capacity(len(rows.schema.names) + 1, LARGE)
         keys = np.random.default_rng([table.first_row, table.n_rows]).random(table.n_rows)
         chosen = _lowest(keys, capacity, threshold)
-        return cls._of_chosen(batch, chosen, stacked([batch.rows], chosen), keys[chosen], capacity)
+        details = _Details(labels.classes, labels.codes, keys, table.row_indices()).take(chosen)
+        copy, weight = stacked([rows], chosen), float(labels.totals.sum())
+        return cls(copy, labels.weights[chosen], capacity, rows.n_rows, weight, details)
 
     @classmethod
     def small(cls, batch: Batch) -> "Reservoir":
-        """Take a small sample, in a time that does not grow with the batch.
+        """Take a small sample without labels, in a time that does not grow with the batch.
 
-        It has no keys yet. Separate updates all start at row 0, so they would draw the same ones.
+        Its keys are drawn on merging. Separate updates all start at row 0, and would share them.
         """
-        rows, capacity = batch.rows, _capacity(batch.rows.schema, SMALL)
+        rows, labels = batch.rows, batch.labels
+        capacity = _capacity(len(rows.schema.names), SMALL)
         chosen = _choice(rows.n_rows, capacity, seed=rows.n_rows)
         # Taking the rows first saves converting the whole of a matrix of integers.
         whole_matrix = getattr(rows.table.matrix, "shape", (0, -1))[1] == len(rows.table.names)
         copy = stacked([rows.take(chosen)]) if whole_matrix else stacked([rows], chosen)
-        return cls._of_chosen(batch, chosen, copy, None, capacity)
-
-    @classmethod
-    def _of_chosen(
-        cls, batch: Batch, chosen: Array, copy: Rows, keys: Array | None, capacity: int
-    ) -> "Reservoir":
-        table, labels = batch.rows.table, batch.labels
-        indices = table.first_row + (chosen if table.kept is None else table.kept[chosen])
-        weight = float(labels.totals.sum())
-        return cls(copy, labels.take(chosen), keys, indices, capacity, table.n_rows, weight)
+        return cls(copy, labels.weights[chosen], capacity, rows.n_rows, float(labels.totals.sum()))
 
     @classmethod
     def merged(cls, samples: Sequence["Reservoir"], schema: Schema) -> "Reservoir":
@@ -78,23 +92,23 @@ class Reservoir:
         if len(samples) == 1:
             return samples[0]
         n_seen, capacity = sum(s.n_seen for s in samples), min(s.capacity for s in samples)
-        keys = samples[0].keys
-        if keys is None:
-            # The lowest k of n uniform keys are spread about evenly from 0 to k / n.
-            scales = [np.full(s.rows.n_rows, s.rows.n_rows / s.n_seen) for s in samples]
-            scale = np.concatenate(scales)
-            chosen = _lowest(np.random.default_rng(n_seen).random(len(scale)) * scale, capacity)
+        details = None
+        if parts := [s.details for s in samples if s.details]:
+            details = _Details.concatenated(parts, schema.loose)
+            keys = details.keys
         else:
-            keys = np.concatenate([s.keys for s in samples])
-            keys = keys[chosen := _lowest(keys, capacity)]
+            # The lowest k of n uniform keys are spread about evenly from 0 to k / n.
+            sizes = [s.rows.n_rows for s in samples]
+            scale = np.repeat([s.rows.n_rows / s.n_seen for s in samples], sizes)
+            keys = np.random.default_rng(n_seen).random(len(scale)) * scale
+        chosen = _lowest(keys, capacity)
         return cls(
             stacked([stacked([Rows(s.rows.table, schema) for s in samples])], chosen),
-            _concatenated([s.labels for s in samples], schema.loose).take(chosen),
-            keys,
-            np.concatenate([s.indices for s in samples])[chosen],
+            np.concatenate([s.weights for s in samples])[chosen],
             capacity,
             n_seen,
             sum(s.total_weight for s in samples),
+            details.take(chosen) if details else None,
         )
 
     def plus(self, other: "Reservoir") -> "Reservoir":
@@ -105,16 +119,18 @@ class Reservoir:
     def threshold(self) -> float:
         """The key that a further row must be below to enter the sample."""
         is_full = self.rows.n_rows == self.capacity
-        return float(self.keys.max()) if is_full and self.keys is not None else 1.0
+        return float(self.details.keys.max()) if is_full and self.details else 1.0
 
     def batch(self, schema: Schema) -> Batch:
-        """Return the sampled rows, which messages then number as in the user's data."""
-        table = replace(takeable(self.rows.table), kept=self.indices)
-        return Batch(Rows(table, schema), self.labels)
+        """Return a large sample's rows, which messages then number as in the user's data."""
+        assert self.details is not None
+        table = replace(takeable(self.rows.table), kept=self.details.indices)
+        labels = Labels(self.details.classes, self.details.codes, self.weights)
+        return Batch(Rows(table, schema), labels)
 
     def unweighted(self, schema: Schema, max_rows: int) -> Rows:
         """Return a small sample in which each row is drawn in proportion to its weight."""
-        weights, size = self.labels.weights, min(max(max_rows, SMALL[0]), SMALL[1])
+        weights, size = self.weights, min(max(max_rows, SMALL[0]), SMALL[1])
         if np.allclose(weights / weights[0], 1):
             chosen = _choice(len(weights), size, seed=0)
         else:  # Systematic resampling: evenly spaced points on the cumulative weight.
@@ -136,8 +152,8 @@ def unlabelled(rows: Rows) -> Batch:
     return Batch(rows, Labels(Classes((0,)), np.zeros(rows.n_rows, np.intp), np.ones(rows.n_rows)))
 
 
-def _capacity(schema: Schema, limits: tuple[int, int]) -> int:
-    return min(max(_MAX_CELLS // (len(schema.names) + 1), limits[0]), limits[1])
+def _capacity(n_columns: int, limits: tuple[int, int]) -> int:
+    return min(max(_MAX_CELLS // max(n_columns, 1), limits[0]), limits[1])
 
 
 def _lowest(keys: Array, capacity: int, threshold: float = 1.0) -> Array:
@@ -152,9 +168,3 @@ def _choice(n_rows: int, size: int, seed: int) -> Array:
     if n_rows <= size:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(seed).choice(n_rows, size, replace=False, shuffle=False))
-
-
-def _concatenated(parts: list[Labels], loose: bool) -> Labels:
-    classes = reduce(lambda a, b: a.joined(b, loose), (part.classes for part in parts))
-    codes = [classes.find(part.classes.labels, loose)[part.codes] for part in parts]
-    return Labels(classes, np.concatenate(codes), np.concatenate([part.weights for part in parts]))
