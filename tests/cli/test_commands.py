@@ -148,7 +148,7 @@ def paused_update(file, before):
     """Start an update that stops before it calls a function, until it is sent a line."""
     script = f"""
 import os, sys, priorly.cli
-from priorly.inspection import storage
+from priorly.persistence import model_file
 original = {before}
 def paused(*arguments):
     print("paused", file=sys.stderr, flush=True)
@@ -180,9 +180,9 @@ def test_a_killed_update_leaves_the_old_model_and_no_lock(tmp_path):
 
 def test_two_updates_at_once_lose_neither():
     run("fit 0.csv -t y --model naive -o m.priorly")
-    with paused_update("1.csv", before="storage.save") as first:
+    with paused_update("1.csv", before="model_file.save") as first:
         wait_for(first, "paused")
-        with paused_update("2.csv", before="storage.save") as second:
+        with paused_update("2.csv", before="model_file.save") as second:
             second.stdin.write("\n")
             second.stdin.flush()
             wait_for(second, "Waiting for another change")

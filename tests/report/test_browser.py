@@ -50,7 +50,7 @@ def test_it_fits_a_phone_and_prints(opened, mixed):
     assert 3 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 7
 
 
-def test_the_mood_example_with_its_working(opened, tmp_path):
+def test_the_mood_example_with_its_derivation(opened, tmp_path):
     model = priorly.NaiveBayes(m=3).fit(EXAMPLES / "mood.csv", "mood")
     model.report(EXAMPLES / "mood.csv", path=tmp_path / "r.html")
     page = opened(tmp_path / "r.html")

@@ -36,13 +36,13 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     header = json.dumps(
         _encoded(model.spec.for_saving(model), arrays), separators=(",", ":")
     ).encode()
-    parts: list[Any] = [_FRONT.pack(MAGIC, VERSION, len(header)), header, *arrays]
-    _check_size(path, sum(map(len, parts)) + _DIGEST)
+    chunks: list[Any] = [_FRONT.pack(MAGIC, VERSION, len(header)), header, *arrays]
+    _check_size(path, sum(map(len, chunks)) + _DIGEST)
     digest = hashlib.sha256()
     with replacing(path) as stream:
-        for part in parts:
-            digest.update(part)
-            stream.write(part)
+        for chunk in chunks:
+            digest.update(chunk)
+            stream.write(chunk)
         stream.write(digest.digest())
 
 
@@ -68,7 +68,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     try:
         with np.errstate(all="ignore"):
             header = json.loads(bytes(rest[:length]))
-            return _tried(_decoded(header, rest[length:-_DIGEST], version))
+            return _validated(_decoded(header, rest[length:-_DIGEST], version))
     except Exception as error:  # Content under a good checksum can still be wrong in any way.
         raise InputError(damaged) from error
 
@@ -81,7 +81,7 @@ def is_model(path: Path) -> bool:
         return stream.read(len(MAGIC)) == MAGIC
 
 
-def _tried(model: Model) -> Model:
+def _validated(model: Model) -> Model:
     """Make sure that the statistics have the model's classes, and that it can predict."""
     if not isinstance(model, Model):
         raise TypeError("The file does not hold a model.")

@@ -21,7 +21,9 @@ from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 
 MOST_POINTS = 2_000
-_GRID_CELLS, _FINEST = 100_000_000, 300
+# The grid is as fine as a budget of work allows (see `_cost`), up to 300 cells a side. Both values
+# are judgements.
+_WORK_BUDGET, _FINEST = 100_000_000, 300
 _MARKERS = "os^Dv<>"
 
 
@@ -48,16 +50,16 @@ def boundary(study: Study, columns: Sequence[str] | None = None, rule: Rule | No
         positive = 1
     labels = sample.labels
     x, y = (finite(sample.rows, name) for name in columns)
-    across, up = (_span(values, labels.weights) for values in (x, y))
-    size = int(np.clip(np.sqrt(_GRID_CELLS / _cost(model)), 24, _FINEST))
+    across, up = (_axis_limits(values, labels.weights) for values in (x, y))
+    size = int(np.clip(np.sqrt(_WORK_BUDGET / _cost(model)), 24, _FINEST))
     mesh = np.meshgrid(np.linspace(*across, size), np.linspace(*up, size))
-    # A count cannot be asked about below zero, though the margin may reach there.
+    # The margin may reach below zero, where a model of counts would refuse the value.
     cells = [
         np.maximum(m.ravel(), 0) if not (v < 0).any() else m.ravel()
         for m, v in zip(mesh, (x, y), strict=True)
     ]
     grid = Table(tuple(columns), size * size, cells.__getitem__, records=True)
-    alone, note = _reduced(study, dict(zip(columns, (x, y), strict=True)))
+    alone, note = _two_column_model(study, dict(zip(columns, (x, y), strict=True)))
     p = np.zeros((size * size, len(model.classes)))
     p[:, model.classes.find(alone.classes.labels)] = alone.probabilities(
         Rows.of_values(grid, alone.schema)
@@ -74,7 +76,7 @@ def boundary(study: Study, columns: Sequence[str] | None = None, rule: Rule | No
     known = ~np.isnan(x + y)
     drawn = np.zeros(len(x), bool)
     drawn[np.random.default_rng(0).permutation(np.flatnonzero(known))[:MOST_POINTS]] = True
-    (x, x_label), (y, y_label) = _placed(x, columns[0], 1), _placed(y, columns[1], 2)
+    (x, x_label), (y, y_label) = _jittered(x, columns[0], 1), _jittered(y, columns[1], 2)
     area = float(np.clip(7500 / max(drawn.sum(), 1), 10, 34))
     handles: list[Any] = []
     captions = []
@@ -101,12 +103,12 @@ def boundary(study: Study, columns: Sequence[str] | None = None, rule: Rule | No
         )
     else:
         _shade(axes, mesh, regions == positive, BLUE)
-        real, said = labels.codes == positive, decided == positive
-        mark(real & said, "true positive", color=BLUE, marker="o", **dot)
-        mark(~real & ~said, "true negative", color=ORANGE, marker="s", **dot)
+        actual, predicted = labels.codes == positive, decided == positive
+        mark(actual & predicted, "true positive", color=BLUE, marker="o", **dot)
+        mark(~actual & ~predicted, "true negative", color=ORANGE, marker="s", **dot)
         wrong = {"edgecolors": "white", "linewidths": 0.5}
-        mark(~real & said, "false positive", 2.2, color=RED, marker="X", **wrong)
-        mark(real & ~said, "false negative", 2.2, color=INK, marker="P", **wrong)
+        mark(~actual & predicted, "false positive", 2.2, color=RED, marker="X", **wrong)
+        mark(actual & ~predicted, "false negative", 2.2, color=INK, marker="P", **wrong)
         handles.append(Patch(facecolor=(BLUE, 0.12), edgecolor=INK, linewidth=0.8))
         captions.append(f"says {names[positive]}")
     axes.set(xlim=across, ylim=up, xlabel=x_label, ylabel=y_label)
@@ -114,7 +116,7 @@ def boundary(study: Study, columns: Sequence[str] | None = None, rule: Rule | No
     return figure.finished()
 
 
-def _reduced(study: Study, columns: dict[str, Array]) -> tuple[Model, str]:
+def _two_column_model(study: Study, columns: dict[str, Array]) -> tuple[Model, str]:
     """Return the model that judges by two columns alone, and a note on what that leaves out."""
     model, labels = study.model, study.sample.labels
     points = "\nPoints: judged on all columns"
@@ -134,15 +136,15 @@ def _cost(model: Model) -> int:
     return len(model.classes) * (len(model.used_columns) ** 2 + 10)
 
 
-def _span(x: Array, weights: Array) -> tuple[float, float]:
+def _axis_limits(x: Array, weights: Array) -> tuple[float, float]:
     low, high = quantiles(x, weights, [0.001, 0.999])
     width = high - low or abs(high) or 1.0
     margin = max(0.06 * width, 0 if (x % 1 > 0).any() else 0.4)
     return low - margin, high + margin
 
 
-def _placed(x: Array, name: str, seed: int) -> tuple[Array, str]:
-    """Return where to draw values, and the axis's label. A few whole numbers would pile up."""
+def _jittered(x: Array, name: str, seed: int) -> tuple[Array, str]:
+    """Return where to draw values, and the axis's label. A few whole numbers get some jitter."""
     values = np.unique(x[~np.isnan(x)])
     if len(values) > min(30, len(x) / 10) or (values % 1).any():
         return x, short(name, 50)

@@ -18,8 +18,10 @@ from priorly.plots.style import COLOURS, GREY, PANEL, Plot, distinct, in_percent
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 
+# These are judgements of what a panel can show legibly.
 _COLOURED_CLASSES, _MOST_CLASSES, _MOST_PANELS = 5, 26, 30
 _GROUPS, _WORDS, _BINS = 8, 12, 24
+_DOMINANT = 0.6  # A bar with more than this share of the rows would flatten all the others.
 
 
 def distributions(study: Study, columns: Sequence[str] | None = None, titled: bool = True) -> Plot:
@@ -53,7 +55,7 @@ def distributions(study: Study, columns: Sequence[str] | None = None, titled: bo
         elif coloured:
             _bars(axes, keys, shares, measure)
         else:
-            _shades(axes, keys, shares, labels, measure)
+            _heatmap(axes, keys, shares, labels, measure)
     if coloured:
         legend(axes, [Patch(color=colour) for colour in COLOURS[: len(shown)]], labels)
     return figure.finished()
@@ -70,13 +72,14 @@ def _histogram(axes: Axes, sample: Batch, name: str, shown: Array) -> bool:
     if len(np.unique(x[known])) <= _GROUPS or not 1e-12 * abs(high) < high - low < 1e300:
         return False
     whole = bool((x[known] % 1 == 0).all())
+    # This is the square-root rule for the rows of an average class, and 1.6 is a judgement.
     n_bins = int(np.clip(1.6 * np.sqrt(known.sum() / len(shown)), 6, _BINS))
     edges = np.asarray(MaxNLocator(n_bins, integer=whole).tick_values(low, high + whole))
     edges = edges - 0.5 * (whole and edges[1] - edges[0] == 1)  # A bar is centred on its number.
     bins = np.clip(np.searchsorted(edges, x[known], side="right") - 1, 0, len(edges) - 2)
     counts = np.zeros((len(edges) - 1, len(labels.classes)))
     np.add.at(counts, (bins, labels.codes[known]), labels.weights[known])
-    if counts.sum(axis=1).max() > 0.6 * counts.sum():
+    if counts.sum(axis=1).max() > _DOMINANT * counts.sum():
         return False
     if view == "date":
         edges = as_datetimes(edges)
@@ -105,8 +108,7 @@ def _shares(sample: Batch, name: str, shown: Array) -> tuple[list[str], Array, s
     if view_of(rows.schema, name) != "text":
         groups = grouped(rows, name, labels.weights, _GROUPS)
         counts = groups.table(labels.codes, len(labels.classes), labels.weights)
-        # A bar for most of the rows would flatten those of the named levels.
-        drawn = (np.array(groups.names) != OTHER) | (counts.sum(axis=1) < 0.6 * counts.sum())
+        drawn = (np.array(groups.names) != OTHER) | (counts.sum(axis=1) < _DOMINANT * counts.sum())
         measure = "Share of the class's rows" + " (commonest levels)" * (not drawn.all())
         return (
             list(compress(groups.names, drawn)),
@@ -128,7 +130,7 @@ def _bars(axes: Axes, keys: list[str], shares: Array, measure: str) -> None:
     in_percent(axes.xaxis)
 
 
-def _shades(axes: Axes, keys: list[str], shares: Array, labels: list[str], measure: str) -> None:
+def _heatmap(axes: Axes, keys: list[str], shares: Array, labels: list[str], measure: str) -> None:
     axes.imshow(shares.T, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
     names = distinct(keys, 16)
     axes.set_xticks(range(len(keys)), names, rotation=35, ha="right", rotation_mode="anchor")

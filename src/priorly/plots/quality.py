@@ -15,8 +15,9 @@ from priorly.utils.records import Array
 from priorly.utils.text_layout import amount
 
 _SIZE = (4.2, 3.9)
+# These are judgements of what a figure can show legibly.
 _MOST_CURVES, _MOST_CELLS, _MOST_NUMBERS = 5, 26, 8
-_FEWEST_IN_BAND = 10
+_FEWEST_IN_BAND = 10  # With fewer rows, the observed share in a band would be mostly noise.
 _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)), (0, (2.5, 1.5)))
 
 
@@ -27,7 +28,7 @@ def calibration(result: Evaluation, titled: bool = True) -> Plot:
     """
     rankings = result.rankings if result.positive is None else [result.ranking()]
     pooled = [np.concatenate(parts) for parts in zip(*map(_fields, rankings), strict=True)]
-    rows, x, y = _filled_bands(Ranking(*pooled).calibration(), _FEWEST_IN_BAND / result.ess_ratio)
+    rows, x, y = _merged_bands(Ranking(*pooled).calibration(), _FEWEST_IN_BAND / result.ess_ratio)
     of = positive_name(result)
     figure, axes = _square(
         "Calibration" * titled, f"Predicted probability of {of}", "How often it was so"
@@ -75,7 +76,7 @@ def confusion(result: Evaluation, titled: bool = True) -> Plot:
     few = len(kept) <= _MOST_NUMBERS
     figure = Plot(_SIZE if few else (5, 4.65))
     axes = figure.panel("Confusion matrix" * titled)
-    # The root keeps a few mistakes from fading to white.
+    # Shading by the square root keeps small shares of mistakes from fading to white.
     axes.pcolormesh(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1.15, edgecolors="white", lw=0.5)
     for (i, j), count in np.ndenumerate(counts if few else np.empty((0, 0))):
         colour = "white" if shares[i, j] > 0.45 else INK if count else GREY
@@ -96,7 +97,7 @@ def confusion(result: Evaluation, titled: bool = True) -> Plot:
 PLOTS = {plot.__name__: plot for plot in (calibration, gains, roc, confusion)}
 
 
-def _filled_bands(table: Columns, fewest: float) -> tuple[Array, Array, Array]:
+def _merged_bands(table: Columns, fewest: float) -> tuple[Array, Array, Array]:
     """Join neighbouring bands until each has enough rows: their rows, predictions and outcomes."""
     rows, starts = table["rows"], [0]
     for at in range(1, len(rows)):

@@ -97,7 +97,7 @@ def distinct(texts: Sequence[str], most: int = 24) -> list[str]:
 
 def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
     """Put a legend under the figure, where it hides nothing."""
-    room = axes.figure.bbox.width / axes.figure.dpi * 13.5  # In characters.
+    room = axes.figure.bbox.width / axes.figure.dpi * 13.5  # About 13.5 characters fit in an inch.
     widths = sorted((len(label) + 6 for label in labels), reverse=True)
     fitting = max(sum(total <= room for total in accumulate(widths)), 1)
     lines = -(-len(labels) // fitting)

@@ -22,6 +22,8 @@ from priorly.report.formula_export import Formulas
 from priorly.utils.records import Array
 from priorly.utils.text_layout import percent
 
+# The page shows up to 4 pairs, chosen from 100 among the 6 most important columns of each set. Each
+# column is cut into 4 groups. All of these are judgements of what is legible and quick.
 _MOST_PAIRS, _MOST_TRIED, _LEADING = 4, 100, 6
 _SIDE = 4
 _COUNT_TABLE = 200  # The most rows of a table whose weights are taken for counts.
@@ -74,7 +76,7 @@ def sentence(study: Study, name: str) -> str:
     )
 
 
-def joined(study: Study, formulas: Formulas | None) -> list[list[str]]:
+def interacting_sets(study: Study, formulas: Formulas | None) -> list[list[str]]:
     """Return the sets of columns that the model reads together, each by importance."""
     rank = {name: place for place, name in enumerate(study.importance)}
     sets = formulas.column_sets() if formulas else []
@@ -97,9 +99,9 @@ def pairs(study: Study, sets: list[list[str]]) -> Iterator[Pair]:
         )
         tables[down, across] = counts.reshape(len(first.names), len(second.names), -1)
     shown: list[str] = []
-    # In a long table a weight may be a survey's, and then one person's row would pass for many.
+    # In a long table the weights may be survey weights, with which one person could fill a cell.
     least = FEWEST_ROWS * (max(labels.weights.mean(), 1) if rows.n_rows > _COUNT_TABLE else 1)
-    for down, across in sorted(tables, key=lambda pair: -_gain(tables[pair])):
+    for down, across in sorted(tables, key=lambda pair: -_aic_gain(tables[pair])):
         counts = tables[down, across]
         enough = counts.sum(axis=2) >= least
         if not enough.any() or max(shown.count(down), shown.count(across)) > 1:
@@ -120,7 +122,7 @@ def _value(group: str) -> str:
     return group.strip("()") if group in (BLANK, FILLED) else short(group, 40)
 
 
-def _gain(counts: Array) -> float:
+def _aic_gain(counts: Array) -> float:
     """Return how much better a (down, across, class) table fits than its better margin, by AIC."""
 
     def fit(table: Array) -> float:

@@ -21,7 +21,7 @@ from priorly.report.cell_tables import cost_format, spelling_tables
 from priorly.report.form import Form, formulas_of
 from priorly.report.notebook_card import uses_of
 from priorly.report.templates import render, source
-from priorly.report.threshold_slider import MOST_CLASSES, cuts_of, top_threshold
+from priorly.report.threshold_slider import MOST_CLASSES, threshold_counts, top_threshold
 
 _RANKED_COLUMNS, _DRAWN_COLUMNS, _LISTED_COLUMNS = 15, 6, 200
 _MOST_NOTES = 20
@@ -38,7 +38,7 @@ def page(study: Study, title: str | None, with_form: bool | None) -> str:
     )
     formulas = formulas_of(model)
     form = Form.of(study, formulas, with_form)
-    sets = column_section.joined(study, formulas)
+    sets = column_section.interacting_sets(study, formulas)
     source_file = study.data.X if hasattr(study.data.X, "notes") else None
     listed = model.schema.names[:_LISTED_COLUMNS]
     script = source(*(f"{name}.js" for name in SCRIPTS))
@@ -57,7 +57,7 @@ def page(study: Study, title: str | None, with_form: bool | None) -> str:
         top=result.ranking().gains(np.array([0.2])) if result.positive is not None else None,
         plots={name: _svg(plot(result, titled=False)) for name, plot in quality.PLOTS.items()},
         by_class=sorted(result.to_frame("classes").rows(), key=lambda row: -row[1])[:MOST_CLASSES],
-        cuts=cuts_of(study),
+        cuts=threshold_counts(study),
         cost_format=cost_format(model.schema),
         form=form,
         spellings=spelling_tables(),
@@ -88,7 +88,7 @@ def _svg(figure: Plot) -> Markup:
 
 
 def _without_rows(finding: diagnostics.Finding) -> diagnostics.Finding:
-    """Unlikely rows come with their values, which the page must not hold."""
+    """Take the values out of a finding about unlikely rows, as the page must hold no row."""
     if finding.kind != "unlikely":
         return finding
     message = (
@@ -99,7 +99,7 @@ def _without_rows(finding: diagnostics.Finding) -> diagnostics.Finding:
 
 
 def _notes(study: Study, source: Any) -> list[str]:
-    """Return what the reader noted, without the cells that it quoted or the files' folders."""
+    """Return the notes on reading the files, without quoted cells or the files' folders."""
     names = {*source.names, *study.model.schema.layout, *(path.name for path in source.paths)}
     folders = sorted({f"{path.parent}{os.sep}" for path in source.paths}, key=len, reverse=True)
     notes = []

@@ -101,6 +101,7 @@ def _holds_counts(schema: Schema, name: str) -> bool:
 
 
 def _slider(x: Array, weights: Array) -> tuple[float, float, float] | None:
+    """Return round bounds for the middle 98% of the rows, and a step that is a power of ten."""
     low, high = quantiles(x, weights, [0.01, 0.99])
     span = high - low
     if not 1e-12 * abs(high) < span < 1e100 or np.isfinite(x).sum() < FEWEST_ROWS:

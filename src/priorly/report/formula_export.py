@@ -57,7 +57,7 @@ class Formulas:
             "classes": len(self.model.classes),
             "logPrior": writer.encoded(self.model.log_prior),
             "summands": [
-                (writer.encoded(formula), self._pieces(name, formula))
+                (writer.encoded(formula), self._contributions(name, formula))
                 for name, formula in self.summands
             ],
             "formats": [
@@ -72,8 +72,8 @@ class Formulas:
             "partLevels": PART_LEVELS,
         }
 
-    def _pieces(self, name: str, formula: Formula) -> list[tuple[str, list[str]]]:
-        """Name a summand's lines, each with its columns. A `Normal` has a line for each feature."""
+    def _contributions(self, name: str, formula: Formula) -> list[tuple[str, list[str]]]:
+        """Name a summand's contributions, with their columns. A `Normal` has one per feature."""
         lines = evidence_names.parts_of(name) if isinstance(formula, Normal) else [name]
         return [(line, evidence_names.columns_behind(self.model.schema, line)) for line in lines]
 
@@ -99,7 +99,7 @@ class _Writer:
         if "vocabulary" in parts:
             self._spend(0, 10 * (parts["table"].size + len(parts["vocabulary"])))
             hashes = _hashes(parts["vocabulary"])
-            order = np.argsort(hashes)  # The alphabet's order would hint at the words.
+            order = np.argsort(hashes)  # Alphabetical order would hint at the words.
             parts |= {"vocabulary": hashes[order], "table": parts["table"][order]}
         self._positions[node] = len(self.nodes)
         self.fields[type(node).__name__] = list(parts)
@@ -123,6 +123,7 @@ class _Writer:
         return value
 
     def _spend(self, size: int, foreseen: int = 0) -> None:
+        """Count bytes written. Give up early if one item is `foreseen` to pass the limit alone."""
         self._size += size
         if max(self._size, foreseen) > MAX_BYTES:
             raise TooLargeError
@@ -140,7 +141,8 @@ def _hashes(texts: Iterable[str]) -> Array:
 
     def hashed(text: str) -> int:
         state = 0xCBF29CE484222325
-        for byte in text.encode(errors="replace") + b"\0":  # The zero stirs the last byte upward.
+        # One more round, on a zero, carries the last byte into the high bits that are kept.
+        for byte in text.encode(errors="replace") + b"\0":
             state = (state ^ byte) * 0x100000001B3 & 0xFFFFFFFFFFFFFFFF
         return state >> 11
 

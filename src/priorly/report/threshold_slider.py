@@ -9,6 +9,7 @@ from priorly.models.decision_rule import TOLERANCE, Rule
 from priorly.plots.study import Study
 
 MOST_CLASSES = 30
+# Further thresholds near 0 and, mirrored, near 1. Elsewhere the slider moves in steps of 1%.
 _FINE = np.outer([1e-5, 1e-4, 1e-3], [1, 2, 5]).ravel()
 
 
@@ -20,8 +21,11 @@ def top_threshold(study: Study) -> float:
     return round(float(ranking.probability[last]), 2)
 
 
-def cuts_of(study: Study) -> list[dict[str, Any]]:
-    """Count what each class's thresholds would flag. They are fixed, so none is a row's own."""
+def threshold_counts(study: Study) -> list[dict[str, Any]]:
+    """Count each class's true and false positives at each threshold.
+
+    The thresholds are fixed, so the page does not give away any row's own probability.
+    """
     result, classes = study.evaluation, study.model.classes
     rule, sizes = Rule.of(study.model), study.class_totals
     order = sorted(
@@ -36,6 +40,7 @@ def cuts_of(study: Study) -> list[dict[str, Any]]:
         if rule.costs and len(classes) == 2:
             miss, alarm = regrets(rule.cost_matrix(classes), k)
             if min(miss, alarm) >= 0 < miss + alarm:
+                # With calibrated probabilities, this threshold has the least expected cost.
                 costs, start = (alarm, miss), alarm / (miss + alarm)
         if rule.top_class == name:
             start = top_threshold(study)

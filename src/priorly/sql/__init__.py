@@ -1,8 +1,9 @@
 """A model as one SELECT, for DuckDB, PostgreSQL or SQLite.
 
-`formulas` turns the terms' formulas into `values`, with the help of `arithmetic`, `columns`,
-`levels` and `matching`. `deciding` goes on to the prediction, and `query` assembles the statement.
-What differs between databases is behind `engine.Engine`.
+`compiler` turns the terms' formulas into a graph of `expressions`, with the help of `arithmetic`,
+`numeric_columns`, `level_columns` and `joint_lookup`. `decision` goes on to the probabilities and
+the prediction, and `query` assembles the statement. What differs between databases is behind
+`engine.Engine`.
 """
 
 from priorly.sql.query import to_sql

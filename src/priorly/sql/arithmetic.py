@@ -11,17 +11,18 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from priorly.sql.engine import FEW
-from priorly.sql.expressions import HUGE, Value, Values, slot
+from priorly.sql.expressions import HUGE, Value, ValueGraph, slot
 from priorly.utils.records import Array
 
+# Results are kept between these sizes, well inside the range of a double (about 1e±308).
 BIG, TINY = 1e300, 1e-300
-_EXPONENT = 700.0
-_GRAIN = 2.0**-54  # A sum that is not zero is at least this share of either summand.
-_AT_ONCE = 24
+_EXPONENT = 700.0  # exp overflows a little above 709.
+_EPSILON = 2.0**-54  # A sum of doubles is zero, or at least this share of either summand.
+_AT_ONCE = 24  # The operands of one sum or maximum. Few enough for any engine; a judgement.
 X, Y = slot(0), slot(1)
 
 
-class Arithmetic(Values):
+class Arithmetic(ValueGraph):
     """An operation on a blank is blank, except for `coalesce`."""
 
     def number(self, x: float) -> Value:
@@ -56,7 +57,7 @@ class Arithmetic(Values):
         least = BIG
         if c and math.isfinite(c):
             if abs(c) != 1:
-                a = self._tamed(a, TINY / abs(c), BIG / abs(c))
+                a = self._bounded(a, TINY / abs(c), BIG / abs(c))
             low, high = (a.low * c, a.high * c) if c > 0 else (a.high * c, a.low * c)
             least = a.least * abs(c)
         sql = f"({X} * {self.engine.number(c)})"
@@ -67,7 +68,7 @@ class Arithmetic(Values):
             return self.scale(a, b.constant)
         if a.constant is not None:
             return self.scale(b, a.constant)
-        a, b = self._tamed_beside(a, b), self._tamed_beside(b, a)
+        a, b = self._bounded_factor(a, b), self._bounded_factor(b, a)
         ends = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
         low, least = 0.0 if a is b else min(ends), a.least * b.least
         return self.make(f"({X} * {Y})", a, b, low=low, high=max(ends), least=least, depth=3)
@@ -76,7 +77,7 @@ class Arithmetic(Values):
         """Divide; by zero, the result is blank."""
         if b.constant:
             return self.scale(a, 1 / b.constant)
-        b = self._tamed(b, TINY, BIG)
+        b = self._bounded(b, TINY, BIG)
         nearest = max(b.least, b.low)
         inverse = self.make(
             f"({self.engine.number(1.0)} / NULLIF({X}, 0))",
@@ -117,7 +118,7 @@ class Arithmetic(Values):
 
     def log(self, a: Value) -> Value:
         """Take a logarithm: minus infinity for zero, and blank for less."""
-        known = {"low": -746.0, "high": 710.0, "least": _GRAIN}
+        known = {"low": -746.0, "high": 710.0, "least": _EPSILON}
         if a.low > 0:
             return self.standard("LN(_0)", a, **known)
         template = "CASE WHEN _0 > 0 THEN LN(_0) WHEN _0 = 0 THEN _1 END"
@@ -146,7 +147,7 @@ class Arithmetic(Values):
         """Choose by whether a > b."""
         rest = "WHEN _0 <= _1 THEN" if a.blank or b.blank else "ELSE"
         template = f"CASE WHEN _0 > _1 THEN _2 {rest} _3 END"
-        return self.standard(template, a, b, then, otherwise, **_either((then, otherwise)))
+        return self.standard(template, a, b, then, otherwise, **_joint_bounds((then, otherwise)))
 
     def coalesce(self, values: Sequence[Value]) -> Value:
         """Return the first value that is not blank."""
@@ -154,7 +155,7 @@ class Arithmetic(Values):
         if len(values) == 1:
             return values[0]
         sql = f"COALESCE({', '.join(map(slot, range(len(values))))})"
-        return self.make(sql, *values, blank=values[-1].blank, **_either(values))
+        return self.make(sql, *values, blank=values[-1].blank, **_joint_bounds(values))
 
     def lookup(self, index: Value, table: Array) -> Value:
         """Return `table[index]`, in constant time."""
@@ -172,7 +173,7 @@ class Arithmetic(Values):
             sql = self.engine.bin(X, cuts.astype(float))
             sql = f"CASE WHEN {X} IS NOT NULL THEN {sql} END"
             return self.make(sql, a, depth=6 + 6 * min(len(cuts).bit_length(), 7), **known)
-        # Every other cut narrows the count to two, and one look-up settles it.
+        # Binning by every second cut leaves two possible counts. One more comparison decides.
         half = self.bin(a, cuts[1::2])
         between = self.lookup(half, np.append(cuts[::2], cuts[-1])[: len(cuts) // 2 + 1])
         template = f"(_0 * 2 + CASE WHEN _1 >= _2 AND _0 * 2 < {len(cuts)} THEN 1 ELSE 0 END)"
@@ -198,30 +199,32 @@ class Arithmetic(Values):
         if len(parts) == 1 and not constant:
             return parts[0]
         if not sum(map(_size, parts)) < math.inf:
-            parts = [self._tamed(part, 0.0, BIG) for part in parts]
-        least = min(part.least for part in parts) * _GRAIN
+            parts = [self._bounded(part, 0.0, BIG) for part in parts]
+        least = min(part.least for part in parts) * _EPSILON
         # The first part may be a long sum itself. As the last operand it adds least to the depth.
         operands = [slot(i) for i in reversed(range(len(parts)))]
         shift = constant if math.isfinite(constant) else 0.0
         if constant:
             operands.append(self.engine.number(constant))
-            least = abs(shift) * _GRAIN
+            least = abs(shift) * _EPSILON
         low = max(sum(part.low for part in parts) + shift, -HUGE)
         high = min(sum(part.high for part in parts) + shift, HUGE)
         sql = f"({' + '.join(operands)})"
         return self.make(sql, *parts, low=low, high=high, least=least, depth=3)
 
-    def _tamed_beside(self, a: Value, other: Value) -> Value:
-        """Guard a factor, leaving it whatever range the other does not need."""
-        return self._tamed(a, TINY / max(other.least, 1e-150), BIG / min(_size(other) or 1, 1e150))
+    def _bounded_factor(self, a: Value, other: Value) -> Value:
+        """Limit a factor's size so that its product with `other` cannot overflow or underflow."""
+        return self._bounded(
+            a, TINY / max(other.least, 1e-150), BIG / min(_size(other) or 1, 1e150)
+        )
 
-    def _tamed(self, a: Value, least: float, most: float) -> Value:
+    def _bounded(self, a: Value, least: float, most: float) -> Value:
         """Round sizes below `least` to zero or to that, and cap those above `most`."""
         if _size(a) > most:
             a = self.clip(a, -most, most)
         if max(a.least, a.low) < least:
             # Adding a number and taking it away again drops the digits far below its own.
-            shift = self.number(least / _GRAIN)
+            shift = self.number(least / _EPSILON)
             low, high = a.low - 4 * least, a.high + 4 * least
             a = self.standard("((_0 + _1) - _1)", a, shift, low=low, high=high, least=least)
         return a
@@ -234,7 +237,7 @@ def bounds(table: Array) -> dict[str, float]:
     return {"low": low, "high": high, "least": float(np.abs(finite[finite != 0]).min(initial=BIG))}
 
 
-def _either(values: Sequence[Value]) -> dict[str, float]:
+def _joint_bounds(values: Sequence[Value]) -> dict[str, float]:
     low, high = min(v.low for v in values), max(v.high for v in values)
     return {"low": low, "high": high, "least": min(v.least for v in values)}
 

@@ -1,4 +1,4 @@
-"""Formulas as values of a query, one class at a time."""
+"""Compiling the nodes of formulas into SQL expressions, one class at a time."""
 
 from functools import reduce, singledispatchmethod
 
@@ -11,13 +11,17 @@ from priorly.formula.nodes import Filled
 from priorly.sql import level_columns, numeric_columns
 from priorly.sql.arithmetic import Arithmetic, bounds
 from priorly.sql.expressions import Value
-from priorly.sql.joint_lookup import Matching
+from priorly.sql.joint_lookup import JointLookup
 from priorly.utils.errors import InputError
 from priorly.values.formats import Format
 
 
-class Translator:
-    """Translates each node once per class, or once for all if it is the same for them."""
+class Compiler:
+    """Compiles each node once per class, or only once if it is the same for all of them.
+
+    A node depends on the class if compiling it read any parameter of a class, which is what
+    `_class_reads` counts.
+    """
 
     def __init__(self, q: Arithmetic, schema: Schema) -> None:
         self.q, self.schema = q, schema
@@ -26,7 +30,7 @@ class Translator:
         self._done: dict[tuple[f.Node, int | None], Value] = {}
         self._class_reads = 0
         self._levels: dict[tuple[str, tuple[str, ...]], Value] = {}
-        self._matchings: dict[tuple[tuple[f.Level, ...], int, bool], Matching] = {}
+        self._joint_lookups: dict[tuple[tuple[f.Level, ...], int, bool], JointLookup] = {}
 
     def value(self, formula: f.Formula, k: int) -> Value:
         """Return a formula's value for class k."""
@@ -38,7 +42,7 @@ class Translator:
             if (value := self._done.get((formula, k))) is not None:
                 self._class_reads += 1
                 return value
-            # Going round the dispatch saves a third of the time.
+            # Most nodes are an Apply, and sparing them the dispatch saves a third of the time.
             value = (self._apply if type(formula) is f.Apply else self._node)(formula, k)  # type: ignore[arg-type]
             self._done[formula, k if self._class_reads > before else None] = value
         return value
@@ -86,7 +90,7 @@ class Translator:
     def _number(self, node: f.Number, k: int) -> Value:
         q, name = self.q, node.feature
         value = numeric_columns.number(q, name, self._format(name))
-        if self.schema.loose:  # As in training's file, infinity is a blank.
+        if self.schema.loose:  # Training read a file, in which infinity is a blank.
             ends = map(q.number, (np.inf, -np.inf))
             value = q.standard("NULLIF(NULLIF(_0, _1), _2)", value, *ends, depth=10)
         return numeric_columns.count(q, name, value) if node.is_count else value
@@ -136,13 +140,13 @@ class Translator:
     @_node.register
     def _matches(self, node: f.Matches, k: int) -> Value:
         key = node.levels, id(node.cells), node.any_level
-        if key not in self._matchings:
+        if key not in self._joint_lookups:
             codes, cells = [self.value(level, k) for level in node.levels], node.cells
             if node.any_level:
                 codes, cells = [self.q.scale(code, 0.0) for code in codes], np.minimum(cells, 0)
-            self._matchings[key] = Matching(self.q, codes, cells)
+            self._joint_lookups[key] = JointLookup(self.q, codes, cells)
         self._class_reads += 1
-        return self._matchings[key].total(node.table[:, k])
+        return self._joint_lookups[key].total(node.table[:, k])
 
     @_node.register
     def _normal(self, node: f.Normal, k: int) -> Value:

@@ -1,4 +1,4 @@
-"""From scores to probabilities and a decision, as `normalise` and `Rule.apply` do it."""
+"""From scores to probabilities and a decision, as `softmax` and `Rule.apply` do it."""
 
 import math
 from collections.abc import Mapping
@@ -16,15 +16,15 @@ from priorly.utils.records import Array
 
 
 def probabilities(q: Arithmetic, scores: list[Value], log_prior: Array) -> list[Value]:
-    """Normalise scores. A row that every class finds impossible gets the prior."""
+    """Return the softmax of scores. A row that every class finds impossible gets the prior."""
     top, impossible = q.extreme(True, scores), q.number(-math.inf)
     template = "CASE WHEN _1 = _2 THEN _3 ELSE _0 - _1 END"
-    shares = [
+    exponentials = [
         q.exp(q.standard(template, score, top, impossible, q.number(prior), high=0.0))
         for score, prior in zip(scores, log_prior.tolist(), strict=True)
     ]
-    total = q.add(shares)
-    return [q.make(f"({X} / {Y})", share, total, low=0.0, high=1.0, depth=3) for share in shares]
+    total = q.add(exponentials)
+    return [q.make(f"({X} / {Y})", e, total, low=0.0, high=1.0, depth=3) for e in exponentials]
 
 
 def check(engine: Engine, rule: Rule) -> None:

@@ -26,7 +26,7 @@ class DuckDB(Engine):
     def lookup(self, index: str, table: Array) -> str:
         return f"LIST_EXTRACT(CAST('{table.tolist()}' AS DOUBLE[]), CAST({index} AS BIGINT) + 1)"
 
-    def those(self, start: str, stop: str, condition: str) -> str:
+    def filtered_range(self, start: str, stop: str, condition: str) -> str:
         items = f"RANGE(CAST({start} AS BIGINT), CAST({stop} AS BIGINT))"
         return f"LIST_FILTER({items}, LAMBDA {ITEM}: {condition})"
 
@@ -79,11 +79,13 @@ class DuckDB(Engine):
         zoned = f"TYPEOF({column}) = 'TIMESTAMP WITH TIME ZONE'"
         test = f"REGEXP_MATCHES(TYPEOF({column}), '^(DATE|TIMESTAMP)')"
         # A cast would round nanoseconds, which Python drops, as does reading them from text.
-        return [(test, self._since(self.text(column), zoned))]
+        return [(test, self._epoch_microseconds(self.text(column), zoned))]
 
     def iso_moment(self, text: str) -> tuple[str, str]:
         zoned = f"NOT REGEXP_MATCHES({text}, '{ISO_DATE}$')"
-        return f"REGEXP_MATCHES({text}, '{ISO_DATE}{ISO_ZONE}?$')", self._since(text, zoned)
+        return f"REGEXP_MATCHES({text}, '{ISO_DATE}{ISO_ZONE}?$')", self._epoch_microseconds(
+            text, zoned
+        )
 
     def month(self, day: str) -> str:
         return f"CAST(MONTH(DATE '1970-01-01' + CAST({day} AS INTEGER)) AS DOUBLE)"
@@ -96,7 +98,7 @@ class DuckDB(Engine):
     def join(self, table: str, steps: str, last: str, names: Sequence[str]) -> tuple[str, ...]:
         return f"({steps}\n  SELECT * FROM {last}\n) AS t", _all_but(names), *names
 
-    def _since(self, value: str, zoned: str) -> str:
+    def _epoch_microseconds(self, value: str, zoned: str) -> str:
         return (
             f"CASE WHEN {zoned} THEN EPOCH_US(CAST({value} AS TIMESTAMPTZ)) "
             f"ELSE EPOCH_US(CAST({value} AS TIMESTAMP)) END"

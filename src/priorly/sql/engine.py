@@ -19,10 +19,11 @@ from priorly.utils.records import Array
 ISO_DATE = "^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?)?"
 ISO_ZONE = "(Z|[-+][0-9]{2}(:[0-9]{2})?)"
 ITEM = "item"
+"""Names the element at hand in an expression that is applied to each element of a list."""
 ENTRY = "§"
 """Starts each entry of a packed table. No other character is normalised to it."""
 FEW = 8
-"""So many alternatives are tried one by one."""
+"""Up to so many alternatives are tried one by one, and more are searched for."""
 
 Step = tuple[Sequence[str], Sequence[str], Sequence[str]]
 """A subquery: the names that it passes on, those that it drops, and `expression AS name`s."""
@@ -34,15 +35,15 @@ class Engine(ABC):
     dialect: ClassVar[str]
     title: ClassVar[str]
     most_columns: ClassVar[int]
-    """In one SELECT."""
+    """The most columns in one SELECT."""
     most_depth: ClassVar[int] = 200
-    """Of an expression, counted in symbols that wait on a parser's stack."""
+    """The deepest that an expression may nest, counted in symbols on a parser's stack."""
     most_cuts: ClassVar[int]
-    """In one call of `bin`."""
+    """The most cuts in one call of `bin`."""
     bytes: ClassVar[str]
     """Counts the bytes of the text `{}`."""
     prefix: ClassVar[str] = "v"
-    """Of the names of intermediate values."""
+    """Starts the name of each intermediate value."""
     fence: ClassVar[str] = "OFFSET 0"
     """Ends a subquery, and keeps the planner from merging it into the next."""
 
@@ -108,12 +109,12 @@ class Engine(ABC):
         """Return `table[index]`, in constant time."""
 
     @abstractmethod
-    def those(self, start: str, stop: str, condition: str) -> str:
+    def filtered_range(self, start: str, stop: str, condition: str) -> str:
         """List each whole number `ITEM` from `start` to before `stop` that meets a condition."""
 
     @abstractmethod
     def total(self, items: str, value: str) -> str:
-        """Sum a value over each `ITEM` of a list that `those` made."""
+        """Sum a value over each `ITEM` of a list that `filtered_range` made."""
 
     @abstractmethod
     def fail(self, message: str) -> str:

@@ -8,11 +8,15 @@ from priorly.sql.engine import Engine, Step
 from priorly.utils.errors import InputError
 
 HUGE = 1.7976931348623157e308
+# These are judgements of what a database can still plan in reasonable time and memory.
 MOST_CHARACTERS = 50_000_000
 MOST_VALUES = 500_000
 MOST_STEPS = 400
 SMALLER = "Fit a model with fewer columns, levels or classes, or score with `priorly predict`."
-_NEW_COLUMNS = 500  # After so many, earlier values are summed up before more are made.
+# A subquery's columns are limited, so new ones are made in runs of about this many, and a run is
+# used up before the next begins. PostgreSQL allows 1,663, which leaves room for the
+# columns that are carried along.
+_NEW_COLUMNS = 500
 
 
 def slot(position: int) -> str:
@@ -32,7 +36,7 @@ class Value:
     high: float = HUGE
     """Bounds on its finite values."""
     least: float = 0.0
-    """A bound below the size of its values that are not zero."""
+    """A lower bound on its absolute value, wherever that is not zero."""
     depth: int = 6
     """How deeply the SQL nests, in the unit of `Engine.most_depth`. Zero is a constant."""
     named: bool = False
@@ -40,7 +44,7 @@ class Value:
     constant: float | None = None
 
 
-class Values:
+class ValueGraph:
     """A query's values in the order in which they were made. Equal ones are made once."""
 
     def __init__(self, engine: Engine) -> None:
@@ -107,7 +111,11 @@ class Values:
         return steps, [names[value] for value in results]
 
     def _needed(self, results: list[Value]) -> tuple[list[Value], Counter[Value]]:
-        """Return the values behind the results, and their uses. More than one makes a column."""
+        """Return the values that the results depend on, in order, and how often each is used.
+
+        A value that is used more than once gets a column, so that it is computed once. The results
+        and the arguments of a `named` value are counted twice, as they always need one.
+        """
         uses = Counter(results * 2)
         order = []
         for value in reversed(self._made.values()):
@@ -121,7 +129,12 @@ class Values:
         return order[::-1], uses
 
     def _scheduled(self, order: list[Value], columns: set[Value]) -> dict[Value, int]:
-        """Give each column its earliest step, within runs that keep the steps narrow."""
+        """Return the subquery in which each column is computed.
+
+        The first loop cuts the values into runs, and adds a column wherever an expression would
+        nest too deeply or reach into an earlier run. The second gives each column the first step
+        that comes after those of its arguments and after all of the run before.
+        """
         depth: dict[Value, int] = {}
         run: dict[Value, int] = {}
         count = 0

@@ -7,12 +7,12 @@ from priorly.sql.engine import ITEM
 from priorly.sql.expressions import Value, slot
 from priorly.utils.records import Array
 
-_EXACT = 2**53
-_BLOCK = 8  # Cells between two keys of the index.
-_TESTS = 200  # In one chain of ANDs.
+_EXACT = 2**53  # A double holds every whole number up to this.
+_BLOCK = 8  # The index has a key for every eighth cell, to keep the query short.
+_TESTS = 200  # The most in one chain of ANDs, as databases limit the depth of an expression.
 
 
-class Matching:
+class JointLookup:
     """Sorts the cells, so that a row's first known levels narrow the search to a range of them."""
 
     def __init__(self, q: Arithmetic, levels: list[Value], cells: Array) -> None:
@@ -28,7 +28,7 @@ class Matching:
         ]
         groups = (" AND ".join(tests[i : i + _TESTS]) for i in range(0, len(tests), _TESTS))
         condition = " AND ".join(f"({group})" for group in groups) or "TRUE"
-        sql = q.engine.those(slot(len(levels)), slot(len(levels) + 1), condition)
+        sql = q.engine.filtered_range(slot(len(levels)), slot(len(levels) + 1), condition)
         self._items = q.make(
             sql, *levels, *self._range(levels, sizes, cells), blank=False, named=True
         )
@@ -47,7 +47,12 @@ class Matching:
         )
 
     def _range(self, levels: list[Value], sizes: list[int], cells: Array) -> tuple[Value, Value]:
-        """Read a row's levels as the digits of a number, up to the first that is blank."""
+        """Return the start and the end of a range that holds all the cells that can fit a row.
+
+        A cell's levels are the digits of a number in mixed radix, so sorted cells have ascending
+        numbers. A row's levels, up to the first blank, fix the leading digits. Two binary searches
+        find the first and the last number that start with those.
+        """
         q = self.q
         if len(cells) <= _BLOCK:
             return q.number(0.0), q.number(float(len(cells)))

@@ -27,7 +27,7 @@ from priorly.values.spellings import (
     plain_number,
 )
 
-_EXACT = 2**53
+_EXACT = 2**53  # A double holds every whole number up to this.
 _CLOCK = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?", re.ASCII)
 _ZONED_CLOCK = re.compile(r"(\d\d:\d\d:\d\d)(?:(\.\d+?)0*)?([-+]\d\d(?::(?!00)\d\d)?)(?::00)?")
 _BYTES = re.compile(r"""b(['"])(?:(?!\1)[ -\[\]-~]|\\[\\'nrt]|\\x[0-9a-f]{2})*\1""")
@@ -105,7 +105,7 @@ def _cleaned(q: Arithmetic, name: str, text: Value, format: Format) -> Value:
 
 
 def _trimmed(q: Arithmetic, text: Value) -> Value:
-    """Trimming so many characters is slow, so ASCII text with no space at either end is spared."""
+    """Trim all kinds of padding. That is slow, so ASCII text that has none skips it."""
     padding = " || ".join(f"CHR({ord(space)})" for space in PADDING if space != "\0")
     trimmed = q.engine.write(f"TRIM(_0, {padding})", X)
     is_bare = q.engine.write("_0 >= '!' AND SUBSTR(_0, LENGTH(_0)) >= '!'", X)
@@ -188,6 +188,7 @@ def _value(q: Arithmetic, name: str, text: Value, wanted: Iterable[float], writt
 
 
 def _among(q: Arithmetic, x: Value, numbers: dict[float, int]) -> Value:
+    """Return the position that a number stands for, by binary search, or a blank."""
     values, table = map(np.array, zip(*sorted(numbers.items()), strict=True))
     at = q.bin(x, values[1:])
     parts = x, q.lookup(at, values), q.lookup(at, table)
@@ -197,7 +198,10 @@ def _among(q: Arithmetic, x: Value, numbers: dict[float, int]) -> Value:
 def _by_moment(
     q: Arithmetic, name: str, text: Value, levels: Sequence[str], format: Format
 ) -> list[Value]:
-    """Microseconds are compared as text, as a double cannot hold those of a distant year."""
+    """Match the levels that are dates or timestamps by value; return [] if there are none.
+
+    Microseconds are compared as text, as a double cannot hold those of a distant year.
+    """
     moments, engine = [], q.engine
     for position, key in enumerate(levels):
         if re.match(f"{ISO_DATE}{ISO_ZONE}?$", key):

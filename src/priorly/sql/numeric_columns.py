@@ -68,7 +68,7 @@ def microseconds(q: Arithmetic, name: str, format: Format) -> Value:
         test, value = cases[0] if cases else iso
         return q.make(f"CASE WHEN {test} THEN {value} END", blank=True, depth=engine.most_depth)
     with suppress(ValueError):
-        # Not so under %Y-%d-%m.
+        # ISO text is accepted unless the format reads it as another day, as %Y-%d-%m does.
         if format.read("2001-02-03") == datetime(2001, 2, 3):
             cases.append(iso)
     return _read(q, name, format, cases, "a date", "BIGINT")

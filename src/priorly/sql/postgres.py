@@ -7,7 +7,7 @@ from priorly.sql.engine import ISO_DATE, ISO_ZONE, ITEM, Engine
 from priorly.utils.records import Array
 from priorly.values.spellings import PLAIN_NUMBER
 
-_NAME_BYTES = 63
+_NAME_BYTES = 63  # PostgreSQL cuts a longer name short.
 
 
 class Postgres(Engine):
@@ -40,7 +40,7 @@ class Postgres(Engine):
     def lookup(self, index: str, table: Array) -> str:
         return f"({_array(table)})[{index}::int + 1]"
 
-    def those(self, start: str, stop: str, condition: str) -> str:
+    def filtered_range(self, start: str, stop: str, condition: str) -> str:
         items = f"GENERATE_SERIES({start}::int, {stop}::int - 1) AS {ITEM}"
         return f"ARRAY(SELECT {ITEM} FROM {items} WHERE {condition})"
 
@@ -90,20 +90,23 @@ class Postgres(Engine):
         return f"{text} ~ '{PLAIN_NUMBER}'"
 
     def typed_moment(self, column: str) -> list[tuple[str, str]]:
-        value = _since(f"{column}::text", _is(column, "timestamptz"))
+        value = _epoch_microseconds(f"{column}::text", _is(column, "timestamptz"))
         finite = f"CASE WHEN {column}::text NOT LIKE '%infinity' THEN {value} END"
         return [(_is(column, "date,timestamp,timestamptz"), finite)]
 
     def iso_moment(self, text: str) -> tuple[str, str]:
         cut = f"REGEXP_REPLACE({text}, '(?<=[.][0-9]{{6}})[0-9]+', '')"  # A cast would round.
-        return f"{text} ~ '{ISO_DATE}{ISO_ZONE}?$'", _since(cut, f"{text} !~ '{ISO_DATE}$'")
+        return f"{text} ~ '{ISO_DATE}{ISO_ZONE}?$'", _epoch_microseconds(
+            cut, f"{text} !~ '{ISO_DATE}$'"
+        )
 
     def month(self, day: str) -> str:
         return f"DATE_PART('month', DATE '1970-01-01' + {day}::int)"
 
     def join(self, table: str, steps: str, last: str, names: Sequence[str]) -> tuple[str, ...]:
-        # The first of many copies is the same row, at a tiny estimated cost. Otherwise the server
-        # compiles the expressions to machine code, which can take far longer than running them.
+        # Asking for the first of a million copies of the row gives the same row, but the planner
+        # divides its estimate of the cost by a million. Above a certain cost the server compiles
+        # the expressions to machine code, which can take far longer than running them.
         first = f"SELECT *, GENERATE_SERIES(1, 1000000) FROM {last} LIMIT 1"
         source = f"{table} AS t CROSS JOIN LATERAL ({steps}\n  {first}\n) AS s"
         return source, "t.*", *(f"s.{name}" for name in names)
@@ -117,7 +120,7 @@ def _is(column: str, types: str) -> str:
     return f"PG_TYPEOF({column}) = ANY ('{{{types}}}'::regtype[])"
 
 
-def _since(text: str, zoned: str) -> str:
+def _epoch_microseconds(text: str, zoned: str) -> str:
     return (
         f"ROUND(1000000 * CASE WHEN {zoned} THEN EXTRACT(EPOCH FROM {text}::timestamptz) "
         f"ELSE EXTRACT(EPOCH FROM {text}::timestamp) END)::int8"

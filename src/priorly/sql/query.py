@@ -8,7 +8,7 @@ from priorly.models.decision_rule import UNSURE, Rule, unsure_name
 from priorly.models.model import Model
 from priorly.sql import decision
 from priorly.sql.arithmetic import Arithmetic
-from priorly.sql.compiler import Translator
+from priorly.sql.compiler import Compiler
 from priorly.sql.duckdb import DuckDB
 from priorly.sql.engine import Engine
 from priorly.sql.expressions import Value, too_large
@@ -22,8 +22,11 @@ NUMERIC_BLANKS = (
     "The query gives NULL for a row with a blank in a numeric or date column, as leaving one out "
     "takes a matrix inverse. Score such rows with priorly, or export the default or naive model."
 )
+# One part of a table's dotted name, with or without double quotes.
 _PART = r'"(?:[^"]|"")+"|[^."]+'
-_SUMMANDS = 20  # Taken through all the classes before the next ones, so that few are held at once.
+# So many summands are added to every class's score before the next ones are begun. That keeps down
+# the number of columns that a subquery must carry. The value is a judgement.
+_SUMMANDS = 20
 
 
 def to_sql(model: Model, table: str, dialect: str = "duckdb") -> str:
@@ -57,16 +60,18 @@ def to_sql(model: Model, table: str, dialect: str = "duckdb") -> str:
         raise InputError(f"{clash} Rename one, and fit again.")
 
     q = Arithmetic(engine)
-    translator = Translator(q, model.schema)
-    p = decision.probabilities(q, _scores(model, translator), model.log_prior)
+    compiler = Compiler(q, model.schema)
+    p = decision.probabilities(q, _scores(model, compiler), model.log_prior)
     steps, names = q.steps([decision.decision(q, p, rule, model.classes), *p])
     titles = [f"priorly_step_{i}" for i in range(1, len(steps) + 1)]
     subqueries = ",".join(
         f"\n  {title} AS ({engine.step(step, before, source)})"
         for title, step, before in zip(titles, steps, [None, *titles], strict=False)
     )
-    joined, own, chosen, *shares = engine.join(source, f"WITH{subqueries}", titles[-1], names)
-    values = zip([_label(engine, chosen, model, rule), *shares], headings, strict=True)
+    joined, own, chosen, *probabilities = engine.join(
+        source, f"WITH{subqueries}", titles[-1], names
+    )
+    values = zip([_label(engine, chosen, model, rule), *probabilities], headings, strict=True)
     selected = ",\n  ".join([own, *(f"{value} AS {heading}" for value, heading in values)])
 
     if clash := _clash(engine, added):
@@ -77,20 +82,20 @@ def to_sql(model: Model, table: str, dialect: str = "duckdb") -> str:
             f"{engine.title} shortens the name {long[0]!r} to {engine.stored_name(long[0])!r}."
         )
         warnings.warn(message, DataWarning, stacklevel=3)
-    if not translator.needs_all_numbers:
+    if not compiler.needs_all_numbers:
         return f"SELECT {selected}\nFROM {joined}"
     warnings.warn(NUMERIC_BLANKS, DataWarning, stacklevel=3)
     return f"SELECT /* {NUMERIC_BLANKS} */\n  {selected}\nFROM {joined}"
 
 
-def _scores(model: Model, translator: Translator) -> list[Value]:
-    q = translator.q
+def _scores(model: Model, compiler: Compiler) -> list[Value]:
+    q = compiler.q
     summands = [summand for term in model.terms for summand in term.formula().values()]
     scores = list(map(q.number, model.log_prior.tolist()))
     for start in range(0, len(summands), _SUMMANDS):
         some = summands[start : start + _SUMMANDS]
         for k, score in enumerate(scores):
-            scores[k] = q.add([score, *(translator.value(summand, k) for summand in some)])
+            scores[k] = q.add([score, *(compiler.value(summand, k) for summand in some)])
     return scores
 
 

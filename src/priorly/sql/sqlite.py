@@ -7,8 +7,8 @@ from itertools import count, islice
 from priorly.sql.engine import ENTRY, FEW, ITEM, Engine
 from priorly.utils.records import Array
 
-_FIELD = 26
-_KEYS = 32
+_FIELD = 26  # Wide enough for any double written with 18 digits.
+_KEYS = 32  # The most keys in one string that `find` searches from end to end.
 _DIGITS = "[0-9][0-9]"
 
 
@@ -24,13 +24,14 @@ class SQLite(Engine):
     fence = "LIMIT -1 OFFSET 0"
 
     def number(self, value: float) -> str:
-        return super().number(value) if _is_short(value) else _unlisted(_exact(value))
+        return super().number(value) if _is_short(value) else _not_pooled(_exact(value))
 
     def extreme(self, greatest: bool, values: Sequence[str]) -> str:
         return f"{'MAX' if greatest else 'MIN'}({', '.join(values)})"
 
     def find(self, text: str, keys: Sequence[str]) -> str:
-        # The time to prepare a query grows with the square of its constants, so keys share them.
+        # The time to prepare a query grows with the square of the number of constants in it, so
+        # keys are packed into strings, between two marks that no key holds.
         used = set("".join(keys))
         start, end = islice((c for c in map(chr, count(ord("{"))) if c not in used), 2)
         sought = f"'{start}' || {text} || '{end}'"
@@ -56,10 +57,10 @@ class SQLite(Engine):
         ]
         width = max(map(len, fields)) + 1
         packed = "".join(field.rjust(width) for field in fields)
-        blob, size = _unlisted(f"CAST('{packed}' AS BLOB)"), _unlisted(str(width))
+        blob, size = _not_pooled(f"CAST('{packed}' AS BLOB)"), _not_pooled(str(width))
         return f"CAST(SUBSTR({blob}, {index} * {width} + 1, {size}) AS REAL)"
 
-    def those(self, start: str, stop: str, condition: str) -> str:
+    def filtered_range(self, start: str, stop: str, condition: str) -> str:
         rest = f"SELECT {ITEM} + 1 FROM items WHERE {ITEM} + 1 < {stop}"
         return (
             f"(WITH RECURSIVE items({ITEM}) AS (SELECT CAST({start} AS INTEGER) UNION ALL {rest}) "
@@ -115,7 +116,7 @@ class SQLite(Engine):
         return f"TYPEOF({column}) IN ('real', 'integer')", f"CAST({column} AS REAL)"
 
     def is_number(self, text: str) -> str:
-        # Beside a number, a text is read as one only if all of it can be.
+        # When compared with a number, a text is converted only if the whole of it is a number.
         return f"CAST({text} AS REAL) = {text} AND ABS({text}) < 9e999"
 
     def typed_moment(self, column: str) -> list[tuple[str, str]]:
@@ -152,8 +153,11 @@ class SQLite(Engine):
         return f"{table} AS t CROSS JOIN JSON_EACH({results}) AS s", "t.*", *read
 
 
-def _unlisted(constant: str) -> str:
-    """SQLite compares each constant with all earlier ones, unless those call a function."""
+def _not_pooled(constant: str) -> str:
+    """Wrap a constant in a function call that changes nothing.
+
+    SQLite compares each bare constant with all earlier ones, which takes quadratic time.
+    """
     return f"IFNULL({constant}, 0)"
 
 

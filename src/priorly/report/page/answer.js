@@ -29,16 +29,16 @@ function answerPanel({ names, rule, focus }) {
       if (shown.has(name)) return `${name}: ${shown.get(name).slice(0, 40) || "left blank"}`;
       return columns.length > 3 ? `${columns.length} columns together` : name;
     };
-    const pieces = evidence
-      .map((piece) => [label(piece), odds(piece.values)])
+    const contributions = evidence
+      .map((part) => [label(part), odds(part.values)])
       .filter(([, nats]) => Math.abs(nats) > 1e-9)
       .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]) || 0);
     const total = (lines) => lines.reduce((sum, [, nats]) => sum + nats, 0);
-    if (pieces.length > MOST_BARS) {
-      const rest = pieces.splice(MOST_BARS - 1);
-      pieces.push([`${rest.length} weaker pieces`, total(rest)]);
+    if (contributions.length > MOST_BARS) {
+      const rest = contributions.splice(MOST_BARS - 1);
+      contributions.push([`${rest.length} weaker pieces`, total(rest)]);
     }
-    const lines = [["Before any evidence", odds(logPrior)], ...pieces];
+    const lines = [["Before any evidence", odds(logPrior)], ...contributions];
     lines.push(["All together", total(lines)]);
     const finite = lines.map(([, nats]) => nats).filter(Number.isFinite);
     const [low, high] = [Math.min(-1, ...finite), Math.max(1, ...finite)];
@@ -54,14 +54,14 @@ function answerPanel({ names, rule, focus }) {
   }
 
   function showWords({ words }, k, rival) {
-    const pulls = new Map();
+    const logOdds = new Map();
     for (const [word, values] of words) {
-      pulls.set(word, (pulls.get(word) ?? 0) + values[k] - values[rival]);
+      logOdds.set(word, (logOdds.get(word) ?? 0) + values[k] - values[rival]);
     }
-    const strongest = [...pulls].sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]) || 0).slice(0, MOST_WORDS);
+    const strongest = [...logOdds].sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]) || 0).slice(0, MOST_WORDS);
     const lines = [k, rival].map((side) => {
       const line = document.createElement("p");
-      for (const [word] of strongest.filter(([, pull]) => (side === k ? pull > 0 : pull < 0))) {
+      for (const [word] of strongest.filter(([, nats]) => (side === k ? nats > 0 : nats < 0))) {
         const mark = line.appendChild(document.createElement("mark"));
         mark.textContent = word.slice(0, 30);
         mark.className = side === k ? "" : "against";
@@ -85,8 +85,8 @@ function answerPanel({ names, rule, focus }) {
   function showBlanks({ evidence }, shown) {
     const blank = [...shown.keys()].filter((name) => !shown.get(name));
     const tells = ({ values }) => Math.max(...values) - Math.min(...values) > 0.005;
-    const pieces = evidence.filter((piece) => tells(piece) && !piece.columns.some((name) => shown.get(name)));
-    const telling = blank.filter((name) => pieces.some(({ columns }) => columns.includes(name)));
+    const contributions = evidence.filter((part) => tells(part) && !part.columns.some((name) => shown.get(name)));
+    const telling = blank.filter((name) => contributions.some(({ columns }) => columns.includes(name)));
     const which = blank.length === shown.size ? "Every field is blank." : `Left blank: ${listed(blank)}.`;
     const why = ` A blank in ${listed(telling)} is itself evidence: the model learned from rows that had one.`;
     say("blanks", blank.length ? which + (telling.length ? why : "") : "");
@@ -106,7 +106,7 @@ function answerPanel({ names, rule, focus }) {
       return line;
     });
     byId("chances").replaceChildren(...chances);
-    byId("working").hidden = false;
+    byId("derivation").hidden = false;
     say("decision", `Decision: ${text}`);
     say("doubts", doubtful.length ? `Check ${listed(doubtful)} before relying on this answer.` : "");
     // With two classes the bars keep their meaning as the answer flips.
@@ -136,7 +136,7 @@ function answerPanel({ names, rule, focus }) {
     say("doubts", remedy);
     say("pinned", `No answer. ${remedy}`);
     byId("chances").replaceChildren();
-    byId("working").hidden = true;
+    byId("derivation").hidden = true;
   }
 
   return { show, withhold };

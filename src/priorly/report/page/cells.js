@@ -17,7 +17,7 @@ function cellRules(tables) {
   );
 
   function readNumber(format, cell) {
-    const text = spelling.plain(cell);
+    const text = spelling.normaliseUnicode(cell);
     const bracketed = text.startsWith("(") && text.endsWith(")");
     const match = affixes.exec(bracketed ? text.slice(1, -1) : text);
     if (!match) return undefined;
@@ -51,7 +51,7 @@ function cellRules(tables) {
   }
 
   function readDate(format, cell) {
-    const text = spelling.plain(cell).toUpperCase();
+    const text = spelling.normaliseUnicode(cell).toUpperCase();
     for (const pattern of format.pattern ? [whole(format.pattern), iso] : [iso]) {
       const moment = pattern.test(text) && momentOf(pattern.exec(text).groups);
       if (moment) return moment;

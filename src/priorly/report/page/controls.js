@@ -58,7 +58,7 @@ function start(id, tool) {
   byId(id).parentElement.querySelector(".tool").hidden = false;
 }
 
-// Paper cannot be unfolded.
+// A reader cannot unfold a section on paper, so all are opened for printing.
 let folded = [];
 addEventListener("beforeprint", () => {
   folded = [...document.querySelectorAll("section > details:not([open])")];

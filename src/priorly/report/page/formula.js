@@ -42,6 +42,7 @@ function compileModel(program, cells) {
     return low;
   }
 
+  // Factors the rows and columns `kept` of the square matrix that begins at `start`.
   function cholesky(matrix, start, size, kept) {
     const lower = kept.map((_, i) => new Float64Array(i + 1));
     kept.forEach((row, i) => {
@@ -54,7 +55,7 @@ function compileModel(program, cells) {
     return lower;
   }
 
-  // Divides by the matrix whose Cholesky factor is `lower`.
+  // Solves A x = values by forward and back substitution. `lower` is the Cholesky factor of A.
   function solve(lower, values) {
     const solved = [];
     lower.forEach((row, i) => solved.push((values[i] - dot(solved, row)) / row[i]));
@@ -67,7 +68,7 @@ function compileModel(program, cells) {
 
   const dot = (a, b) => a.reduce((total, x, i) => total + x * b[i], 0);
 
-  const folding = (combine) => (values) => {
+  const elementwise = (combine) => (values) => {
     const result = values[0].slice();
     for (let i = 1; i < values.length; i++) {
       for (let k = 0; k < result.length; k++) result[k] = combine(result[k], values[i][k]);
@@ -84,13 +85,13 @@ function compileModel(program, cells) {
   }
 
   const operations = {
-    add: folding((a, b) => a + b),
-    subtract: folding((a, b) => a - b),
-    multiply: folding((a, b) => a * b),
-    divide: folding((a, b) => a / b),
-    min: folding(Math.min),
-    max: folding(Math.max),
-    coalesce: folding((a, b) => (Number.isNaN(a) ? b : a)),
+    add: elementwise((a, b) => a + b),
+    subtract: elementwise((a, b) => a - b),
+    multiply: elementwise((a, b) => a * b),
+    divide: elementwise((a, b) => a / b),
+    min: elementwise(Math.min),
+    max: elementwise(Math.max),
+    coalesce: elementwise((a, b) => (Number.isNaN(a) ? b : a)),
     log: ([a]) => a.map(Math.log),
     exp: ([a]) => a.map(Math.exp),
     sqrt: ([a]) => a.map(Math.sqrt),
@@ -147,7 +148,8 @@ function compileModel(program, cells) {
       return totals;
     },
 
-    // The result also has `shares`: for each value, its part of the evidence.
+    // The log density of a multivariate normal, with blank values marginalised out. The result also
+    // has `contributions`: for each value, its part of the evidence.
     Normal({ values, means, covariances }, { get }) {
       const x = values.map((value) => get(value)[0]);
       const [size, matrices] = [x.length, data(covariances)];
@@ -155,7 +157,8 @@ function compileModel(program, cells) {
       const mean = (k, j) => data(means)[k * size + j];
       let byClass;
       if (matrices.length === size * size) {
-        // The square that every class shares is left out, as far from the means it costs digits.
+        // With one covariance matrix the quadratic term is the same for every class. It is left out,
+        // since far from the means it would swamp the differences between them.
         const lower = cholesky(matrices, 0, size, kept);
         const prior = get(program.logPrior).map(Math.exp);
         const centre = kept.map((j) => dot(prior, each((k) => mean(k, j))));
@@ -172,8 +175,8 @@ function compileModel(program, cells) {
           return solve(lower, z).map((pull, i) => -(pull * z[i]) / 2 - own[i] - joint);
         });
       }
-      const shares = x.map((_, j) => byClass.map((parts) => parts[kept.indexOf(j)] ?? 0));
-      return Object.assign(byClass.map(sum), { shares });
+      const contributions = x.map((_, j) => byClass.map((parts) => parts[kept.indexOf(j)] ?? 0));
+      return Object.assign(byClass.map(sum), { contributions });
     },
   };
 
@@ -209,15 +212,15 @@ function compileModel(program, cells) {
     for (const [name, compute, node] of steps) values.set(name, compute(node, context));
     const logPrior = get(program.logPrior);
     let evidence = program.summands.flatMap(([formula, lines]) =>
-      lines.map(([name, columns], j) => ({ name, columns, values: get(formula).shares?.[j] ?? get(formula) })),
+      lines.map(([name, columns], j) => ({ name, columns, values: get(formula).contributions?.[j] ?? get(formula) })),
     );
     let scores = each((k) => logPrior[k] + sum(evidence.map(({ values }) => values[k])));
     const impossible = scores.every((value) => value === -Infinity);
     if (impossible) [evidence, scores] = [[], logPrior];
     const top = Math.max(...scores);
-    const shares = scores.map((value) => Math.exp(value - top));
-    const total = sum(shares);
-    const probabilities = shares.map((share) => share / total);
+    const weights = scores.map((value) => Math.exp(value - top));
+    const total = sum(weights);
+    const probabilities = weights.map((weight) => weight / total);
     return { probabilities, scores, logPrior, evidence, words: context.said, known: context.known, impossible };
   };
 }

@@ -16,19 +16,19 @@ function spellingRules({ unspaced: unspacedScripts, punctuation, ...tables }) {
     return Number(state >> 11n);
   }
 
-  // values/spellings.py: plain
-  const plain = (text) => Array.from(text.normalize("NFKC"), (mark) => punctuation[mark] ?? mark).join("");
+  // values/spellings.py: normalise_unicode
+  const normaliseUnicode = (text) => Array.from(text.normalize("NFKC"), (mark) => punctuation[mark] ?? mark).join("");
 
   // values/spellings.py: plain_number, with NaN for what is not one
   const plainNumber = (text) => (text.length <= tables.exactDigits && plainPattern.test(text) ? Number(text) : NaN);
 
-  // values/level_matching.py: the keys that Levels.find tries in turn, by name, by spelling and by number or time
+  // values/level_matching.py: the keys that LevelMatcher.find tries in turn, by name, by spelling and by number or time
   function levelKeys(name) {
-    const folded = fold(name);
-    const [, hour, minute, second = ":00"] = timePattern.exec(folded) ?? [];
-    if (hour) return [name, folded, hour.padStart(2, "0") + minute + second];
-    const number = folded === "true" ? 1 : folded === "false" ? 0 : plainNumber(folded);
-    return Number.isNaN(number) ? [name, folded] : [name, folded, floatName(number)];
+    const key = normalise(name);
+    const [, hour, minute, second = ":00"] = timePattern.exec(key) ?? [];
+    if (hour) return [name, key, hour.padStart(2, "0") + minute + second];
+    const number = key === "true" ? 1 : key === "false" ? 0 : plainNumber(key);
+    return Number.isNaN(number) ? [name, key] : [name, key, floatName(number)];
   }
 
   // values/level_matching.py: level_name
@@ -42,16 +42,17 @@ function spellingRules({ unspaced: unspacedScripts, punctuation, ...tables }) {
     return value.toExponential().replace(/e-(\d)$/, "e-0$1");
   }
 
-  // values/spellings.py: fold
-  function fold(text) {
-    const tidy = plain(text)
+  // values/spellings.py: normalise
+  function normalise(text) {
+    const tidy = normaliseUnicode(text)
       .replace(/([\p{L}\p{N}])_(?=[\p{L}\p{N}])/gu, "$1 ")
       .replace(/\s+/g, " ")
       .trim()
       .replace(/(^\p{L}|\p{L}{2})\.$/u, "$1")
       .replace(/^(-?\d+)\.0$/, "$1");
-    const folded = (letter) => letter.toLowerCase().toUpperCase().toLowerCase();
-    return Array.from(tidy, (letter) => (letter === "ı" ? letter : folded(letter))).join("");
+    // JavaScript has no casefold. This round trip does the same, except to the dotless ı.
+    const casefold = (letter) => letter.toLowerCase().toUpperCase().toLowerCase();
+    return Array.from(tidy, (letter) => (letter === "ı" ? letter : casefold(letter))).join("");
   }
 
   // data/tokens.py: words. Runs in and out of ASCII are lowered apart, as they are there.
@@ -60,5 +61,5 @@ function spellingRules({ unspaced: unspacedScripts, punctuation, ...tables }) {
     return lowered.replace(/[\ufe00-\ufe0f]/g, " ").match(word) ?? [];
   }
 
-  return { hash, plain, plainNumber, fold, levelKeys, floatName, words };
+  return { hash, normaliseUnicode, plainNumber, normalise, levelKeys, floatName, words };
 }

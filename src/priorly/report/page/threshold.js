@@ -20,6 +20,7 @@ start("cuts", ({ cuts, format }, cells, { saved, save }) => {
     return fault ? NaN : Number(value);
   }
 
+  // Returns the total cost at each threshold, the cheapest one, and the cost of flagging nothing.
   function costs() {
     const [alarm, miss] = prices.map(cost);
     if (Number.isNaN(alarm + miss)) return null;
