@@ -166,7 +166,7 @@ def test_nearly_dependent_columns_far_from_zero_agree(script):
 def test_words_and_spellings_are_pythons(script):
     run = "([rule, texts]) => texts.map((text) => cells[rule](text))"
     assert script.evaluate(run, ["words", TEXTS]) == list(map(words, TEXTS))
-    assert script.evaluate(run, ["fold", LEVELS]) == list(map(normalise, LEVELS))
+    assert script.evaluate(run, ["normalise", LEVELS]) == list(map(normalise, LEVELS))
 
 
 def test_the_script_knows_every_node():
