@@ -165,7 +165,7 @@ def test_a_column_is_read_as_its_cells_are(format, seed):
 
 def test_one_cell_needs_no_polars():
     code = (
-        "import sys; from priorly.values.formats import guess_format;"
+        "import sys; from priorly.values.format_guessing import guess_format;"
         "assert guess_format('x', ['3,5']).read('3,5') == 3.5 and 'polars' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
