@@ -5,12 +5,15 @@ from datetime import datetime, timedelta, timezone
 
 import duckdb
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from support import close
 
 from priorly import NaiveBayes, read_table
 from priorly.cli import main
+from priorly.io.arrow_types import from_arrow
+from priorly.io.source import open_source
 
 FREQUENCIES = ["Y", "Y-JUN", "Q", "Q-MAR", "M", "2M", "W", "W-WED", "W-SAT", "D", "B"]
 FREQUENCIES += ["h", "min", "s", "ms", "us", "ns"]
@@ -79,3 +82,24 @@ def test_an_infinite_date_is_a_blank(tmp_path, kind):
     query = duckdb.sql(f"select d::{kind} as until from (values {values}) t(d)")
     query.write_parquet(str(path := tmp_path / "t.parquet"))
     assert read_table(path)["until"].is_null().to_list() == [False, True, True, True]
+
+
+def test_the_users_code_never_runs_with_our_settings_of_polars(tmp_path, small_batches):
+    table = pa.table({"x": pa.array(range(2000), pa.timestamp("us", "+05:30"))})
+    before, checks = dict(os.environ), []
+
+    def check():
+        assert os.environ == before
+        with pytest.raises(pl.exceptions.ComputeError, match="time zone"):
+            pl.DataFrame(table)
+        checks.append(True)
+
+    def batches():
+        check()
+        yield from table.to_batches()
+
+    assert from_arrow(pa.RecordBatchReader.from_batches(table.schema, batches())).height == 2000
+    table.to_pandas().to_parquet(tmp_path / "t.parquet")
+    for _ in open_source(tmp_path / "t.parquet").batches():
+        check()
+    assert len(checks) == 5

@@ -1,4 +1,4 @@
-"""A query's batches hold its rows, and Polars reads no further ahead than it must."""
+"""A query's batches hold its rows, and a file is read without the streaming engine."""
 
 import os
 
@@ -12,12 +12,10 @@ from priorly.io.lazy_batches import frames_of
 
 TABLE = pl.DataFrame({"n": range(10_000), "c": ["a", "b", None, "d"] * 2500})
 SCANS = {"parquet": pl.scan_parquet, "ipc": pl.scan_ipc, "csv": pl.scan_csv}
-ROW_BY_ROW = {
+QUERIES = {
     "whole": lambda q: q,
     "columns": lambda q: q.with_columns(m=pl.col("n") * 2).drop("c"),
     "head": lambda q: q.head(9000),
-}
-OTHERS = {
     "filter": lambda q: q.filter(pl.col("n") % 3 > 0),
     "nothing": lambda q: q.filter(pl.col("n") < 0),
     "sort": lambda q: q.head(9000).sort("n", descending=True),
@@ -42,15 +40,15 @@ def streamed(monkeypatch):
 
 
 @pytest.mark.parametrize("format", SCANS)
-@pytest.mark.parametrize("name", ROW_BY_ROW | OTHERS)
-def test_only_queries_that_can_skip_rows_are_read_in_slices(format, name, streamed, tmp_path):
+@pytest.mark.parametrize("name", QUERIES)
+def test_any_query_is_run_once_and_gives_its_rows_in_order(format, name, streamed, tmp_path):
     getattr(TABLE, f"write_{format}")(tmp_path / "t")
-    query = (ROW_BY_ROW | OTHERS)[name](SCANS[format](tmp_path / "t"))
+    query = QUERIES[name](SCANS[format](tmp_path / "t"))
     frames = list(frames_of(query))
     assert all(0 < frame.height <= 1000 for frame in frames)
     whole = query.collect()
     assert_frame_equal(pl.concat([whole.clear(), *frames]), whole)
-    assert bool(streamed) == (format == "csv" or name in OTHERS)
+    assert len(streamed) == 1
 
 
 @pytest.mark.parametrize("format", ["parquet", "ipc"])
@@ -61,23 +59,17 @@ def test_a_file_is_read_in_slices(format, streamed, tmp_path):
     assert not streamed
 
 
-@pytest.mark.parametrize(("n_files", "sliced"), [(20, True), (1001, False)])
-def test_a_scan_of_very_many_files_is_streamed(n_files, sliced, streamed, tmp_path):
-    TABLE[:3].write_parquet(tmp_path / "t")
-    frames = frames_of(pl.scan_parquet([tmp_path / "t"] * n_files))
-    assert sum(map(len, frames)) == 3 * n_files
-    assert bool(streamed) != sliced
-
-
 def test_long_rows_late_in_a_query_come_in_shorter_batches(monkeypatch):
     monkeypatch.setattr(lazy_batches, "BATCH_BYTES", 50_000)
     table = pl.DataFrame({"note": ["short"] * 1000 + ["long " * 200] * 1000})
     assert max(frame.estimated_size() for frame in frames_of(table.lazy())) < 250_000
 
 
-def test_a_row_may_be_longer_than_a_chunk_and_the_environment_is_put_back(tmp_path):
+def test_a_row_may_be_longer_than_a_chunk_and_the_environment_is_left_alone(tmp_path):
     table = pl.DataFrame({"n": range(5), "note": ["a", "b", "two\nlines " * 400_000, "c", "d"]})
     table.write_csv(tmp_path / "t")
     before = dict(os.environ)
-    assert_frame_equal(pl.concat(frames_of(pl.scan_csv(tmp_path / "t"))), table)
+    frames = frames_of(pl.scan_csv(tmp_path / "t"))
+    first = next(frames)
     assert os.environ == before
+    assert_frame_equal(pl.concat([first, *frames]), table)

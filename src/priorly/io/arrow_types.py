@@ -1,15 +1,19 @@
 """Arrow and Parquet types that Polars lacks, as the plain types that say the same."""
 
 import json
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date, timedelta
 from functools import partial
 from typing import Any
 
 import polars as pl
 
-from priorly.io.polars_settings import polars_settings
+_SWITCHES = ("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "POLARS_IMPORT_INTERVAL_AS_STRUCT")
+_switch_lock = threading.Lock()
+_switch_users = 0
 
 _DAYS_IN_MONTH = 30  # As DuckDB and PostgreSQL count the months of an interval.
 _INTERVAL = pl.Struct({"months": pl.Int32, "days": pl.Int32, "nanoseconds": pl.Duration("ns")})
@@ -26,11 +30,29 @@ _CLOCKS: dict[str, tuple[int, Any, str]] = {
 _BEFORE_PANDAS_2_2 = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
 
 
-def any_arrow_type() -> AbstractContextManager[None]:
-    """Have Polars load intervals, and zones such as +05:30, which it otherwise refuses."""
-    return polars_settings(
-        POLARS_IGNORE_TIMEZONE_PARSE_ERROR="1", POLARS_IMPORT_INTERVAL_AS_STRUCT="1"
-    )
+@contextmanager
+def any_arrow_type() -> Iterator[None]:
+    """Have Polars load intervals, and zones such as +05:30, which it otherwise refuses.
+
+    Its only switches for these are environment variables. They are set below `os.environ`, where
+    Polars sees them and Python code does not, until the last thread leaves this block. So the block
+    must not yield or run the user's code. A variable that the user has set is left alone.
+    """
+    _count_user(1)
+    try:
+        yield
+    finally:
+        _count_user(-1)
+
+
+def _count_user(change: int) -> None:
+    global _switch_users
+    with _switch_lock:
+        _switch_users += change
+        for name in _SWITCHES:
+            if name not in os.environ:
+                os.putenv(name, "1") if _switch_users else os.unsetenv(name)
+        pl.Config.reload_env_vars()
 
 
 def is_refused(dtype: Any) -> bool:
@@ -44,6 +66,8 @@ def is_refused(dtype: Any) -> bool:
 
 def from_arrow(table: Any) -> pl.DataFrame:
     """Return a table or a stream of Arrow's as a frame."""
+    if hasattr(table, "read_all"):  # PyArrow's reader may draw its batches from the user's code.
+        table = table.read_all()
     with any_arrow_type():
         return plain_frame(pl.DataFrame(table))
 

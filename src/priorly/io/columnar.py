@@ -1,7 +1,7 @@
 """Parquet and Arrow files."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
 from typing import Self
 
@@ -11,13 +11,13 @@ from priorly.io.arrow_types import any_arrow_type, is_refused, plain_frame, with
 from priorly.io.base import Chunks, FileReader, Numbers, Request, check_width
 from priorly.io.files import File
 from priorly.io.header import name_columns
-from priorly.io.lazy_batches import PROBE_ROWS, frames_of, rows_in_batch
+from priorly.io.lazy_batches import PROBE_ROWS, rows_in_batch, slices_of
 from priorly.io.pandas_index import row_labels
 from priorly.io.parquet import scan_parquet
 from priorly.utils.errors import InputError
 from priorly.values.column_parsing import type_of, unnest
 
-_PROBES = 8
+_PROBES = 8  # Places from which a large file's strings are sampled. Each decodes a row group.
 
 
 class ColumnarReader(FileReader):
@@ -61,17 +61,28 @@ class ColumnarReader(FileReader):
 
     def stream(self, columns: Sequence[str], numbers: Numbers) -> Chunks:
         scan = self.scan.select(pl.selectors.by_name(columns))
-        with self._damage(), any_arrow_type() if self.has_refused_type else nullcontext():
+        with self._damage():
             done = 0
-            for frame in frames_of(scan):
+            for frame in slices_of(scan, self._collect):
                 done += frame.height
-                yield plain_frame(frame), done / max(self.n_rows, 1)
+                yield self._plain(frame), done / max(self.n_rows, 1)
 
     def partitions(self) -> Iterator[Self]:
         for start in range(0, self.n_rows, self.step):
             partition = copy(self)
             partition.scan, partition.first_row = self.scan.slice(start, self.step), start
             yield partition
+
+    def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        with self._loading():
+            return query.collect()
+
+    def _plain(self, frame: pl.DataFrame) -> pl.DataFrame:
+        with self._loading():
+            return plain_frame(frame)
+
+    def _loading(self) -> AbstractContextManager[None]:
+        return any_arrow_type() if self.has_refused_type else nullcontext()
 
     @contextmanager
     def _damage(self) -> Iterator[None]:

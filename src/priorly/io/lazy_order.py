@@ -8,6 +8,7 @@ import polars as pl
 
 from priorly.io.lazy_batches import frames_of
 
+# These expressions reorder rows. A match only makes the order be checked by running the query.
 _REORDERING = re.compile(r"\.(shuffle|sample|unique|value_counts|mode)\(")
 
 
@@ -20,7 +21,8 @@ class _Order(IntEnum):
 def has_fixed_order(query: pl.LazyFrame) -> bool:
     """Judge by the query's plan or, where the order depends on the values, by running it."""
     # No public interface says whether a join keeps its order: `explain` does not show it. The
-    # visitor is the one that Polars offers to other engines.
+    # visitor is private, but is the one that Polars offers to other engines. Running the query
+    # instead is slower, and can miss an order that only happens to repeat.
     try:
         order = _order(query._ldf.visit())
     except (AttributeError, LookupError, TypeError):  # The visitor of a later Polars may differ.
