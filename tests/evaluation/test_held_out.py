@@ -259,3 +259,9 @@ def test_a_training_file_that_is_named_twice_is_recognised(run):
     numbers(500).write_csv("t.csv")
     run("fit t.csv -t y")
     assert "3-fold cross-validation" in run("evaluate t.priorly t.csv t.csv --folds 3")
+
+
+def test_a_file_that_is_named_twice_is_pointed_out(tmp_path):
+    numbers(100).write_csv(path := tmp_path / "t.csv")
+    with pytest.warns(DataWarning, match="t.csv is named 2 times"):
+        NaiveBayes().fit(path, "y").partial_fit([path, path], "y")

@@ -1,6 +1,7 @@
 """A table in one or more files, read whole or in batches."""
 
 import warnings
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -76,6 +77,9 @@ class Source:
         self._request = request
         self.options = request.options
         self.paths = [path for path in paths if str(path) != "-"]
+        for path, times in Counter(path.resolve() for path in self.paths).items():
+            if times > 1:
+                request.note(f"{path.name} is named {times} times, so its rows count as often.")
         self.has_header, self.layout = first.has_header, first.layout
         self.weight = first.weight
         self.names = [name for name in first.dtypes if name not in first.raw_only]

@@ -28,9 +28,14 @@ def tree_reduce(parts: Iterable[T], add: Callable[[T, T], T]) -> T:
 
 
 def size_of(value: Any) -> int:
-    """Estimate the bytes in some records, arrays and strings."""
+    """Estimate the bytes in some records, arrays and strings.
+
+    Fields that are never saved do not count. They are small, and the order of additions, which
+    decides the words that a full vocabulary drops, should not depend on them.
+    """
     if is_dataclass(value):
-        return sum(size_of(getattr(value, field.name)) for field in fields(value))
+        saved = (field for field in fields(value) if field.metadata.get("saved", True))
+        return sum(size_of(getattr(value, field.name)) for field in saved)
     if isinstance(value, dict):
         return sum(map(size_of, value.values()))
     if isinstance(value, tuple | list):
