@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,13 @@ class Factor:
 
     def sizes(self) -> Array:
         """Return the number of rows with each value."""
-        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        return self._sizes
+
+    @cached_property
+    def _sizes(self) -> Array:
+        sizes = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        sizes.flags.writeable = False  # Every caller gets this one array.
+        return sizes
 
     def renamed(self, names: Sequence[Any]) -> "Factor":
         """Give each value a new name. Equal names become one value, and None a blank."""

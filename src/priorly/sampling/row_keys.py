@@ -74,10 +74,12 @@ def value_keys(rows: Rows, name: str) -> Array:
 @lanewise(lambda x, *_: x.size)
 def _add_keys(x: Array, bits: Array, factors: Array, keys: Array, sizes: Array) -> None:
     """Add the hash of each row's numbers to `keys`, and find the largest of them in `sizes`."""
-    for j in range(x.shape[1]):
-        for i in lanes(len(x)):
+    for i in lanes(len(x)):
+        key, size = keys[i], sizes[i]
+        for j in range(x.shape[1]):
             value = x[i, j]
             # Zeros and blanks come with either sign, so their own bits are not used.
             word = bits[i, j] * np.uint64(np.abs(value) > 0) + np.uint64(value != value)
-            keys[i] += (word ^ word >> np.uint64(32)) * factors[j]
-            sizes[i] = np.fmax(sizes[i], np.abs(value))
+            key = key + (word ^ word >> np.uint64(32)) * factors[j]
+            size = np.fmax(size, np.abs(value))
+        keys[i], sizes[i] = key, size
