@@ -58,6 +58,11 @@ class Classes:
         ]
         return np.array(found, np.intp)
 
+    def totals_of(self, other: "Classes", totals: Array) -> Array:
+        """Add up the `totals` of other classes by which of these each is. The rest are dropped."""
+        found = self.find(other.labels, loosely=True)
+        return np.bincount(found + 1, totals, len(self) + 1)[1:]
+
     def index(self, label: Any) -> int:
         """Return the position of a class that a user names."""
         (position,) = self.find([label], loosely=True)

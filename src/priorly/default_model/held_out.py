@@ -47,6 +47,11 @@ class Weighted:
             n_cases = np.where(n_cases > 1, np.maximum(n_cases * boost, 1), n_cases)
         return cls(labels, case, n_cases, unit)
 
+    @property
+    def by_case(self) -> Labels:
+        """The labels, each weighted by its number of independent cases."""
+        return replace(self.labels, weights=self.n_cases)
+
     def take(self, rows: Array) -> "Weighted":
         return Weighted(self.labels.take(rows), self.case[rows], self.n_cases[rows], self.unit)
 

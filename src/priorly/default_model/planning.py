@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from priorly.data.labels import Labels
-from priorly.data.rows import Rows
 from priorly.data.schema import IDENTIFIER
 from priorly.default_model import binning
 from priorly.default_model.gaussian_axes import MAX_AXES, gaussians_of
@@ -70,8 +69,7 @@ def plan_of(
     schema = sample.rows.schema
     if found := identifiers(sample):
         kinds = tuple((schema.kind_of | dict.fromkeys(found, IDENTIFIER)).values())
-        rows = Rows(sample.rows.table, replace(schema, kinds=kinds))
-        sample = replace(sample, rows=rows).collapsed()
+        sample = sample.under(replace(schema, kinds=kinds))
     cases = Weighted.of(sample)
     view = binning.grid_of(sample.rows, sample.labels, cases.n_cases).view(sample.rows)
     view = view.only(binning.originals(view))
@@ -121,7 +119,7 @@ class _Planner:
     def __init__(self, view: View, cases: Weighted, random: np.random.Generator) -> None:
         check_cells(view, len(cases.labels.classes))
         sizes = binning.code_sizes(view, cases.n_cases)
-        signals = binning.signal(view, replace(cases.labels, weights=cases.n_cases), sizes)
+        signals = binning.signal(view, cases.by_case, sizes)
         tested = signals[view.grid.sizes > FIRST]
         best = tested.max(initial=0) - binning.by_chance(len(tested))
         self.overall = max(binning.together(tested), best + 2)
@@ -130,7 +128,7 @@ class _Planner:
         self.view, cases = shuffled(view, cases, random)
         self.on_grid, self.random = view.grid.sizes > FIRST, random
         self.judges, self.folds = judges_of(self.view, cases, random)
-        self.labels, self.cases = cases.labels, replace(cases.labels, weights=cases.n_cases)
+        self.labels, self.cases = cases.labels, cases.by_case
         self.basis = Basis(view.grid, self.labels.totals, cases.unit)
         # A handful of rows cannot judge, so there the parts keep the weights that they came with.
         judged = self.judges.weights.sum() * (np.count_nonzero(self.labels.totals) > 1)

@@ -47,9 +47,7 @@ class HoldoutSet:
     @cached_property
     def totals(self) -> Array:
         """The weight of the rows in each of the model's classes."""
-        classes = self.model.classes
-        found = classes.find(self.sample.labels.classes.labels, loosely=True)
-        return np.bincount(found + 1, self.sample.totals, len(classes) + 1)[1:]
+        return self.model.classes.totals_of(self.sample.labels.classes, self.sample.totals)
 
     @cached_property
     def as_trained(self) -> "HoldoutSet":

@@ -138,8 +138,7 @@ class Study:
         schema, classes = keeping(self.model.schema, self.model.used_columns), self.model.classes
 
         def count(batch: Batch) -> Array:
-            found = classes.find(batch.labels.classes.labels, loosely=True)
-            totals = np.bincount(found + 1, batch.labels.totals, len(classes) + 1)[1:]
+            totals = classes.totals_of(batch.labels.classes, batch.labels.totals)
             return np.append(totals, batch.rows.n_rows)
 
         totals = self._sampling.map_reduce(MapReduce(count, np.add, SchemaHints(schema)))
