@@ -157,6 +157,28 @@ class DistinctWords(Words):
     """
 
 
+@dataclass(frozen=True, eq=False)
+class TableSum(Node):
+    """The sum, over some small tables, of `values[cell, class]` at the row's cell; never blank.
+
+    Each of `codes` is a whole number from 0 to 255. A table has `depths[t]` tests, each a row
+    (position in `codes`, low, high) of `tests`, and 2 ** depth cells. The tests, and the cells, of
+    one table follow those of the last. A table's i-th test adds 2 ** i to the number of the cell
+    if low <= code <= high.
+
+    The code 0 means that the value is not known. A table that tests such a code gives the mean of
+    the cells that agree with the row on its other tests, weighted by their `counts`.
+    """
+
+    codes: tuple[Formula, ...]
+    depths: Array
+    tests: Array
+    values: Array
+    """Whole numbers. A class's column may be all zero."""
+    counts: Array
+    """Whole numbers from 1."""
+
+
 Evidence: TypeAlias = dict[str, Formula]
 """Named summands, never blank. Each may be off by an amount that is the same for every class."""
 
