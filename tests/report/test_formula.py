@@ -6,12 +6,13 @@ from datetime import date, datetime
 import numpy as np
 import polars as pl
 import pytest
+from formula_cases import CASES, tables
 from support import EXAMPLES, close, every_model, mixed_table
 
 import priorly
 from priorly.data.tokens import words
-from priorly.formula.nodes import Node, Number
-from priorly.formula.traversal import walk
+from priorly.formula.nodes import Bin, Node, Number
+from priorly.formula.traversal import KnownValues, walk
 from priorly.report.formula_export import Formulas
 from priorly.report.templates import source
 from priorly.values.spellings import normalise
@@ -67,14 +68,14 @@ def in_browser(script, model, rows, part="probabilities"):
         const read = ([name, text]) => [name, cells.read(formats.get(name), text)];
         return cases.map((row) => score(new Map(row.map(read)))[part]);
     }"""
-    program = Formulas.of(model.model_).program()
+    program = Formulas.of(model).program()
     return script.evaluate(run, json.dumps([program, cases, part], allow_nan=False))
 
 
 def agree(script, model, rows):
     expected = [list(model.predict_one(row).values()) for row in rows]
     assert np.ptp(expected, axis=0).max() > 0.05
-    close(in_browser(script, model, rows), expected, 1e-6)
+    close(in_browser(script, model.model_, rows), expected, 1e-6)
 
 
 def awkward_rows():
@@ -146,7 +147,7 @@ def test_a_discriminant_is_split_by_column_as_explain_splits_it(script, model):
     table = priorly.read_table(EXAMPLES / "penguins.csv").drop_nulls()
     fitted = model().fit(table, "species")
     row = table.drop("species").row(3, named=True) | {"body_mass_g": None}
-    (evidence,) = in_browser(script, fitted, [row], "evidence")
+    (evidence,) = in_browser(script, fitted.model_, [row], "evidence")
     lines = fitted.explain(row).to_frame().group_by("term").agg("evidence").rows()
     assert {piece["name"] for piece in evidence} == row.keys()
     for piece in evidence:
@@ -161,6 +162,29 @@ def test_nearly_dependent_columns_far_from_zero_agree(script):
         model,
         [{"a": a + 1e9, "b": 2 * a + 2e9} for a in (3, 3.9, 4.2)] + [{"a": 1e9 + 4.1}],
     )
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_formula_agrees_with_numpy(script, name):
+    case = CASES[name]()
+    close(in_browser(script, case.model, case.rows.to_dicts()), case.probabilities, 1e-9)
+
+
+def test_a_table_takes_under_six_bytes_a_cell():
+    program = Formulas.of(tables([8] * 100).model).program()
+    assert len(json.dumps(program)) < 6 * 256 * 100
+
+
+def test_only_the_columns_of_one_table_are_read_together():
+    case = tables([2] * 5, n_codes=20)
+    tested = case.formula.arguments[0].tests[:, 0].reshape(5, 2)
+    sets = [own for own in Formulas.of(case.model).column_sets() if own]
+    assert sets == [{f"x{j}" for j in pair} for pair in tested]
+
+
+def test_the_cuts_of_a_column_are_those_of_all_its_bins():
+    evidence = {"a": Bin(Number("x"), np.array([1, 3])), "b": Bin(Number("x"), np.array([2, 3]))}
+    assert KnownValues.of(evidence).cuts["x"].tolist() == [1, 2, 3]
 
 
 def test_words_and_spellings_are_pythons(script):

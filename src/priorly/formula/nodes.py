@@ -64,6 +64,14 @@ class Bin(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Position(Node):
+    """The position of a number among the ascending `keys`; blank if it equals none of them."""
+
+    value: Formula
+    keys: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Lookup(Node):
     """`table[index]`, or `table[index, class]`. An entry may be minus infinity."""
 

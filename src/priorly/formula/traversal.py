@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
-from priorly.formula.nodes import Bin, Evidence, Formula, Level, Node, Number, Words
+import numpy as np
+
+from priorly.formula.nodes import Bin, Evidence, Formula, Level, Node, Number, TableSum, Words
 from priorly.utils.records import Array
 
 _SHORTCUTS = ("complete",)  # These fields only give SQL a faster way to the same value.
@@ -27,7 +29,8 @@ class KnownValues:
                 both = (*known.levels.get(node.feature, ()), *node.levels)
                 known.levels[node.feature] = tuple(dict.fromkeys(both))
             elif isinstance(node, Bin) and isinstance(node.value, Number) and len(node.cuts):
-                known.cuts[node.value.feature] = node.cuts
+                earlier = known.cuts.get(node.value.feature, node.cuts)
+                known.cuts[node.value.feature] = np.union1d(earlier, node.cuts)
             elif isinstance(node, Words) and node.vocabulary:
                 known.words[node.feature] = node.vocabulary
         return known
@@ -45,6 +48,12 @@ def walk(formulas: Iterable[Formula]) -> list[Node]:
             stack.append((node, True))
             stack += [(child, False) for child in children(node)]
     return list(done)
+
+
+def codes_by_table(node: TableSum) -> list[list[Formula]]:
+    """Return the codes that each table tests."""
+    positions = np.split(node.tests[:, 0], np.cumsum(node.depths, dtype=int))[:-1]
+    return [[node.codes[j] for j in tested] for tested in positions]
 
 
 def fields_of(node: Node) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A model's formulas as data for `page/formula.js`, which knows the nodes and nothing else.
 
-Levels and words are stored as hashes, so that a rare one cannot be read out of the page.
+Levels, numeric codes and words are hashed, so that a rare one cannot be read out of the page.
 """
 
 import base64
@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from priorly.data.cell_values import PART_LEVELS
-from priorly.formula.nodes import Formula, Level, Node, Normal
-from priorly.formula.traversal import children, fields_of, walk
+from priorly.formula.nodes import Formula, Level, Node, Normal, Position, TableSum
+from priorly.formula.traversal import children, codes_by_table, fields_of, walk
 from priorly.models.model import Model
 from priorly.report.cell_tables import format_data
 from priorly.terms import evidence_names
@@ -21,6 +21,7 @@ from priorly.utils.records import Array
 from priorly.values.level_matching import LevelMatcher, level_name
 
 MAX_BYTES = 12_000_000
+_WHOLE_TYPES = ("uint8", "int16", "uint16", "int32")
 
 
 class TooLargeError(Exception):
@@ -41,12 +42,21 @@ class Formulas:
         return cls(model, summands, walk(formula for _, formula in summands))
 
     def column_sets(self) -> list[set[str]]:
-        """Return the columns that each summand reads."""
+        """Return the columns that each summand reads, with each small table as a summand."""
         reads: dict[Node, set[str]] = {}
+        tables: list[set[str]] = []
+
+        def read_by(formulas: Iterable[Formula]) -> set[str]:
+            return set().union(*(reads[part] for part in formulas if isinstance(part, Node)))
+
         for node in self.nodes:
+            if isinstance(node, TableSum):
+                tables += map(read_by, codes_by_table(node))
+                reads[node] = set()
+                continue
             own = {self.model.schema.source(node.feature)} if hasattr(node, "feature") else set()
-            reads[node] = own.union(*(reads[child] for child in children(node)))
-        return [reads[formula] for _, formula in self.summands if isinstance(formula, Node)]
+            reads[node] = own | read_by(children(node))
+        return [read_by([formula]) for _, formula in self.summands] + tables
 
     def program(self) -> dict[str, Any]:
         """Return what `formula.js` runs. Raise `TooLargeError` as soon as it is too much."""
@@ -84,7 +94,7 @@ class _Writer:
     def __init__(self) -> None:
         self.nodes: list[list[Any]] = []
         self.fields: dict[str, list[str]] = {}
-        self.arrays: dict[tuple[tuple[int, ...], str], int] = {}
+        self.arrays: dict[tuple[tuple[int, ...], str, str], int] = {}
         self._positions: dict[Node, int] = {}
         self._size = 0
 
@@ -96,6 +106,10 @@ class _Writer:
             by_number = {str(level_name(x)): i for x, i in levels.by_number.items()}
             tables = (levels.by_name, levels.by_spelling, by_number | levels.by_time)
             parts["levels"] = tuple(_hashes_by_position(table) for table in tables)
+        if isinstance(node, Position):  # A number is hashed by its bits. Adding 0 turns -0 into 0.
+            parts["keys"] = _hashes(map(str, (node.keys.astype(float) + 0.0).view(np.uint64)))
+        if isinstance(node, TableSum):  # A class's values are an array, unless they are all zero.
+            parts["values"] = tuple(column if column.any() else None for column in node.values.T)
         if "vocabulary" in parts:
             self._spend(0, 10 * (parts["table"].size + len(parts["vocabulary"])))
             hashes = _hashes(parts["vocabulary"])
@@ -114,11 +128,12 @@ class _Writer:
         if isinstance(value, np.generic):
             value = value.item()
         if isinstance(value, np.ndarray) or (isinstance(value, float) and not np.isfinite(value)):
-            array = np.asarray(value)
-            self._spend(0, 10 * array.size)
-            key = array.shape, base64.b64encode(array.astype("<f8").tobytes()).decode()
+            array = _narrowest(np.asarray(value))
+            self._spend(0, array.nbytes * 4 // 3)
+            data = array.astype(array.dtype.newbyteorder("<")).tobytes()
+            key = array.shape, array.dtype.name, base64.b64encode(data).decode()
             if key not in self.arrays:
-                self._spend(len(key[1]) + 10)
+                self._spend(len(key[2]) + 20)
             return f"a{self.arrays.setdefault(key, len(self.arrays))}"
         return value
 
@@ -127,6 +142,13 @@ class _Writer:
         self._size += size
         if max(self._size, foreseen) > MAX_BYTES:
             raise TooLargeError
+
+
+def _narrowest(array: Array) -> Array:
+    """Return an array in the smallest type that holds it exactly."""
+    with np.errstate(invalid="ignore"):
+        narrowed = (array.astype(name) for name in _WHOLE_TYPES)
+        return next((a for a in narrowed if np.array_equal(a, array)), array.astype(float))
 
 
 def _hashes_by_position(positions: dict[str, int]) -> Array:

@@ -16,6 +16,7 @@ from priorly.utils.records import Array
 
 # Results are kept between these sizes, well inside the range of a double (about 1e±308).
 BIG, TINY = 1e300, 1e-300
+_SMALLEST = 1e-320  # A result above this size does not round to zero.
 _EXPONENT = 700.0  # exp overflows a little above 709.
 _EPSILON = 2.0**-54  # A sum of doubles is zero, or at least this share of either summand.
 _AT_ONCE = 24  # The operands of one sum or maximum. Few enough for any engine; a judgement.
@@ -45,7 +46,17 @@ class Arithmetic(ValueGraph):
         return self._sum(held, constant) if held else self.number(constant)
 
     def subtract(self, a: Value, b: Value) -> Value:
-        return self.add((a, self.scale(b, -1.0)))
+        """Subtract, rounding as NumPy does however large the values are."""
+        if _size(a) + _size(b) < math.inf:
+            return self.add((a, self.scale(b, -1.0)))
+        n, half = self.engine.number, f"{X} / 2 - {Y} / 2"
+        sql = (
+            f"CASE WHEN ABS({X}) < 1 OR ABS({Y}) < 1 THEN {X} - {Y}\n      "
+            f"WHEN {X} = {Y} AND {self._both_infinite()} THEN NULL\n      "
+            f"WHEN ABS({half}) >= {n(2.0**1023)} THEN SIGN({half}) * {n(math.inf)} "
+            f"ELSE {X} - {Y} END"
+        )
+        return self.make(sql, a, b, depth=16)
 
     def scale(self, a: Value, c: float) -> Value:
         """Multiply by a constant."""
@@ -74,21 +85,34 @@ class Arithmetic(ValueGraph):
         return self.make(f"({X} * {Y})", a, b, low=low, high=max(ends), least=least, depth=3)
 
     def divide(self, a: Value, b: Value) -> Value:
-        """Divide; by zero, the result is blank."""
+        """Divide; by zero, the result is blank. Unless b is constant, it rounds as NumPy does."""
         if b.constant:
             return self.scale(a, 1 / b.constant)
-        b = self._bounded(b, TINY, BIG)
         nearest = max(b.least, b.low)
-        inverse = self.make(
-            f"({self.engine.number(1.0)} / NULLIF({X}, 0))",
-            b,
-            blank=b.blank or b.low <= 0,
-            low=-1 / nearest if b.low < 0 else 0.0,
-            high=1 / nearest,
-            least=1 / max(_size(b), TINY),
-            depth=8,
+        size = min(_size(a) / nearest, HUGE) if nearest else HUGE
+        least = max(a.least, a.low) / max(_size(b), TINY)
+        low = 0.0 if min(a.low, b.low) >= 0 else -size
+        known = {"blank": a.blank or b.blank or b.low <= 0, "low": low, "high": size}
+        if size < HUGE and least > _SMALLEST:
+            return self.make(f"({X} / NULLIF({Y}, 0))", a, b, least=least, depth=8, **known)
+        # The two tests say whether the quotient rounds to infinity or to zero. They scale by
+        # powers of two, which is exact, and cannot overflow or underflow themselves.
+        n, extreme = self.engine.number, self.engine.extreme
+        x, y, sign = f"ABS({X})", f"ABS({Y})", f"SIGN({X}) * SIGN({Y})"
+        overflows = (
+            f"{extreme(True, [x, n(2.0**-100)])} * {n(2.0**-512)} "
+            f">= {extreme(False, [y, n(2.0)])} * {n(2.0**512)}"
         )
-        return self.multiply(a, inverse)
+        underflows = (
+            f"{extreme(False, [x, n(1.0)])} * {n(2.0**1000)} "
+            f"<= {extreme(True, [y, n(1.0)])} * {n(2.0**-75)}"
+        )
+        sql = (
+            f"CASE WHEN {Y} = 0 OR {self._both_infinite()} THEN NULL\n      "
+            f"WHEN {overflows} THEN {sign} * {n(math.inf)}\n      "
+            f"WHEN {underflows} THEN {sign} * 0 ELSE {X} / {Y} END"
+        )
+        return self.make(sql, a, b, least=least, depth=20, **known)
 
     def extreme(self, greatest: bool, values: Sequence[Value]) -> Value:
         """Return the greatest or the least value."""
@@ -179,6 +203,14 @@ class Arithmetic(ValueGraph):
         template = f"(_0 * 2 + CASE WHEN _1 >= _2 AND _0 * 2 < {len(cuts)} THEN 1 ELSE 0 END)"
         return self.standard(template, half, a, between, depth=9, **known)
 
+    def among(self, a: Value, keys: Array) -> Value:
+        """Return the position of a number among ascending keys, by binary search, or a blank."""
+        if not len(keys):
+            return self.nothing()
+        at = self.bin(a, keys[1:])
+        known = {"blank": True, "low": 0.0, "high": len(keys) - 1.0, "least": 1.0}
+        return self.standard("CASE WHEN _0 = _1 THEN _2 END", a, self.lookup(at, keys), at, **known)
+
     def position(self, text: Value, positions: Mapping[str, int]) -> Value:
         """Return the position that a text stands for, or a blank."""
         if not positions:
@@ -194,6 +226,10 @@ class Arithmetic(ValueGraph):
     def nothing(self) -> Value:
         """Return a blank."""
         return self.standard("CAST(NULL AS DOUBLE)", blank=True, low=0.0, high=0.0, least=BIG)
+
+    def _both_infinite(self) -> str:
+        infinity = self.engine.number(math.inf)
+        return f"(ABS({X}) = {infinity} AND ABS({Y}) = {infinity})"
 
     def _sum(self, parts: list[Value], constant: float) -> Value:
         if len(parts) == 1 and not constant:

@@ -12,6 +12,7 @@ from priorly.sql import level_columns, numeric_columns
 from priorly.sql.arithmetic import Arithmetic, bounds
 from priorly.sql.expressions import Value
 from priorly.sql.joint_lookup import JointLookup
+from priorly.sql.table_sum import table_sums
 from priorly.utils.errors import InputError
 from priorly.values.formats import Format
 
@@ -31,6 +32,7 @@ class Compiler:
         self._class_reads = 0
         self._levels: dict[tuple[str, tuple[str, ...]], Value] = {}
         self._joint_lookups: dict[tuple[tuple[f.Level, ...], int, bool], JointLookup] = {}
+        self._table_sums: dict[f.TableSum, list[Value]] = {}
 
     def value(self, formula: f.Formula, k: int) -> Value:
         """Return a formula's value for class k."""
@@ -118,6 +120,18 @@ class Compiler:
     @_node.register
     def _bin(self, node: f.Bin, k: int) -> Value:
         return self.q.bin(self.value(node.value, k), node.cuts)
+
+    @_node.register
+    def _position(self, node: f.Position, k: int) -> Value:
+        return self.q.among(self.value(node.value, k), node.keys)
+
+    @_node.register
+    def _table_sum(self, node: f.TableSum, k: int) -> Value:
+        if node not in self._table_sums:
+            codes = [self.value(code, k) for code in node.codes]
+            self._table_sums[node] = table_sums(self.q, node, codes)
+        self._class_reads += 1
+        return self._table_sums[node][k]
 
     @_node.register
     def _lookup(self, node: f.Lookup, k: int) -> Value:

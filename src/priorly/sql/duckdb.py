@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from priorly.sql.engine import ISO_DATE, ISO_ZONE, ITEM, Engine, Step
+from priorly.sql.engine import ISO_DATE, ISO_ZONE, ITEM, Engine, Step, listed
 from priorly.utils.records import Array
 from priorly.values.spellings import PLAIN_NUMBER
 
@@ -24,7 +24,17 @@ class DuckDB(Engine):
         return f"CAST(ENUM_CODE(TRY_CAST({text} AS {kind})) AS DOUBLE)"
 
     def lookup(self, index: str, table: Array) -> str:
-        return f"LIST_EXTRACT(CAST('{table.tolist()}' AS DOUBLE[]), CAST({index} AS BIGINT) + 1)"
+        return f"LIST_EXTRACT(CAST('[{listed(table)}]' AS DOUBLE[]), CAST({index} AS BIGINT) + 1)"
+
+    def integers(self, numbers: Array) -> str:
+        return f"CAST('[\n{listed(numbers)}]' AS INTEGER[])"
+
+    def series_list(self, last: int, value: str) -> str:
+        return f"LIST_TRANSFORM(GENERATE_SERIES(1, {last}), LAMBDA {ITEM}: {value})"
+
+    def series_total(self, name: str, first: str, last: str, step: str, value: str) -> str:
+        each = f"LIST_TRANSFORM(GENERATE_SERIES({first}, {last}, {step}), LAMBDA {name}: {value})"
+        return f"COALESCE(CAST(LIST_SUM({each}) AS BIGINT), 0)"
 
     def filtered_range(self, start: str, stop: str, condition: str) -> str:
         items = f"RANGE(CAST({start} AS BIGINT), CAST({stop} AS BIGINT))"

@@ -24,6 +24,7 @@ ENTRY = "§"
 """Starts each entry of a packed table. No other character is normalised to it."""
 FEW = 8
 """Up to so many alternatives are tried one by one, and more are searched for."""
+_PER_LINE = 32  # The numbers on one line of an array.
 
 Step = tuple[Sequence[str], Sequence[str], Sequence[str]]
 """A subquery: the names that it passes on, those that it drops, and `expression AS name`s."""
@@ -42,6 +43,8 @@ class Engine(ABC):
     """The most cuts in one call of `bin`."""
     bytes: ClassVar[str]
     """Counts the bytes of the text `{}`."""
+    double: ClassVar[str] = "DOUBLE"
+    """The type of every number."""
     prefix: ClassVar[str] = "v"
     """Starts the name of each intermediate value."""
     fence: ClassVar[str] = "OFFSET 0"
@@ -89,6 +92,18 @@ class Engine(ABC):
         )
         return f"CASE {text} {' '.join(cases)} END"
 
+    def indicator(self, condition: str, weight: int) -> str:
+        """Return a whole number where a condition holds, and 0 elsewhere."""
+        return f"({condition})::INT" + (f"*{weight}" if weight > 1 else "")
+
+    def element(self, array: str, index: str, width: int) -> str:
+        """Read an array of whole numbers, counting from 1. `width` is its `field_width`."""
+        return f"{array}[{index}]"
+
+    def integers_of(self, codes: Sequence[str]) -> tuple[str, int]:
+        """Return an array of whole numbers from 0 to 999, and its `field_width`."""
+        return f"ARRAY[{', '.join(codes)}]", 4
+
     def replacement(self, table: Mapping[str, str]) -> str:
         """Return what a table has for the character `ITEM`, or else that character."""
         rest = f"SPLIT_PART({self._packed(table)}, '{ENTRY}' || {ITEM}, 2)"
@@ -109,12 +124,24 @@ class Engine(ABC):
         """Return `table[index]`, in constant time."""
 
     @abstractmethod
+    def integers(self, numbers: Array) -> str:
+        """Write an array of whole numbers, for `element` to read."""
+
+    @abstractmethod
+    def series_list(self, last: int, value: str) -> str:
+        """List a whole number for each `ITEM` from 1 to `last`."""
+
+    @abstractmethod
+    def series_total(self, name: str, first: str, last: str, step: str, value: str) -> str:
+        """Sum a whole number for each `name` from `first` to `last`; 0 if there is none."""
+
+    @abstractmethod
     def filtered_range(self, start: str, stop: str, condition: str) -> str:
         """List each whole number `ITEM` from `start` to before `stop` that meets a condition."""
 
     @abstractmethod
     def total(self, items: str, value: str) -> str:
-        """Sum a value over each `ITEM` of a list that `filtered_range` made."""
+        """Sum a value over each `ITEM` of a list that `filtered_range` or `series_list` made."""
 
     @abstractmethod
     def fail(self, message: str) -> str:
@@ -189,6 +216,21 @@ class Engine(ABC):
                 "Correct that name or value, and fit again."
             )
         return _dialect(self.dialect).generator().generate(node, copy=False)
+
+
+def field_width(numbers: Array) -> int:
+    """Return the characters that the longest of some whole numbers takes, with a separator."""
+    return max(len(str(numbers.min())), len(str(numbers.max()))) + 1
+
+
+def in_lines(fields: Sequence[str], separator: str = ",") -> list[str]:
+    """Join the fields of an array, a few to a line."""
+    return [separator.join(fields[i : i + _PER_LINE]) for i in range(0, len(fields), _PER_LINE)]
+
+
+def listed(numbers: Array) -> str:
+    """Write numbers exactly, with commas between them and a few to a line."""
+    return ",\n".join(in_lines([repr(x).removesuffix(".0") for x in numbers.tolist()]))
 
 
 _dialect = cache(sqlglot.Dialect.get_or_raise)

@@ -41,6 +41,8 @@ class Value:
     """How deeply the SQL nests, in the unit of `Engine.most_depth`. Zero is a constant."""
     named: bool = False
     """Whether its arguments must be computed beforehand, as it may use them many times."""
+    stored: bool = False
+    """Whether it gets a column even if it is used only once."""
     constant: float | None = None
 
 
@@ -78,7 +80,9 @@ class ValueGraph:
     def steps(self, results: list[Value]) -> tuple[list[Step], list[str]]:
         """Arrange the work in subqueries. Return them, and the name of each result in the last."""
         order, uses = self._needed(results)
-        step_of = self._scheduled(order, {value for value, n in uses.items() if n > 1})
+        step_of = self._scheduled(
+            order, {value for value, n in uses.items() if n > 1 or value.stored}
+        )
         n_steps = max(step_of.values()) + 1
         if n_steps > MOST_STEPS:
             raise too_large(f"{MOST_STEPS} subqueries")

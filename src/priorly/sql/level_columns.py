@@ -11,7 +11,7 @@ from uuid import UUID
 import numpy as np
 
 from priorly.data.cell_values import missing_numbers
-from priorly.sql.arithmetic import Arithmetic, X, Y, bounds
+from priorly.sql.arithmetic import Arithmetic, X, Y
 from priorly.sql.engine import ISO_DATE, ISO_ZONE
 from priorly.sql.expressions import Value
 from priorly.sql.normalisation import by_spelling
@@ -190,9 +190,7 @@ def _value(q: Arithmetic, name: str, text: Value, wanted: Iterable[float], writt
 def _among(q: Arithmetic, x: Value, numbers: dict[float, int]) -> Value:
     """Return the position that a number stands for, by binary search, or a blank."""
     values, table = map(np.array, zip(*sorted(numbers.items()), strict=True))
-    at = q.bin(x, values[1:])
-    parts = x, q.lookup(at, values), q.lookup(at, table)
-    return q.standard("CASE WHEN _0 = _1 THEN _2 END", *parts, **bounds(table))
+    return q.lookup(q.among(x, values), table)
 
 
 def _by_moment(

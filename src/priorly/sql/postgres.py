@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from priorly.sql.engine import ISO_DATE, ISO_ZONE, ITEM, Engine
+from priorly.sql.engine import ISO_DATE, ISO_ZONE, ITEM, Engine, listed
 from priorly.utils.records import Array
 from priorly.values.spellings import PLAIN_NUMBER
 
@@ -18,6 +18,7 @@ class Postgres(Engine):
     most_columns = 1_663
     most_cuts = 1 << 30
     bytes = "OCTET_LENGTH({})"
+    double = "float8"
 
     def string(self, text: str) -> str:
         quoted = super().string(text)
@@ -39,6 +40,16 @@ class Postgres(Engine):
 
     def lookup(self, index: str, table: Array) -> str:
         return f"({_array(table)})[{index}::int + 1]"
+
+    def integers(self, numbers: Array) -> str:
+        return f"'{{\n{listed(numbers)}}}'::int[]"
+
+    def series_list(self, last: int, value: str) -> str:
+        return f"ARRAY(SELECT {value} FROM GENERATE_SERIES(1, {last}) AS {ITEM})"
+
+    def series_total(self, name: str, first: str, last: str, step: str, value: str) -> str:
+        series = f"GENERATE_SERIES({first}, {last}, {step}) AS {name}"
+        return f"(SELECT COALESCE(SUM({value}), 0)::int8 FROM {series})"
 
     def filtered_range(self, start: str, stop: str, condition: str) -> str:
         items = f"GENERATE_SERIES({start}::int, {stop}::int - 1) AS {ITEM}"
@@ -113,7 +124,7 @@ class Postgres(Engine):
 
 
 def _array(table: Array) -> str:
-    return f"'{{{str(table.tolist())[1:-1]}}}'::float8[]"
+    return f"'{{{listed(table)}}}'::float8[]"
 
 
 def _is(column: str, types: str) -> str:

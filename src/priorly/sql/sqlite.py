@@ -4,11 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import count, islice
 
-from priorly.sql.engine import ENTRY, FEW, ITEM, Engine
+from priorly.sql.engine import ENTRY, FEW, ITEM, Engine, field_width, in_lines
 from priorly.utils.records import Array
 
 _FIELD = 26  # Wide enough for any double written with 18 digits.
 _KEYS = 32  # The most keys in one string that `find` searches from end to end.
+_ARGUMENTS = 100  # A function may have 127.
 _DIGITS = "[0-9][0-9]"
 
 
@@ -56,9 +57,29 @@ class SQLite(Engine):
             for x in table.tolist()
         ]
         width = max(map(len, fields)) + 1
-        packed = "".join(field.rjust(width) for field in fields)
-        blob, size = _not_pooled(f"CAST('{packed}' AS BLOB)"), _not_pooled(str(width))
+        blob, size = _blob(fields, width), _not_pooled(str(width))
         return f"CAST(SUBSTR({blob}, {index} * {width} + 1, {size}) AS REAL)"
+
+    def indicator(self, condition: str, weight: int) -> str:
+        return f"({condition})" + (f"*{weight}" if weight > 1 else "")
+
+    def integers(self, numbers: Array) -> str:
+        return _blob(["0", *map(str, numbers.tolist())], field_width(numbers))
+
+    def integers_of(self, codes: Sequence[str]) -> tuple[str, int]:
+        fields = ["0", *codes]
+        groups = (fields[i : i + _ARGUMENTS] for i in range(0, len(fields), _ARGUMENTS))
+        printed = (f"PRINTF('{'%4d' * len(group)}', {', '.join(group)})" for group in groups)
+        return f"CAST({' || '.join(printed)} AS BLOB)", 4
+
+    def element(self, array: str, index: str, width: int) -> str:
+        return f"CAST(SUBSTR({array}, ({index})*{width}+1, {width}) AS INT)"
+
+    def series_list(self, last: int, value: str) -> str:
+        return _over_series(ITEM, "1", str(last), "1", f"JSON_GROUP_ARRAY({value})")
+
+    def series_total(self, name: str, first: str, last: str, step: str, value: str) -> str:
+        return _over_series(name, first, last, step, f"IFNULL(SUM({value}), 0)")
 
     def filtered_range(self, start: str, stop: str, condition: str) -> str:
         rest = f"SELECT {ITEM} + 1 FROM items WHERE {ITEM} + 1 < {stop}"
@@ -151,6 +172,20 @@ class SQLite(Engine):
             f"CAST(SUBSTR(s.value, {i * _FIELD + 1}, {_FIELD}) AS REAL)" for i in range(len(names))
         )
         return f"{table} AS t CROSS JOIN JSON_EACH({results}) AS s", "t.*", *read
+
+
+def _blob(fields: Sequence[str], width: int) -> str:
+    """Pack fields so that each starts with a space or a line break. A blob is read by position."""
+    lines = in_lines([field.rjust(width - 1) for field in fields], " ")
+    return _not_pooled("CAST('\n" + "\n".join(lines) + "' AS BLOB)")
+
+
+def _over_series(name: str, first: str, last: str, step: str, aggregate: str) -> str:
+    rest = f"SELECT {name} + {step} FROM {name}s WHERE {name} < {last}"
+    return (
+        f"(WITH RECURSIVE {name}s({name}) AS (SELECT {first} UNION ALL {rest}) "
+        f"SELECT {aggregate} FROM {name}s WHERE {name} <= {last})"
+    )
 
 
 def _not_pooled(constant: str) -> str:

@@ -9,10 +9,12 @@ function compileModel(program, cells) {
   const parts = new Map(program.parts);
 
   const arrays = new Map();
-  program.arrays.forEach(([shape, text], i) => {
+  const types = { uint8: Uint8Array, int16: Int16Array, uint16: Uint16Array, int32: Int32Array, float64: Float64Array };
+  program.arrays.forEach(([shape, type, text], i) => {
     const characters = atob(text);
-    const bytes = new Uint8Array(characters.length).map((_, at) => characters.charCodeAt(at));
-    arrays.set(`a${i}`, { shape, data: new Float64Array(bytes.buffer) });
+    const bytes = new Uint8Array(characters.length);
+    for (let at = 0; at < bytes.length; at++) bytes[at] = characters.charCodeAt(at);
+    arrays.set(`a${i}`, { shape, data: new types[type](bytes.buffer) });
   });
   const data = (reference) => arrays.get(reference).data;
 
@@ -112,6 +114,9 @@ function compileModel(program, cells) {
     Bin: ({ value, cuts }, { get }) =>
       get(value).map((x) => (Number.isNaN(x) ? NaN : rank(data(cuts), x))),
 
+    Position: ({ value, keys }, { get }) =>
+      get(value).map((x) => finder(keys)(String(new BigUint64Array(Float64Array.of(x + 0).buffer)[0])) ?? NaN),
+
     Lookup: ({ index, table }, { get }) => get(index).map((i, k) => entry(table, i, k)),
 
     Curve: ({ value, knots, heights }, { get }) =>
@@ -144,6 +149,31 @@ function compileModel(program, cells) {
         const fits = ([level, j]) =>
           any_level ? codes[i * width + j] >= 0 : codes[i * width + j] === level;
         if (known.every(fits)) for (const k of classes) totals[k] += entry(table, i, k);
+      }
+      return totals;
+    },
+
+    TableSum(node, { get }) {
+      const codes = node.codes.map((code) => get(code)[0]);
+      const [tests, counts] = [data(node.tests), data(node.counts)];
+      const columns = node.values.map((column) => column && data(column));
+      const totals = same(0);
+      let [test, start] = [0, 0];
+      for (const depth of data(node.depths)) {
+        let [cell, unknown] = [start, 0];
+        for (let i = 0; i < depth; i++, test += 3) {
+          const code = codes[tests[test]];
+          if (code === 0) unknown += 1 << i;
+          else if (tests[test + 1] <= code && code <= tests[test + 2]) cell += 1 << i;
+        }
+        // The cells that agree with the row: one for each subset of the unknown tests.
+        const open = [cell];
+        for (let bits = unknown; bits; bits = (bits - 1) & unknown) open.push(cell + bits);
+        const weight = sum(open.map((at) => counts[at]));
+        columns.forEach((column, k) => {
+          if (column) totals[k] += sum(open.map((at) => counts[at] * column[at])) / weight;
+        });
+        start += 1 << depth;
       }
       return totals;
     },
