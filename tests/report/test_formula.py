@@ -13,6 +13,7 @@ import priorly
 from priorly.data.tokens import words
 from priorly.formula.nodes import Bin, Node, Number
 from priorly.formula.traversal import KnownValues, walk
+from priorly.report.cell_tables import spelling_tables
 from priorly.report.formula_export import Formulas
 from priorly.report.templates import source
 from priorly.values.spellings import normalise
@@ -191,6 +192,14 @@ def test_words_and_spellings_are_pythons(script):
     run = "([rule, texts]) => texts.map((text) => cells[rule](text))"
     assert script.evaluate(run, ["words", TEXTS]) == list(map(words, TEXTS))
     assert script.evaluate(run, ["normalise", LEVELS]) == list(map(normalise, LEVELS))
+
+
+def test_the_page_of_an_older_model_splits_words_at_invisibles(script):
+    run = "([tables, texts]) => texts.map(spellingRules(tables).words)"
+    found = script.evaluate(run, [spelling_tables(skips_invisibles=False), TEXTS])
+    assert (
+        found == [words(text, skips_invisibles=False) for text in TEXTS] != list(map(words, TEXTS))
+    )
 
 
 def test_the_script_knows_every_node():

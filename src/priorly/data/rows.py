@@ -156,7 +156,7 @@ class Rows:
     def tokens(self, name: str) -> Tokens:
         """Return one feature as words."""
         if name not in self._tokens:
-            self._tokens[name] = tokenise(self.texts(name))
+            self._tokens[name] = tokenise(self.texts(name), self.schema.skips_invisibles)
         return self._tokens[name]
 
     def refuse(self, names: Names, bad: Callable[[Array], Array], why: str) -> NoReturn:

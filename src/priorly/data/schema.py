@@ -43,6 +43,8 @@ class Schema:
     """The columns that are left out if their statistics are those of an identifier."""
     sketches: dict[str, IdentifierSketch] = field(default_factory=dict)
     """A sketch of each candidate that the screening of training rows has not yet cleared."""
+    skips_invisibles: bool = True
+    """Whether a word runs on across a character such as a zero-width space, or ends there."""
     announced: tuple[str, ...] = field(default=(), metadata={"saved": False})
     """The columns for which a warning has already said that they are left out."""
 
@@ -79,6 +81,12 @@ class Schema:
         for feature, (_, part) in self.parts.items():
             groups.setdefault(DATE_PARTS[part], []).append(feature)
         return {kind: tuple(names) for kind, names in groups.items()}
+
+    @property
+    def only_text(self) -> str | None:
+        """The name of the only feature, if there is just one and it is text."""
+        texts = self.features.get("text", ())
+        return texts[0] if len(texts) == len(self.features) == 1 else None
 
     @cached_property
     def level_readers(self) -> dict[str, Callable[[Any], str | None]]:

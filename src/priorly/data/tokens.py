@@ -2,6 +2,7 @@
 
 A word is a run of letters, digits and accents, in NFKC form and lower case. Each currency sign,
 each emoji, and each character of a script that is written without spaces is a word by itself.
+Characters that show nothing, such as a zero-width space or a soft hyphen, are skipped.
 """
 
 import re
@@ -21,6 +22,13 @@ UNSPACED_SCRIPTS = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Myanmar, Khmer
     "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003ffff"  # Kana and Han
 )
+INVISIBLES = (
+    "\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8"
+    "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
+)
+"""Unicode's Default_Ignorable_Code_Point property."""
+_INVISIBLE = re.compile(f"[{INVISIBLES}]")
 _SPACE = ord(" ")
 _BYTES = bytes(
     byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "$" else _SPACE for byte in range(256)
@@ -40,14 +48,14 @@ class Tokens:
         return np.repeat(np.arange(len(self.indptr) - 1), np.diff(self.indptr))
 
 
-def words(text: str) -> list[str]:
+def words(text: str, skips_invisibles: bool = True) -> list[str]:
     """Split one text into its words."""
-    return [word.decode() for word in _encoded(text).translate(_BYTES).split()]
+    return [word.decode() for word in _encoded(text, skips_invisibles).translate(_BYTES).split()]
 
 
-def tokenise(texts: Sequence[str]) -> Tokens:
+def tokenise(texts: Sequence[str], skips_invisibles: bool = True) -> Tokens:
     """Split many texts at once."""
-    encoded = [_encoded(text) for text in texts]
+    encoded = [_encoded(text, skips_invisibles) for text in texts]
     data = b" ".join([*encoded, b""]).translate(_BYTES)
     bounds = np.zeros(len(texts) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, encoded), np.int64, len(texts)) + 1, out=bounds[1:])
@@ -62,8 +70,9 @@ def tokenise(texts: Sequence[str]) -> Tokens:
     return Tokens(ids, np.concatenate([[0], np.cumsum(sizes)]), vocabulary)
 
 
-def _encoded(text: str) -> bytes:
+def _encoded(text: str, skips_invisibles: bool) -> bytes:
     if not text.isascii():
+        text = _INVISIBLE.sub("", text) if skips_invisibles else text
         text = re.sub(r"[^\x00-\x7f]+", _spaced_match, unicodedata.normalize("NFKC", text))
     return text.replace("$", " $ ").encode()
 

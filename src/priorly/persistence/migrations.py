@@ -83,6 +83,7 @@ def _from_format_1(name: str, fields: dict[str, Any]) -> Stored:
         fields["importance"] = Stored("feature_importance", {"bits": {}, "weight": 0.0})
     elif tag == "schema":
         fields["serials"] = {}  # No column was followed as a possible serial number.
+        fields["skips_invisibles"] = False  # A zero-width space ended a word.
     elif tag == "cell_format":
         fields["truths"] = ()  # No column had its own words for false and true.
         fields["below_one"] = 1.0  # Any small number was believed to be a percentage.

@@ -6,7 +6,7 @@ from typing import Any
 
 from priorly.data.cell_values import missing_numbers
 from priorly.data.schema import Schema
-from priorly.data.tokens import UNSPACED_SCRIPTS
+from priorly.data.tokens import INVISIBLES, UNSPACED_SCRIPTS
 from priorly.values import spellings
 from priorly.values.formats import Format
 
@@ -33,7 +33,7 @@ _DIRECTIVES = {
 }
 
 
-def spelling_tables() -> dict[str, Any]:
+def spelling_tables(skips_invisibles: bool = True) -> dict[str, Any]:
     """Return what holds for every column."""
     return {
         "padding": spellings.PADDING,
@@ -51,6 +51,7 @@ def spelling_tables() -> dict[str, Any]:
         "months": list(spellings.MONTH_NUMBERS.items()),
         "orders": spellings.ORDERS,
         "unspaced": UNSPACED_SCRIPTS,
+        "invisibles": INVISIBLES if skips_invisibles else "",
         "fallbacks": {kind: format_data(Format(kind)) for kind in ("number", "boolean", "label")},
     }
 

@@ -60,7 +60,7 @@ def page(study: Study, title: str | None, with_form: bool | None) -> str:
         cuts=threshold_counts(study),
         cost_format=cost_format(model.schema),
         form=form,
-        spellings=spelling_tables(),
+        spellings=spelling_tables(model.schema.skips_invisibles),
         importance=list(study.importance.items())[:_RANKED_COLUMNS],
         profiles=[
             (

@@ -5,6 +5,7 @@ function spellingRules({ unspaced: unspacedScripts, punctuation, ...tables }) {
   const plainPattern = new RegExp(tables.plainNumber);
   const timePattern = new RegExp(`^${tables.timeOfDay}$`);
   const alone = `[\\p{So}\\p{Sc}]|(?=[\\p{L}\\p{N}\\p{M}])[${unspacedScripts}]`;
+  const invisible = new RegExp(`[${tables.invisibles}]`, "gu");
   const word = new RegExp(`${alone}|(?:(?![${unspacedScripts}])[\\p{L}\\p{N}\\p{M}])+`, "gu");
 
   // report/formula_export.py: _hashes
@@ -57,7 +58,8 @@ function spellingRules({ unspaced: unspacedScripts, punctuation, ...tables }) {
 
   // data/tokens.py: words. Runs in and out of ASCII are lowered apart, as they are there.
   function words(text) {
-    const lowered = text.normalize("NFKC").replace(/[^\0-\x7f]+|[A-Z]+/g, (run) => run.toLowerCase());
+    const visible = text.replace(invisible, "").normalize("NFKC");
+    const lowered = visible.replace(/[^\0-\x7f]+|[A-Z]+/g, (run) => run.toLowerCase());
     return lowered.replace(/[\ufe00-\ufe0f]/g, " ").match(word) ?? [];
   }
 
