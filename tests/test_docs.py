@@ -1,10 +1,12 @@
 """The manual's code runs, its shown output is real, and its links and references are whole."""
 
 import inspect
+import io
 import re
 import shlex
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from support import EXAMPLES, ROOT
@@ -19,12 +21,16 @@ every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 def run_command(line, capsys):
     """Run a priorly command and return what it printed. uv's own commands would run this suite."""
+    line, _, piped = line.partition(" < ")
     program, *arguments = shlex.split(line.removeprefix("uv run "), comments=True)
     if program != "priorly":
         assert line.startswith("uv "), f"The tests cannot run {line!r}"
         return ""
     capsys.readouterr()
-    status = main(arguments)
+    with patch(
+        "sys.stdin", io.TextIOWrapper(io.BytesIO(Path(piped).read_bytes() if piped else b""))
+    ):
+        status = main(arguments)
     printed = capsys.readouterr()
     assert status == 0, f"{line}\n{printed.err}"
     return printed.out

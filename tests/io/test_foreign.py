@@ -69,7 +69,7 @@ def test_another_programs_file(tmp_path, write, what):
         ("0,1 1:2 2:2\n 4:2\n", "LIBSVM"),
         ("1\t1:0.5\t2:1\n0\t1:2\t2:3\n", "LIBSVM"),
         ("1,3 10:1 12:1\n2 11:1\n", "LIBSVM"),
-        ("__label__a good, very\n__label__b bad\n", "fastText"),
+        ("__label__a __label__b good, very\n__label__b bad\n", "fastText"),
         ("1 | a:1 b:2\n-1 | a:3 b:1\n", "Vowpal Wabbit"),
         ("-- A dump\nCREATE TABLE t (a, b);\nINSERT INTO t VALUES (1, 2);\n", "SQL script"),
     ],

@@ -39,7 +39,8 @@ def training_data(
         tell(f"The file has no header, so its last column, {target}, is taken as the target.")
     if target is None and source.layout.get("format") == "documents":
         raise InputError(
-            "These texts have no labels. Name a folder with a subfolder for each class."
+            "These texts have no labels. Name a mailbox or a folder for each class, or a folder "
+            "that holds those."
         )
     if target is None:
         raise _no_target(source)
@@ -47,15 +48,22 @@ def training_data(
 
 
 def update_data(
-    model: "Model", files: list[str], target: str | None, weight: str | None, reading: ReadOptions
+    model: "Model",
+    files: list[str],
+    target: str | None,
+    weight: str | None,
+    reading: ReadOptions,
+    label: str | None = None,
 ) -> "Data":
     """Return files as more data for a model, with its target and weight unless others are named."""
+    from priorly.cli.given_label import labels_for
     from priorly.data.labelled_data import Data
     from priorly.data.streams import open_for
 
     schema = model.schema
     source = open_for(files, schema, options=reading)
-    if target is None and schema.target is None:
+    y = target or labels_for(model, source, label)
+    if y is None:
         raise _no_target(source)
     names = schema.names_for(tuple(source.names), source.has_header)
     weights = [
@@ -68,7 +76,7 @@ def update_data(
                 f"The model's rows were weighted by column {weight!r}, which these rows lack. "
                 "Add it, or name their weights with --weight."
             )
-    return Data(source, target or schema.target, weight)
+    return Data(source, y, weight)
 
 
 def scoring_data(

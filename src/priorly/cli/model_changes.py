@@ -34,6 +34,7 @@ class ModelChange:
     model_file: Path
     files: list[str]
     target: str | None
+    label: str | None
     weight: str | None
     output: Path
     json: bool
@@ -53,7 +54,7 @@ class ModelChange:
         check_output(self.output, [], model=True)
         with locked(self.output):
             before = model_file.load(self.model_file)
-            data = update_data(before, self.files, self.target, self.weight, reading)
+            data = update_data(before, self.files, self.target, self.weight, reading, self.label)
             check_output(self.output, data.X.paths, model=True)
             with cluster.holding(data) as data, progress_bar(doing):
                 after = change(before, data)
@@ -65,6 +66,9 @@ def change_flags(
     model_file: ModelFile,
     files: Files,
     target: Target = None,
+    label: Annotated[
+        str | None, Option(metavar="CLASS", help="The class of all the rows, such as of one mail.")
+    ] = None,
     weight: Weight = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="The model file to write; by default, MODEL.")
@@ -72,7 +76,9 @@ def change_flags(
     json: Json = False,
 ) -> ModelChange:
     """Return the change that the arguments ask for."""
-    return ModelChange(model_file, files, target, weight, output or model_file, json)
+    if target is not None and label is not None:
+        raise InputError("--target names a column of labels, and --label one class. Give only one.")
+    return ModelChange(model_file, files, target, label, weight, output or model_file, json)
 
 
 def planned_fit(

@@ -29,10 +29,17 @@ from priorly.values.formats import Format
 
 
 @dataclass(frozen=True)
+class SameLabel:
+    """One label for every row, however many there turn out to be."""
+
+    label: str | int | float | bool
+
+
+@dataclass(frozen=True)
 class Data(BatchSource):
     """Labelled rows. `y` and `sample_weight` are each a column's name or a value per row.
 
-    For test rows, `y` may also be a `LabelFile`.
+    `y` may also be a `SameLabel` or, for test rows, a `LabelFile`.
     """
 
     X: Any
@@ -66,7 +73,8 @@ class Data(BatchSource):
             return
         if self.y is None:
             raise InputError("Fitting requires y to be passed, but the target y is None.")
-        y, weight = per_row(self.y, "y"), per_row(self.sample_weight, "sample_weight")
+        y = self.y if isinstance(self.y, SameLabel) else per_row(self.y, "y")
+        weight = per_row(self.sample_weight, "sample_weight")
         n_rows = 0
         named = [given if isinstance(given, str) else None for given in (y, weight)]
         for table in tables(self.X, schema, declared, *named):
@@ -93,7 +101,7 @@ class Data(BatchSource):
         if not n_rows and max(self._sizes):
             raise used_up()
         for name, given in (("labels", y), ("weights", weight)):
-            if given is not None and not isinstance(given, str) and len(given) != n_rows:
+            if not isinstance(given, str | SameLabel | None) and len(given) != n_rows:
                 raise InputError(f"There are {n_rows:,} rows but {len(given):,} {name}.")
 
     def _first_schema(self, table: Table, y: Any, weight: Any, hints: SchemaHints) -> Schema:
@@ -161,6 +169,8 @@ def _values_for(given: Any, table: Table, span: slice) -> Any:
         return None
     if isinstance(given, str):
         return table.cells(find_column(given, table.names))
+    if isinstance(given, SameLabel):
+        return Factor(np.zeros(table.n_rows, np.int32), [given.label])
     return slice_of(given, span)
 
 

@@ -177,7 +177,10 @@ def open_for(
         ]
         as_written += list(map(as_number, as_written))
         return open_source(path, options, known=dict.fromkeys(as_written, Format("label")))
-    source = open_source(path, options, known=schema.formats, names=schema.layout)
+    # The readers of texts have their own columns `file` and `label`.
+    is_named = schema.named and schema.only_text not in ("file", "label")
+    text = schema.only_text and (schema.only_text if is_named else "text")
+    source = open_source(path, options, known=schema.formats, names=schema.layout, text_column=text)
     if source.has_header and schema.named:
         return source
     names = zip(source.names, schema.names_for(tuple(source.names), source.has_header), strict=True)
@@ -189,7 +192,8 @@ def open_for(
             f"{pipe} is a named pipe whose columns match the model's only by position, which takes "
             "a second reading. Send it to standard input and name -, or save it to a file."
         )
-    return open_source(path, replace(options, header=source.has_header), known=known)
+    options = replace(options, header=source.has_header)
+    return open_source(path, options, known=known, text_column=text)
 
 
 def file_tables(

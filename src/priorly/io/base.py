@@ -38,6 +38,8 @@ class Request:
     options: ReadOptions
     names: Sequence[str] | None = None
     notes: dict[object, str] = field(default_factory=dict)
+    text_column: str | None = None
+    """If the rows are for a model of one text, the name of its column."""
 
     @cached_property
     def normalised_names(self) -> set[str]:

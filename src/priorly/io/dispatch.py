@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from priorly.io.base import FileReader, Request
 from priorly.io.csv_reader import CsvReader
+from priorly.io.document_folders import Collection, Document, collection_in, document_of
 from priorly.io.files import File, copy_of, files_under, is_hidden, open_file, partition_values
 from priorly.io.text_file import TextFile
 from priorly.io.unsupported_files import check_is_table, check_signature
@@ -15,6 +17,8 @@ from priorly.utils.errors import InputError
 _JSON = (".json", ".jsonl", ".ndjson")
 _TABLES = {".csv", ".tsv", ".tab", ".arff", ".parquet", ".pq", ".arrow", ".feather", ".ipc"}
 _TABLES |= {".xlsx", ".xlsm", ".xls", ".ods", *_JSON}
+# The first line has a label as a word of its own, and so not as the first cell of a CSV row.
+_FASTTEXT = r"\s*+(?:.*[ \t])?__label__[^\s,;]+(?!\S)"
 _SAMPLE_ROWS = 20_000  # The nth file keeps 1/n**2 of these, so that the sum stays bounded.
 
 
@@ -30,31 +34,41 @@ def open_readers(paths: list[Path], request: Request) -> list[FileReader]:
 
 
 def _open_paths(paths: list[Path], request: Request) -> Iterator[FileReader]:
-    for is_mail, run in groupby(paths, lambda p: p.suffix.lower() == ".eml" and p.is_file()):
-        if is_mail:
-            from priorly.io.documents import DocumentReader
-
-            mail = list(run)
-            yield DocumentReader(str(mail[0]), mail, None, request)
+    opened = (item for path in paths for item in _open_path(path, len(paths) == 1, request))
+    for is_table, run in groupby(opened, lambda item: isinstance(item, FileReader)):
+        items: Any = run
+        if is_table:
+            yield from items
         else:
-            yield from (reader for path in run for reader in _open_path(path, request))
+            from priorly.io.documents import document_readers
+
+            yield from document_readers(list(items), request)
 
 
-def _open_path(path: Path, request: Request) -> Iterator[FileReader]:
+def _open_path(path: Path, is_alone: bool, request: Request) -> Iterator[FileReader | Collection]:
     if not path.is_dir():
-        yield _open_table(open_file(path), request)
+        file = open_file(path)
+        mail = _mail_in(file, request)
+        yield Collection(path, [mail]) if mail else _open_table(file, request)
         return
     found = files_under(path)
     tables = [file for file in found if File(file.name, file).suffix in _TABLES]
     if len(tables) * 2 < len(found) or not found:
-        from priorly.io.documents import open_folder
-
-        yield open_folder(path, found, request)
+        yield collection_in(path, found, is_alone, request)
         return
-    for file in tables:
-        reader = _open_table(open_file(file), request)
-        reader.constants = partition_values(file.relative_to(path))
+    for table in tables:
+        reader = _open_table(open_file(table), request)
+        reader.constants = partition_values(table.relative_to(path))
         yield reader
+
+
+def _mail_in(file: File, request: Request) -> Document | None:
+    """Return the file as a mail or a mailbox, unless it is something else or is called a table."""
+    is_table = file.suffix in _TABLES or request.options.separator or request.options.skip_rows
+    if is_table and file.suffix != ".eml":
+        return None
+    document = document_of(file, among_texts=bool(request.text_column))
+    return None if document.kind == "text" else document
 
 
 def _open_table(file: File, request: Request) -> FileReader:
@@ -83,6 +97,10 @@ def _open_table(file: File, request: Request) -> FileReader:
         from priorly.io.json_reader import open_json
 
         return open_json(text, rest, request)
+    if not request.options.separator and re.match(_FASTTEXT, text.head):
+        from priorly.io.fasttext import FastTextReader
+
+        return FastTextReader(text, request)
     if not request.options.separator:
         check_is_table(file.name, text.head)
     return CsvReader(text, request)

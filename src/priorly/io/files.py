@@ -10,7 +10,7 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -202,15 +202,3 @@ def _piped(path: Path, identity: object) -> File:
 def well_formed(text: str) -> str:
     """Replace halves of characters, which JSON, mail and file names can hold but Polars cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def to_text(data: bytes, encoding: str | None = None) -> tuple[str, str]:
-    """Return bytes as text, and their encoding. `encoding` is tried first."""
-    if not encoding:
-        with suppress(UnicodeDecodeError):  # Plain UTF-8 should not wait for the import.
-            return data.decode("utf-8-sig"), "utf-8"
-    from bs4.dammit import UnicodeDammit
-
-    declared = [encoding] if encoding else []
-    guess = UnicodeDammit(data, declared, user_encodings=["utf-8", "windows-1252", "latin-1"])
-    return guess.unicode_markup or "", guess.original_encoding or ""

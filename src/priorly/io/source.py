@@ -218,6 +218,7 @@ def open_source(
     *,
     known: Mapping[str, Format] = MappingProxyType({}),
     names: Sequence[str] | None = None,
+    text_column: str | None = None,
 ) -> Source:
     """Work out how to read a table, without loading it if it is large.
 
@@ -232,8 +233,10 @@ def open_source(
         gives way to what the new cells plainly show.
     names
         The columns expected, which help to find the header.
+    text_column
+        The name of a model's only column, if that is text. Mail and texts are given that name.
     """
-    return Source(source, Request(options, names), known)
+    return Source(source, Request(options, names, text_column=text_column), known)
 
 
 def read_table(

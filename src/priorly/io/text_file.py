@@ -10,7 +10,8 @@ from typing import IO
 import polars as pl
 
 from priorly.io.base import BATCH_BYTES, MAX_LINE, Request
-from priorly.io.files import File, to_text
+from priorly.io.charsets import marked_encoding
+from priorly.io.files import File
 from priorly.io.unsupported_files import check_is_text
 from priorly.utils.errors import InputError
 
@@ -28,7 +29,7 @@ class TextFile:
         self.layout = {"encoding": request.options.encoding or "utf-8"}
         wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
         if wide and not request.options.encoding:
-            self.layout["encoding"] = to_text(start[:4])[1]
+            self.layout["encoding"] = marked_encoding(start) or "utf-16"
         if wide or request.options.encoding:
             self.file = file.recoded(self.layout["encoding"])
         elif b"\r" in start and b"\n" not in start:

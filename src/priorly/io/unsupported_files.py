@@ -26,6 +26,7 @@ _BINARY = (
     (rb"\x89HDF\r\n|CDF[\x01\x02\x05]", "an HDF5 or netCDF file", _SAVE),
     (rb"\x93NUMPY", "a NumPy file", _LOAD),
     (rb"\x80[\x02-\x05]", "a Python pickle", _LOAD),
+    (rb"!BDN.{4}S[MO]", "an Outlook data file", "Export its folders as mbox or .eml files."),
     (rb"Obj\x01", "an Avro file", _SAVE),
     (rb"ORC[\0-\x08\n\x11].{0,40}\0", "an ORC file", _SAVE),
     (rb"FEA1.{0,8}\0", "a Feather file of version 1", _SAVE),
@@ -39,7 +40,6 @@ _PAIR = r"[ \t]+(?:qid|\d+):[-+]?(?:[\d.]+(?:[eE][-+]?\d+)?|nan|inf)"
 _TEXT = (
     (r"(?i)<(\?xml|!doctype|html|table)|%PDF|\{\\rtf", "a page or a document", _SAVE),
     (r"%%MatrixMarket", "a Matrix Market file", _LOAD),
-    (r"(__label__\S+ .*\n){2}", "in fastText's format", "Save it as CSV, with a label and a text."),
     (
         r"([-+]?[\d.]+ (?:[\d.]+ )?'?\S*\|\w* [^\W\d]\w*:[-\d.].*\n){2}",
         "in Vowpal Wabbit's format",

@@ -13,6 +13,7 @@ from priorly.cli.options import Files, ModelFile, flags, reading_flags
 from priorly.cli.outputs import check_output, names_a_file
 from priorly.cli.rule_options import Interval, Priors, RuleOptions, rule_flags
 from priorly.cli.terminal import progress_bar, say, say_table, tell
+from priorly.utils.errors import InputError
 from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
@@ -38,19 +39,36 @@ def command(
     ] = 0,
     priors: Priors = None,
     interval: Interval = None,
+    verdict: Annotated[
+        bool, Option("--verdict", help="DATA is one mail. Print only its class.")
+    ] = False,
+    stamp: Annotated[
+        bool, Option("--stamp", help="DATA is one mail. Print it with an X-Priorly header.")
+    ] = False,
     *,
     rule_options: RuleOptions,
     cluster: Cluster,
     reading: ReadOptions,
 ) -> None:
     """Add a prediction and each class's probability to new rows."""
+    model = load_model(model_file, priors)
+    rule = rule_options.rule(model)
+    if verdict or stamp:
+        from priorly.cli.one_mail import judge_mail
+
+        if (verdict and stamp) or output or reasons or interval or cluster.scheduler:
+            raise InputError(
+                "--verdict and --stamp go neither together nor with --output, --reasons, "
+                "--interval or --scheduler. Leave one out."
+            )
+        judge_mail(model, rule, files, reading.encoding, stamp)
+        return
+
     from priorly.data.streams import open_for
     from priorly.diagnostics import DriftMonitor
     from priorly.inspection.prediction_table import Predictions
     from priorly.io.writers import write_table
 
-    model = load_model(model_file, priors)
-    rule = rule_options.rule(model)
     source = open_for(files, model.schema, options=reading)
     check_output(output, [*source.paths, model_file, *[Path("/dev/stdin")] * ("-" in files)])
     if model.rule is not None and not rule_options.given:
