@@ -55,7 +55,7 @@ def test_the_summary_fits_one_screen_and_says_what_was_left_out(run):
         "343 rows",
         "1 row without a label",
         "Adelie 151",
-        "categorical: island, sex",
+        "category: island, sex",
         "only numbers or names the rows: n",
         "ignored: year",
         "Most informative",

@@ -184,7 +184,7 @@ def test_an_unreadable_number_is_a_reported_blank():
         (NaiveBayes(), {"x": [1, 2]}, ["a"], "2 rows"),
         (NaiveBayes(), {"x": [1, 2], "risk": [0, 1]}, "rsk", "nearest name is 'risk'"),
         (NaiveBayes(), {"x": [1, np.inf]}, [0, 1], "inf in column 'x', row 2"),
-        (NaiveBayes(), {"x": [[1], [2]]}, [0, 1], "list"),
+        (NaiveBayes(), {"x": [["a"], ["b"]]}, [0, 1], "list"),
         (NaiveBayes("poisson"), {"x": [1, -2]}, [0, 1], "column 'x', row 2 holds -2"),
         (NaiveBayes("gaussian"), {"x": ["red", "blue"]}, [0, 1], "'x', row 1 holds 'red'"),
         (NaiveBayes("gausian"), {"x": [1, 2]}, [0, 1], "nearest name is 'gaussian'"),

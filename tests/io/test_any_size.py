@@ -56,7 +56,7 @@ def test_a_line_that_is_not_utf8_spoils_no_other(save, n_rows, end):
         ('"x"', '[1, "b"]', ["x", "1, b"]),
         ('"x"', '"[1, 2]"', ["x", "[1, 2]"]),
         ('"x"', '{"b": 1}', ["x", None]),
-        ("[1, 2.5]", "[3]", ["1, 2.5", "3"]),
+        ("[1, 2.5]", "[3]", [[1, 2.5], [3]]),
     ],
 )
 def test_odd_values_in_json_lines(save, n_rows, usual, odd, expected):

@@ -1,7 +1,7 @@
 """Types that Polars lacks read as the plain ones that say the same, from a file or a table."""
 
 import os
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone
 
 import duckdb
 import pandas as pd
@@ -60,7 +60,7 @@ def test_one_answer_from_a_frame_a_table_and_a_file(name, tmp_path, small_batche
 
 def test_a_fixed_offset_is_the_same_moment(tmp_path):
     pd.DataFrame({"x": COLUMNS["zone"]}).to_parquet(tmp_path / "t.parquet")
-    assert read_table(tmp_path / "t.parquet")["x"][0] == datetime(2023, 12, 31, 18, 30)
+    assert read_table(tmp_path / "t.parquet")["x"][0] == datetime(2023, 12, 31, 18, 30, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("options", ["", "(FIELD_IDS 'auto')"])

@@ -88,7 +88,7 @@ def test_parquet_types_become_plain_ones(tmp_path):
     ).write_parquet(tmp_path / "t")
     table = read_table(tmp_path / "t")
     assert table.columns[3:5] == ["user.age", "user.tags"]
-    assert table.row(0) == (1.5, "a", datetime(2024, 1, 2), 3, "x, y", None, 1200.5)
+    assert table.row(0) == (1.5, "a", datetime(2024, 1, 2, tzinfo=UTC), 3, "x, y", None, 1200.5)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from formula_cases import CASES, tables
 from support import EXAMPLES, close, every_model, mixed_table
+from timestamps import as_clock, as_text, local_times
 
 import priorly
 from priorly.data.tokens import words
@@ -218,3 +219,11 @@ def test_a_shared_node_is_written_once_however_deep():
     nodes = walk([node, node])
     assert len(nodes) == 5001
     assert nodes[-1] is node
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Etc/GMT-3", "UTC"])
+@pytest.mark.parametrize("form", [as_text, as_clock, pl.DataFrame.clone])
+def test_the_parts_of_a_timestamp_agree_in_any_zone(script, zone, form):
+    model = priorly.BayesClassifier().fit(form(local_times(1500, zone=zone)), "y")
+    new = local_times(60, seed=1, zone="Europe/London").drop("y")
+    agree(script, model, [{}, *as_text(new).to_dicts(), *as_clock(new).to_dicts()])

@@ -42,12 +42,17 @@ def values(cells, **options):
         (["31/01/2024", "1/2/24"], [DAY, datetime(2024, 2, 1)]),
         (["1/31/2024", "1/2/2024 1:30 PM"], [DAY, datetime(2024, 1, 2, 13, 30)]),
         (["01.02.2024"], [datetime(2024, 2, 1)]),
-        (["2024-01-31T05:30:00+05:30", "2024-01-31 00:00Z", "2024-01-30 23:00 -0100"], [DAY] * 3),
+        (["2024-01-31T00:00:00+05:30", "2024-01-31 00:00Z", "2024-01-31 00:00 -0100"], [DAY] * 3),
         (["red", " red ", "?", "N/A", ""], ["red", "red", None, None, None]),
     ],
 )
 def test_columns_are_read_as_meant(cells, right):
     assert values(cells) == right
+
+
+def test_a_format_with_no_zone_reads_times_in_utc():
+    cells = ["2024-01-31T05:30:00+05:30", "2024-01-31 00:00Z", "2024-01-30 23:00 -0100"]
+    assert list(map(Format("date").read, cells)) == [DAY] * 3
 
 
 @pytest.mark.parametrize(

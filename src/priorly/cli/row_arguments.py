@@ -72,7 +72,7 @@ def _checked(place: str, text: str, format: "Format | None") -> str:
     from priorly.data.factor import factor_of_objects
     from priorly.data.units import with_own_unit
 
-    if format and format.type in ("label", "blank"):
+    if format and format.type in ("label", "blank", "vector"):  # A bad vector is always refused.
         return text
     if number_of(text, with_own_unit(format, factor_of_objects([text]))) is not None:
         return text

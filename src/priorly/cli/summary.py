@@ -12,6 +12,14 @@ _REASONS = {
 }
 
 
+def in_plain_words(kind: str) -> str:
+    """Name a kind by what the default model takes it for, as that assumes no distribution."""
+    from priorly.terms.kinds import KINDS
+
+    words = {"number": "number", "truth": "category", "level": "category", "text": "text"}
+    return words[KINDS[kind].reads] if kind in KINDS else kind
+
+
 def say_summary(summary: dict[str, Any]) -> None:
     """Print what `priorly.inspection.model_summary.summary` returns."""
     target = f" for {summary['target']}" if summary["target"] else ""
@@ -23,7 +31,9 @@ def say_summary(summary: dict[str, Any]) -> None:
     )
     by_kind: dict[str, list[str]] = {}
     for name, kind in summary["columns"].items():
-        by_kind.setdefault(kind, []).append(name)
+        by_kind.setdefault(in_plain_words(kind) if summary["model"] == "auto" else kind, []).append(
+            name
+        )
     say("Columns:" if by_kind else "Columns: none, so the model is the prior")
     for kind, names in sorted(by_kind.items(), key=lambda item: item[0] in _REASONS):
         say(f"  {_REASONS.get(kind, kind)}: {listed(names)}")

@@ -38,6 +38,8 @@ class SchemaHints:
     """The kinds that the user gave."""
     default: str = BLANK
     """The kind of every other column. `BLANK` means that it is inferred from the values."""
+    local_time: bool = False
+    """The `Schema.local_time` of a new schema."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 from priorly.values.formats import Format
 from priorly.values.level_matching import is_blank, level_name, not_one_value
-from priorly.values.spellings import PADDING, naive
+from priorly.values.spellings import PADDING
+from priorly.values.zones import naive
 
 PART_LEVELS = {
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
@@ -25,6 +26,8 @@ PART_LEVELS = {
 }
 AS_WRITTEN = Format("label", missing=())
 """The format under which only an empty cell is blank."""
+HOUR_ROUNDING = 1e-7
+"""In hours. Days since 1970 are rounded by less, which could put 07:00 in the hour before."""
 _EPOCH = datetime(1970, 1, 1)
 _FALLBACKS = (Format("number"), Format("boolean"))
 _OWN_TYPES = {float: "number", int: "number", bool: "boolean"}
@@ -42,6 +45,7 @@ def value_of(cell: Any, format: Format) -> Any:
     if isinstance(cell, np.datetime64):
         cell = cell.astype("datetime64[us]").item()
     if format.type == "date" and isinstance(cell, date):
+        cell = naive(cell, format.zone) if isinstance(cell, datetime) else cell
         return None if _moment(cell) in format.missing_codes else cell
     if format.type == "number" and not isinstance(cell, date):
         cell = int(cell) if isinstance(cell, bool | np.bool_) else cell
@@ -136,6 +140,19 @@ def _as_float(value: Any) -> float | None:
 def day_numbers(dates: Array) -> Array:
     """Return dates as days since 1970, with NaN for blanks."""
     return (dates.astype("datetime64[us]") - np.datetime64(_EPOCH)) / np.timedelta64(1, "D")
+
+
+def date_number(days: Array, part: str) -> Array:
+    """Return the hour, or the day of the month, of days since 1970."""
+    known = np.isfinite(days)
+    days = np.where(known, days, 0)
+    whole = np.floor(days)
+    if part == "hour":
+        numbers = np.minimum(np.floor((days - whole) * 24 + HOUR_ROUNDING), 23)
+    else:
+        dates = whole.astype(np.int64).astype("datetime64[D]")
+        numbers = (dates - dates.astype("datetime64[M]")).astype(np.int64) + 1
+    return np.where(known, numbers, np.nan)
 
 
 def date_part(days: Array, part: str) -> Factor:

@@ -1,5 +1,6 @@
 """One column of NumPy, pandas or Polars as either a plain array or a factor."""
 
+from datetime import datetime, tzinfo
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -8,10 +9,14 @@ import numpy as np
 from priorly.data.factor import Factor, factor_of_array, factor_of_objects, number_distinct
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
-from priorly.values.level_matching import is_blank
+from priorly.values.level_matching import is_blank, not_one_value
+from priorly.values.zones import zone_of
 
 Cells: TypeAlias = Array | Factor
-"""Numbers (NaN is blank), booleans and dates (NaT) are arrays; anything else is a factor."""
+"""Numbers (NaN is blank), booleans and dates (NaT) are arrays; anything else is a factor.
+
+A column of vectors is an array with two dimensions.
+"""
 
 _WHOLE = ("i", "u")
 _EXACT = 1 << 53  # Floats cannot tell larger integers apart.
@@ -45,9 +50,21 @@ def holds_integers(column: Any) -> bool:
     return dtype.is_integer() if library(dtype) == "polars" else getattr(dtype, "kind", 0) in _WHOLE
 
 
+def time_zone(column: Any) -> tzinfo | None:
+    """Return the zone in a column's own type, if it has one. Its cells are then in UTC."""
+    dtype: Any = getattr(column, "dtype", getattr(column, "type", None))
+    dtype = getattr(dtype, "pyarrow_dtype", dtype)
+    zone = getattr(dtype, "time_zone", None) or getattr(dtype, "tz", None)
+    return zone_of(zone) if isinstance(zone, str) else zone
+
+
 def as_factor(cells: Cells) -> Factor:
     """Number the distinct values of any cells."""
-    return cells if isinstance(cells, Factor) else factor_of_array(cells)
+    if isinstance(cells, Factor):
+        return cells
+    if cells.ndim > 1:
+        raise not_one_value([])
+    return factor_of_array(cells)
 
 
 def plain_numbers(array: Array) -> Array:
@@ -123,6 +140,8 @@ def _from_pandas(column: Any) -> Cells:
         codes, values = column.factorize()
     except TypeError:
         return factor_of_objects(column)
+    if column.dtype == object and len(values) and isinstance(values[0], datetime):
+        return factor_of_objects(column)  # It tells apart the offsets of one instant.
     if values.dtype.name.startswith(("period", "interval")):  # As a file spells them.
         values = values.map(str)
     return _without_blanks(codes, values.tolist(), column.dtype.name == "category")

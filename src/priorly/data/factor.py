@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -61,8 +63,17 @@ def factor_of_objects(cells: Iterable[Any]) -> Factor:
     except TypeError:
         odd = next(cell for cell in cells if cell.__hash__ is None or isinstance(cell, tuple))
         raise not_one_value(odd) from None
+    if any(map(_is_zoned, islice(index, 3))):
+        # Python takes 09:00Z and 10:00+01:00 for one value, though their hours differ.
+        clocks = {(cell, _is_zoned(cell) and cell.utcoffset()) for cell in cells}
+        if len(clocks) > len(index):
+            return factor_of_objects(str(cell) if _is_zoned(cell) else cell for cell in cells)
     codes = np.fromiter(map(index.__getitem__, cells), np.int32, len(cells))
     return Factor(codes, list(index)).renamed([None if is_blank(v) else v for v in index])
+
+
+def _is_zoned(cell: Any) -> bool:
+    return isinstance(cell, datetime) and cell.tzinfo is not None
 
 
 def factor_of_array(cells: Array) -> Factor:

@@ -192,7 +192,8 @@ def _row_hashes(rows: Rows, labels: Labels, at: Array) -> Array:
     keys = hashes(labels.classes.names)[labels.codes[at]]
     names = [name for name, kind in rows.schema.kind_of.items() if kind not in UNUSED]
     for name, factor in zip(names, hashes(names) | np.uint64(1), strict=True):
-        cells = rows.table.cells(name)
+        vector = rows.schema.vectors.get(name)
+        cells = rows.number(vector[0]) if vector else rows.table.cells(name)
         if isinstance(cells, Factor):
             used, codes = np.unique(cells.codes[at], return_inverse=True)
             texts = (str(cells.values[code]) if code >= 0 else BLANK for code in used.tolist())

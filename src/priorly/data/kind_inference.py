@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from numbers import Number
 from typing import Any
 
@@ -13,7 +13,7 @@ from priorly.data.cell_values import levels_of, missing_numbers, number_of
 from priorly.data.cells import Cells, as_factor
 from priorly.data.factor import Factor
 from priorly.data.level_formats import keeping_levels, with_synonyms
-from priorly.data.schema import BLANK, DATE, IDENTIFIER, IGNORE, Schema
+from priorly.data.schema import BLANK, DATE, IDENTIFIER, IGNORE, VECTOR, Schema
 from priorly.data.table import Table
 from priorly.data.tokens import UNSPACED_SCRIPTS
 from priorly.data.units import with_share_below_one
@@ -22,8 +22,15 @@ from priorly.utils.threads import in_parallel
 from priorly.values.format_guessing import guess_format
 from priorly.values.formats import Format
 from priorly.values.spellings import BLANK_LABELS, normalise
+from priorly.values.zones import OWN_OFFSETS, zone_name
 
-_KINDS = {"number": "gaussian", "boolean": "bernoulli", "date": DATE, "blank": BLANK}
+_KINDS = {
+    "number": "gaussian",
+    "boolean": "bernoulli",
+    "date": DATE,
+    "vector": VECTOR,
+    "blank": BLANK,
+}
 _TYPES = ((bool | np.bool_, "boolean"), (Number | timedelta, "number"), (date, "date"))
 # The thresholds in this file are judgements.
 _SAMPLE = 500  # A column's type is guessed from about this many of its values.
@@ -77,11 +84,17 @@ def find_column(name: str, names: Sequence[str]) -> str:
 
 def resolved(schema: Schema, table: Table) -> Schema:
     """Choose a kind and a format for each column that has none yet and has values here."""
-    if table.matrix is not None and all(f.type != "blank" for f in schema.formats.values()):
+    is_plain = DATE not in schema.kinds and VECTOR not in schema.kinds
+    if (
+        table.matrix is not None
+        and is_plain
+        and all(f.type != "blank" for f in schema.formats.values())
+    ):
         return _resolved_matrix(schema, table)
     settled = {name: f for name, f in schema.formats.items() if f.type != "blank"}
     found = schema.formats | dict(table.formats or {}) | settled
-    formats = {name: f for name, f in found.items() if f.type != "blank"}
+    # A file's reader does not find the length of its vectors.
+    formats = {n: f for n, f in found.items() if n in settled or f.type not in ("blank", "vector")}
     # A column that has been blank so far has no format yet, but may have its missing codes.
     waiting = {name: f for name, f in found.items() if f.type == "blank" and f.missing is not None}
     undecided = [
@@ -98,8 +111,11 @@ def resolved(schema: Schema, table: Table) -> Schema:
         if isinstance(cells, Factor):
             values = [cells.values[i] for i in np.flatnonzero(cells.sizes()).tolist()]
             format = formats.get(name) or _format_of_values(name, values, cells, kinds[name])
+        elif cells.ndim > 1:
+            format = Format("vector" if (cells == cells).any() else "blank", length=cells.shape[1])
         else:
-            format = Format(_type_of_array(cells))
+            held_in = table.zone(table.positions[name])
+            format = Format(_type_of_array(cells), zone=zone_name(held_in) if held_in else "")
         if format.type == "blank" or (isinstance(cells, Factor) and not values):
             continue
         if name in waiting:
@@ -107,7 +123,8 @@ def resolved(schema: Schema, table: Table) -> Schema:
         elif format.type == "label" and name not in formats:
             format = replace(format, missing=BLANK_LABELS)
         formats.setdefault(name, format)
-        if kinds[name] != BLANK:
+        if kinds[name] != BLANK or format.type == "vector":
+            kinds[name] = _checked_kind(name, kinds[name], format)
             continue
         if format.type == "label" and isinstance(cells, Factor):
             kinds[name] = _kind_of_labels(values, cells)
@@ -116,6 +133,10 @@ def resolved(schema: Schema, table: Table) -> Schema:
         if _may_hold_identifiers(schema.names, table) or format.type == "label":
             candidates.append(name)
     for name in formats.keys() - settled.keys():
+        if kinds.get(name) in (DATE, VECTOR):
+            _checked_kind(name, kinds[name], formats[name])
+        if formats[name].zone and (name == schema.target or not schema.local_time):
+            formats[name] = replace(formats[name], zone="")
         plain = formats[name].type == "number" and not formats[name].unit
         if plain and kinds.get(name, IGNORE) != IGNORE and _are_fractions(table.cells(name)):
             formats[name] = replace(formats[name], fractions=True)
@@ -133,6 +154,18 @@ def resolved(schema: Schema, table: Table) -> Schema:
     return replace(
         schema, identifier_candidates=(*schema.identifier_candidates, *candidates)
     )  # Only counts can judge these.
+
+
+def _checked_kind(name: str, kind: str, format: Format) -> str:
+    """Return a column's kind, unless it or the cells are dates or vectors and the other is not."""
+    if format.type == "vector" and kind in (BLANK, "gaussian", VECTOR):
+        return VECTOR
+    if format.type == "vector" or (kind in (DATE, VECTOR) and kind != format.type):
+        raise InputError(
+            f"Column {name!r} holds {format.describe()}, so it cannot be modelled as {kind!r}. "
+            "Give it another kind, or ignore it."
+        )
+    return kind
 
 
 def _resolved_matrix(schema: Schema, table: Table) -> Schema:
@@ -190,7 +223,7 @@ def _format_of_values(name: str, values: list[Any], cells: Factor, kind: str) ->
         return Format("number")
     for types, found in _TYPES:
         if all(isinstance(value, types) for value in sample):
-            return Format(found)  # type: ignore[arg-type]
+            return Format(found, zone=_shared_zone(sample))  # type: ignore[arg-type]
     if kind in ("categorical", "text"):
         return Format("label")
     strings = all(isinstance(value, str) for value in sample)
@@ -198,6 +231,14 @@ def _format_of_values(name: str, values: list[Any], cells: Factor, kind: str) ->
         return Format("label")  # Somebody made strings of these few codes on purpose.
     rows = cells.codes[:: len(cells.codes) // _SAMPLE + 1].tolist()
     return guess_format(name, [str(v) for v in sample + [cells.values[i] for i in rows if i >= 0]])
+
+
+def _shared_zone(values: list[Any]) -> str:
+    """Return the zone of some times. Offsets, unlike a name, may change with the season."""
+    zones = {zone_name(v.tzinfo) for v in values if isinstance(v, datetime) and v.tzinfo}
+    if len(zones) > 1 or any(zone.startswith(("+", "-")) for zone in zones):
+        return OWN_OFFSETS
+    return zones.pop() if zones else ""
 
 
 def _kind_of_two_levels(name: str, table: Table) -> str:

@@ -77,7 +77,7 @@ class Data(BatchSource):
         weight = per_row(self.sample_weight, "sample_weight")
         n_rows = 0
         named = [given if isinstance(given, str) else None for given in (y, weight)]
-        for table in tables(self.X, schema, declared, *named):
+        for table in tables(self.X, schema, declared, named[0], named[1], hints.local_time):
             weight = table.weight if weight is None else weight
             if schema is None:
                 schema = self._first_schema(table, y, weight, hints)
@@ -112,6 +112,7 @@ class Data(BatchSource):
         weights = self._columns_of(weight, "sample_weight", table, declared, target)
         weight_name = weights[-1] if weights else None
         schema = first_schema(table, target, weight_name, declared, hints.default)
+        schema = replace(schema, local_time=hints.local_time)
         if copies := {*targets[:-1], *weights[:-1]}:
             kinds = (IGNORE if name in copies else kind for name, kind in schema.kind_of.items())
             schema = replace(schema, kinds=tuple(kinds))

@@ -34,14 +34,31 @@ class OneRow(Rows):
             schema.check_keys(row.keys())
         self.row = row
         self.schema = schema
-        self._numbers, self._factors, self._tokens = {}, {}, {}
+        self._numbers, self._factors, self._tokens, self._vectors = {}, {}, {}, {}
 
     @cached_property
     def table(self) -> Table:  # type: ignore[override]
         return as_table([self.row])
 
+    @cached_property
+    def _with_parts(self) -> dict[str, Any]:
+        """The row, with the numbers that its dates and vectors give."""
+        schema, row = self.schema, dict(self.row)
+        for feature in schema.parts:
+            if schema.kind_of_feature(feature) == "gaussian":
+                row[feature] = float(self.number(feature)[0])
+        for name, features in schema.vectors.items():
+            row.update(zip(features, self.vectors(name)[0].tolist(), strict=True))
+        return row
+
     def numbers(self, names: Names) -> Array:
-        values, schema = list(map(self.row.get, names)), self.schema
+        schema = self.schema
+        row = (
+            self._with_parts
+            if schema.elements or (schema.local_time and schema.parts)
+            else self.row
+        )
+        values = list(map(row.get, names))
         if not set(map(type, values)) <= _PLAIN or not schema.recoded.isdisjoint(names):
             values = list(map(number_of, values, map(schema.formats.get, names)))
             if None in values or (schema.percentages and self._may_hold_fractions()):

@@ -10,6 +10,7 @@ import numpy as np
 
 from priorly.data.cell_values import (
     AS_WRITTEN,
+    date_number,
     date_part,
     day_numbers,
     levels_of,
@@ -22,10 +23,12 @@ from priorly.data.schema import Schema
 from priorly.data.table import Table
 from priorly.data.tokens import Tokens, tokenise
 from priorly.data.units import check_percentages, with_own_unit
+from priorly.data.vectors import RowError, vectors_of
 from priorly.utils.errors import DataWarning, InputError
 from priorly.utils.records import Array
 from priorly.utils.threads import in_parallel, spans
 from priorly.values.formats import Format, MisfitError
+from priorly.values.zones import clock_times
 
 R = TypeVar("R")
 Names = tuple[str, ...]
@@ -49,6 +52,7 @@ class Rows:
         self.schema = schema
         self.n_rows = table.n_rows
         self._numbers: dict[str, Array] = {}
+        self._vectors: dict[str, Array] = {}
         self._factors: dict[str, Factor] = {}
         self._tokens: dict[str, Tokens] = {}
 
@@ -102,19 +106,28 @@ class Rows:
     def number(self, name: str) -> Array:
         """Return one feature as numbers. A date is days since 1970."""
         if name not in self._numbers:
-            cells, format = self._cells(name), self._format(name)
-            if (
-                isinstance(cells, Factor)
-                or not _is_of_type(cells, format)
-                or self._has_infinity(cells)
-            ):
-                numbers = self._parsed(name, as_factor(cells), format)
-            else:
-                numbers = day_numbers(cells) if cells.dtype.kind == "M" else cells
-                if format and format.missing_codes:
-                    numbers = np.where(np.isin(numbers, missing_numbers(format)), np.nan, numbers)
-            self._numbers[name] = numbers
+            if name in self.schema.parts:
+                column, part = self.schema.parts[name]
+                self._numbers[name] = date_number(self.number(column), part)
+            elif name in self.schema.elements and self.schema.source(name) in self.table.positions:
+                column, position = self.schema.elements[name]
+                self._numbers[name] = self.vectors(column)[:, position]
+            else:  # A sample has each number of a vector as a column.
+                self._numbers[name] = self._column_numbers(name)
         return self._numbers[name]
+
+    def vectors(self, name: str) -> Array:
+        """Return a column of vectors as a (rows, length) array with NaN for blanks."""
+        if name not in self._vectors:
+            cells = self.table.cells(name)
+            try:
+                vectors = vectors_of(cells, self.schema.formats[name])
+            except RowError as error:
+                raise self.table.located(name, error) from None
+            if self.schema.loose and np.isinf(vectors).any():
+                vectors = np.where(np.isinf(vectors), np.nan, vectors)
+            self._vectors[name] = vectors
+        return self._vectors[name]
 
     def factor(self, name: str) -> Factor:
         """Return one feature as codes into the names of its levels in these rows."""
@@ -173,6 +186,15 @@ class Rows:
         place = f"column {names[column]!r}, row {self.table.row_number(row):,}"
         raise InputError(why.format(place=place, value=f"{value:g}"))
 
+    def _column_numbers(self, name: str) -> Array:
+        cells, format = self._cells(name), self._format(name)
+        if isinstance(cells, Factor) or not _is_of_type(cells, format) or self._has_infinity(cells):
+            return self._parsed(name, as_factor(cells), format)
+        numbers = day_numbers(cells) if cells.dtype.kind == "M" else cells
+        if format and format.missing_codes:
+            return np.where(np.isin(numbers, missing_numbers(format)), np.nan, numbers)
+        return numbers
+
     def _positions(self, names: Names) -> slice | list[int] | None:
         """Find features in the user's matrix, as a slice (which makes no copy) if they adjoin."""
         recoded = self.schema.recoded
@@ -205,8 +227,16 @@ class Rows:
         return self.table.kept is None and not self.table.first_row
 
     def _cells(self, name: str) -> Cells:
-        """Return a column, unless it plainly holds fractions in place of percentages."""
-        cells = self.table.cells(name)
+        """Return a column, with times on its format's clock. Refuse fractions for percentages."""
+        cells, format = self.table.cells(name), self.schema.formats.get(name)
+        if not isinstance(cells, Factor) and cells.ndim > 1:
+            raise InputError(
+                f"Column {name!r} holds lists of numbers, but is modelled as one value for each "
+                "row. Flatten or ignore it."
+            )
+        is_typed = format and format.zone and not isinstance(cells, Factor)
+        if format and is_typed and (held_in := self.table.zone(self.table.positions[name])):
+            return clock_times(name, np.asarray(cells), held_in, format.zone)
         if name in self.schema.percentages and self.table.formats is None and self._is_whole:
             check_percentages(name, cells, self.schema.formats[name])
         return cells

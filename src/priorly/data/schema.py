@@ -22,12 +22,16 @@ IDENTIFIER = "identifier"
 DATE = "date"
 DATE_PARTS = {"weekday": "categorical", "month": "categorical"}
 """A date is a gaussian feature under its own name (days since 1970), and these beside it."""
+LOCAL_PARTS = DATE_PARTS | {"hour": "gaussian", "day": "gaussian"}
+"""The parts of a date under `Schema.local_time`."""
+VECTOR = "vector"
+"""Each number of a vector is a gaussian feature."""
 UNUSED = (BLANK, IGNORE, IDENTIFIER)
 
 
 @record("schema", identifier_candidates="suspects", sketches="serials")
 class Schema:
-    """The columns of a model. A *feature* is a column, or a date column's weekday or month."""
+    """The columns of a model. A *feature* is a column, or a part of a date or a vector."""
 
     names: tuple[str, ...]
     kinds: tuple[str, ...]
@@ -45,6 +49,8 @@ class Schema:
     """A sketch of each candidate that the screening of training rows has not yet cleared."""
     skips_invisibles: bool = True
     """Whether a word runs on across a character such as a zero-width space, or ends there."""
+    local_time: bool = False
+    """Whether dates are read in their column's own zone, and give their hour and day too."""
     announced: tuple[str, ...] = field(default=(), metadata={"saved": False})
     """The columns for which a warning has already said that they are left out."""
 
@@ -66,20 +72,51 @@ class Schema:
         A column that has such a name already takes that feature's place.
         """
         dates = [n for n in self.names if self.kind_of[n] == DATE] if DATE in self.kinds else []
-        parts = {f"{name} ({part})": (name, part) for name in dates for part in DATE_PARTS}
+        wanted = LOCAL_PARTS if self.local_time else DATE_PARTS
+        parts = {f"{name} ({part})": (name, part) for name in dates for part in wanted}
         return {feature: part for feature, part in parts.items() if feature not in self.kind_of}
+
+    @cached_property
+    def vectors(self) -> dict[str, tuple[str, ...]]:
+        """The features of each column of vectors: name[0], name[1] and so on."""
+        found = {}
+        for name, format in self.formats.items():
+            if self.kind_of.get(name) == VECTOR:
+                stem = name
+                while any(f"{stem}[{j}]" in self.kind_of for j in range(format.length)):
+                    stem += "'"
+                found[name] = tuple(f"{stem}[{j}]" for j in range(format.length))
+        return found
+
+    @cached_property
+    def elements(self) -> dict[str, tuple[str, int]]:
+        """The column and the position behind each feature that is a number of a vector."""
+        return {f: (name, j) for name, own in self.vectors.items() for j, f in enumerate(own)}
+
+    @cached_property
+    def width(self) -> int:
+        """The number of values in a row."""
+        return len(self.names) - len(self.vectors) + len(self.elements)
+
+    def kind_of_feature(self, feature: str) -> str | None:
+        """Return the kind of a column, or of a part of one; None if the name is neither."""
+        if feature in self.parts:
+            return LOCAL_PARTS[self.parts[feature][1]]
+        return "gaussian" if feature in self.elements else self.kind_of.get(feature)
 
     @cached_property
     def features(self) -> dict[str, tuple[str, ...]]:
         """The features of each kind."""
-        if len(set(self.kinds)) == 1 and self.kinds[0] not in (DATE, *UNUSED):
+        if len(set(self.kinds)) == 1 and self.kinds[0] not in (DATE, VECTOR, *UNUSED):
             return {self.kinds[0]: self.names}
         groups: dict[str, list[str]] = {}
         for name, kind in self.kind_of.items():
-            if kind not in UNUSED:
+            if name in self.vectors:
+                groups.setdefault("gaussian", []).extend(self.vectors[name])
+            elif kind not in (VECTOR, *UNUSED):
                 groups.setdefault("gaussian" if kind == DATE else kind, []).append(name)
         for feature, (_, part) in self.parts.items():
-            groups.setdefault(DATE_PARTS[part], []).append(feature)
+            groups.setdefault(LOCAL_PARTS[part], []).append(feature)
         return {kind: tuple(names) for kind, names in groups.items()}
 
     @property
@@ -128,7 +165,8 @@ class Schema:
 
     def source(self, feature: str) -> str:
         """Return the column that a feature comes from."""
-        return self.parts[feature][0] if feature in self.parts else feature
+        derived = self.parts.get(feature) or self.elements.get(feature)
+        return derived[0] if derived else feature
 
     def names_for(self, names: tuple[str, ...], named: bool) -> tuple[str, ...]:
         """Return what training called each column of a new table: by name, or else by position."""
@@ -203,6 +241,9 @@ class Schema:
         candidates, sketches = _merged_candidates(self, other)
         formats = other.formats | self.formats
         formats |= {n: f for n, f in other.formats.items() if formats[n].type == "blank"}
+        for name, theirs in other.formats.items():
+            if theirs is not formats[name] and self.kind_of.get(name, IGNORE) not in UNUSED:
+                _check_alike(name, formats[name], theirs)
         for name, theirs in () if self.loose else other.formats.items():
             if theirs is not formats[name] and self.kind_of.get(name) in ("categorical", "text"):
                 formats[name] = joined(formats[name], theirs)
@@ -238,6 +279,15 @@ def _merged_candidates(a: Schema, b: Schema) -> tuple[tuple[str, ...], dict[str,
         dict.fromkeys(a.identifier_candidates), dict.fromkeys(b.identifier_candidates)
     )
     return tuple(candidates), {name: sketch for name, sketch in sketches.items() if sketch}
+
+
+def _check_alike(name: str, mine: Format, theirs: Format) -> None:
+    """Refuse to pool a column whose features mean different things in two models."""
+    if mine.type == theirs.type and (mine.zone, mine.length) != (theirs.zone, theirs.length):
+        raise InputError(
+            f"Column {name!r} holds {mine.describe()} in one model and {theirs.describe()} in the "
+            "other. Write it alike, and fit both again."
+        )
 
 
 def _agreed(name: str, mine: str, theirs: str) -> str:

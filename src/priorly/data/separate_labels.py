@@ -105,6 +105,7 @@ def _equal(given: Any, table: Table, names: Iterable[str], start: int) -> list[s
         alike = set(compress(table.names, close))
         names = [name for name in names if name in alike]
     in_parallel(table.cells, names, table.n_rows * len(names) * (table.matrix is None))
+    names = [name for name in names if getattr(table.cells(name), "ndim", 1) == 1]
     for n_rows in (1, min(_FIRST_ROWS, table.n_rows), table.n_rows):
         if names and table.n_rows:
             levels = _levels(cells_of(slice_of(given, slice(start, start + n_rows))), n_rows)

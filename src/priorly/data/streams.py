@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from priorly.data.cells import Cells, cells_of, library
+from priorly.data.cells import Cells, library
 from priorly.data.factor import Factor, factor_of_objects
 from priorly.data.kind_inference import Declared, find_column
 from priorly.data.one_shot import rereadable, used_up
 from priorly.data.schema import BLANK, IDENTIFIER, IGNORE, Schema
 from priorly.data.table import Table, as_number, as_table
+from priorly.data.vectors import cells_or_vectors, is_vector
 from priorly.io.pandas_index import row_labels
 from priorly.utils.errors import DataWarning, InputError
 from priorly.values.formats import Format
@@ -52,27 +53,36 @@ def tables(
     declared: Declared = None,
     target: str | None = None,
     weight: str | None = None,
+    local_time: bool = False,
 ) -> Iterator[Table]:
-    """Yield a file, a LazyFrame or a Dask frame batch by batch, and anything else whole."""
+    """Yield a file, a LazyFrame or a Dask frame batch by batch, and anything else whole.
+
+    `local_time` stands in for `Schema.local_time` while there is no schema.
+    """
     X = rereadable(X)
     if isinstance(X, Table):
         yield X
         return
     wanted = [*(declared if isinstance(declared, Mapping) else ()), target or "", weight or ""]
     wanted += schema.layout if schema is not None and schema.named else ()
-    for table in _tables(X, schema, declared, target, weight):
+    for table in _tables(X, schema, declared, target, weight, local_time):
         yield table.without(row_labels(table.names, wanted)) if table.named else table
 
 
 def _tables(
-    X: Any, schema: Schema | None, declared: Declared, target: str | None, weight: str | None
+    X: Any,
+    schema: Schema | None,
+    declared: Declared,
+    target: str | None,
+    weight: str | None,
+    local_time: bool,
 ) -> Iterator[Table]:
     first = X[0] if isinstance(X, list | tuple) and X else None
     if isinstance(X, str | os.PathLike) or isinstance(first, os.PathLike):
         X = open_for(X, schema, declared)
     package, trained = library(X), None if schema is None else schema.names
     if package == "priorly":
-        yield from (table for table, _ in file_tables(X, schema, target, weight))
+        yield from (table for table, _ in file_tables(X, schema, target, weight, False, local_time))
     elif package == "polars" and hasattr(X, "collect_batches"):
         yield from _lazy_tables(X, sampled=schema is None or BLANK in schema.kinds)
     elif package == "dask":  # For the uses that do not run on the cluster: one partition at a time.
@@ -83,6 +93,8 @@ def _tables(
             yield table
     elif schema is not None and isinstance(X, tuple) and hasattr(X, "_asdict"):  # A named tuple.
         yield as_table([X._asdict()])
+    elif schema and isinstance(X, Mapping) and any(is_vector(X.get(n)) for n in schema.vectors):
+        yield as_table([X])  # That list is one vector, and not a column.
     elif package == "pandas" and schema is not None and _is_row(X, schema):
         yield as_table([dict(X.items())])
     else:
@@ -202,6 +214,7 @@ def file_tables(
     target: str | None = None,
     weight: str | None = None,
     raw: bool = False,
+    local_time: bool = False,
 ) -> Iterator[tuple[Table, "pl.DataFrame | None"]]:
     """Yield each batch and, if `raw`, its cells as written.
 
@@ -219,6 +232,10 @@ def file_tables(
         ]
     loose = not source.options.keep_case
     labels = target and names[trained.index(find_column(target, trained))]
+    known = {} if schema is None else schema.formats
+    dates = ((own, known[name]) for own, name in zip(names, trained, strict=True) if name in known)
+    zones = {own: format.zone for own, format in dates if format.type == "date"}
+    local_time = local_time if schema is None else schema.local_time
 
     def elsewhere(position: int) -> list[Any]:
         from priorly.values.column_parsing import read_column
@@ -226,11 +243,11 @@ def file_tables(
         name = names[position]
         return read_column(source.formats[name], source.sample[name]).to_list()
 
-    for batch in source.batches(wanted, raw, labels):
+    for batch in source.batches(wanted, raw, labels, zones if local_time else None):
 
         def column(position: int, frame: "pl.DataFrame" = batch.table) -> Cells:
             if names[position] in frame:
-                return cells_of(frame[names[position]])
+                return cells_or_vectors(frame[names[position]])
             return Factor(np.full(frame.height, -1, np.int32), [])
 
         formats = {name: source.formats[own] for own, name in zip(names, trained, strict=True)}

@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from functools import cached_property, lru_cache
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from priorly.data.cells import Cells, cells_of, holds_integers, library, plain_numbers
+from priorly.data.cells import Cells, holds_integers, library, plain_numbers, time_zone
 from priorly.data.factor import Factor
 from priorly.data.pairing import check_indexes
+from priorly.data.vectors import RowError, cells_or_vectors
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 from priorly.values.formats import Format
@@ -22,6 +24,10 @@ MAX_COLUMNS = 20_000_000
 def _never(_: int) -> bool:
     """Return False. A lambda would keep a sample of rows from being pickled."""
     return False
+
+
+def _no_zone(_: int) -> None:
+    """Return None, without a lambda, as `_never` does."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class Table:
     """Spellings that differ only in case or spacing mean the same."""
     whole: Callable[[int], bool] = _never
     """Given a column's position, whether the user's own type for it is an integer."""
+    zone: Callable[[int], tzinfo | None] = _no_zone
+    """Given a column's position, the time zone in the user's own type for it."""
     weight: str | None = None
     """The column of weights, where a file's format gives its rows any."""
     first_row: int = 0
@@ -65,8 +73,16 @@ class Table:
         if position is None:
             return Factor(np.full(self.n_rows, -1, np.int32), [])
         if position not in self._cells:
-            self._cells[position] = self.column(position)
+            try:
+                self._cells[position] = self.column(position)
+            except RowError as error:
+                raise self.located(name, error) from None
         return self._cells[position]
+
+    def located(self, name: str, error: RowError) -> InputError:
+        """Return the refusal of a cell of a column, with its place in the user's data."""
+        place = f"Column {name!r}, row {self.row_number(error.row):,}"
+        return InputError(f"{place} {error.fault}. Correct it, or ignore the column.")
 
     def row_indices(self) -> Array:
         """Return where each row is in the user's data, counted from 0."""
@@ -86,6 +102,7 @@ class Table:
             names=tuple(self.names[position] for position in kept),
             column=lambda position: self.column(kept[position]),
             whole=lambda position: self.whole(kept[position]),
+            zone=lambda position: self.zone(kept[position]),
             matrix=None,
             _cells={},
         )
@@ -161,14 +178,18 @@ def _columns_table(names: Sequence[str], columns: Sequence[Any]) -> Table:
     lengths = {len(column) for column in columns}
     if len(lengths) > 1:
         raise InputError(f"The columns differ in length, from {min(lengths)} to {max(lengths)}.")
-    table = Table(tuple(names), max(lengths, default=0), lambda i: cells_of(columns[i]))
-    return replace(table, whole=lambda i: holds_integers(columns[i]))
+    table = Table(tuple(names), max(lengths, default=0), lambda i: cells_or_vectors(columns[i]))
+    return replace(
+        table, whole=lambda i: holds_integers(columns[i]), zone=lambda i: time_zone(columns[i])
+    )
 
 
 def _records_table(rows: Sequence[Mapping[Any, Any]]) -> Table:
     keys = list(dict.fromkeys(key for row in rows for key in row))
     names = tuple(map(str, keys))
-    return Table(names, len(rows), lambda i: cells_of([r.get(keys[i]) for r in rows]), records=True)
+    return Table(
+        names, len(rows), lambda i: cells_or_vectors([r.get(keys[i]) for r in rows]), records=True
+    )
 
 
 def _polars_table(X: Any) -> Table:
@@ -209,8 +230,12 @@ def _pandas_table(X: Any, trained: Sequence[str] | None) -> Table:
     dtypes = set(frame.dtypes.tolist())
     if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "iuf":
         return replace(_matrix_table(plain_numbers(frame.to_numpy())), names=names, named=named)
-    table = Table(names, len(frame), lambda i: cells_of(frame[labels[i]]), named=named)
-    return replace(table, whole=lambda i: holds_integers(frame[labels[i]]))
+    table = Table(names, len(frame), lambda i: cells_or_vectors(frame[labels[i]]), named=named)
+    return replace(
+        table,
+        whole=lambda i: holds_integers(frame[labels[i]]),
+        zone=lambda i: time_zone(frame[labels[i]]),
+    )
 
 
 def _sparse_table(X: Any) -> Table:
@@ -241,7 +266,7 @@ def _array_table(X: Any) -> Table:
     if array.dtype.kind in "biufc":
         return _matrix_table(plain_numbers(array))
     names = numbered_names(array.shape[1])
-    return Table(names, len(array), lambda i: cells_of(array[:, i]), named=False)
+    return Table(names, len(array), lambda i: cells_or_vectors(array[:, i]), named=False)
 
 
 def _matrix_table(matrix: Any) -> Table:

@@ -74,9 +74,9 @@ Profile = NumericProfile | LevelProfile
 
 
 def checked_columns(model: Model) -> set[str]:
-    """Leave out dates, as new rows are expected to be later, and text, which is not one value."""
+    """Leave out dates, as new rows are expected to be later, and cells of several values."""
     dates = {column for column, _ in model.schema.parts.values()}
-    return set(model.used_columns) - dates - set(text_columns(model.schema))
+    return set(model.used_columns) - dates - {*text_columns(model.schema), *model.schema.vectors}
 
 
 def profiles(model: Model, rows: Rows) -> list[Profile]:

@@ -10,7 +10,7 @@ from priorly.data.batches import Batch
 from priorly.data.factor import Factor
 from priorly.data.labels import Labels
 from priorly.data.rows import Names
-from priorly.data.schema import UNUSED, Schema
+from priorly.data.schema import UNUSED, VECTOR, Schema
 from priorly.evaluation.case_structure import CaseStructure
 from priorly.inspection.feature_values import is_numeric
 from priorly.inspection.selection import sample_indices
@@ -76,7 +76,8 @@ def rows_to_check(model: Model, n_rows: int) -> Array:
 
 def _candidates(model: Model) -> Names:
     """Return the columns to check, even those that the model gave no weight, such as duplicates."""
-    return tuple(name for name, kind in model.kinds.items() if kind not in UNUSED)[:MOST_COLUMNS]
+    kinds = model.kinds.items()
+    return tuple(name for name, kind in kinds if kind not in (VECTOR, *UNUSED))[:MOST_COLUMNS]
 
 
 def _ascending(numbers: Array) -> Factor:

@@ -12,7 +12,7 @@ from priorly.data.cells import library
 from priorly.data.kind_inference import resolved
 from priorly.data.labelled_data import Data
 from priorly.data.rows import Rows
-from priorly.data.schema import IDENTIFIER, IGNORE, UNUSED, Schema
+from priorly.data.schema import IDENTIFIER, IGNORE, UNUSED, VECTOR, Schema
 from priorly.data.table import Table, as_table
 from priorly.distributed import tasks
 from priorly.inspection.feature_values import is_numeric
@@ -148,7 +148,7 @@ def _converted(partition: Any, schema: Schema) -> Table:
 def _read_numbers(rows: Rows) -> None:
     """Read the columns that are modelled as numbers, which warns of their unreadable cells."""
     for name, kind in rows.schema.kind_of.items():
-        if kind not in UNUSED and is_numeric(rows.schema, name):
+        if kind not in (VECTOR, *UNUSED) and is_numeric(rows.schema, name):
             rows.number(name)
 
 

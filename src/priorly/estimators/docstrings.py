@@ -45,7 +45,8 @@ _SHARED = {
         columns : str or {column: kind}, optional
             One kind for all the columns, or a kind for some, with "*" for the rest. Kinds that
             are not given are inferred. They are "categorical", "gaussian", "kde", "bernoulli",
-            "poisson", "multinomial", "complement", "text" and "ignore".
+            "poisson", "multinomial", "complement", "text", "date", "vector" and "ignore".
+            "number" is the same as "gaussian", and "category" as "categorical".
     """,
     "alpha": """
         alpha : float, default=1.0

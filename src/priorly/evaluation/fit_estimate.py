@@ -85,7 +85,7 @@ def _held_out(model: Model, sample: Batch) -> Evaluation:
             return tested(model, accumulator, f"{size:,} sampled rows, subtracted from the model")
     passes, structure = by_case(spec, Passes(spec, PreparedBatches(lambda: [sample])), structure)
     within = f" of {size:,} sampled rows" if size < model.n_rows else ""
-    if spec.is_additive and len(model.used_columns) <= _MAX_COLUMNS:
+    if spec.is_additive and model.width <= _MAX_COLUMNS:
         folds, method = StratifiedFolds(_FOLDS, structure), f"{COUNT}-fold cross-validation{within}"
     else:
         folds = HoldOut(4, structure)

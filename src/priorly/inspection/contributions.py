@@ -10,6 +10,7 @@ from priorly.data.factor import Factor
 from priorly.data.rows import Rows
 from priorly.data.schema import Schema
 from priorly.inspection.feature_values import as_text, cell_type, reading, strings, text_columns
+from priorly.inspection.vector_evidence import with_whole_vectors
 from priorly.models.model import Model
 from priorly.terms.base import Contribution
 from priorly.terms.evidence_names import parts_of
@@ -37,6 +38,7 @@ def unlike_columns(name: str, schema: Schema) -> str:
 def contributions_of(model: Model, rows: Rows) -> list[Contribution]:
     """Return the prior, and then the evidence of each term."""
     contributions = [c for term in model.terms for c in term.contributions(rows)]
+    contributions = with_whole_vectors(contributions, rows)
     if any(c.evidence.min(initial=0) == -np.inf for c in contributions):
         # A row that every class finds impossible gets the prior, so nothing is evidence for it.
         possible = model.scores(rows).max(axis=1, keepdims=True) > -np.inf
@@ -68,7 +70,7 @@ def in_runs(rows: Rows, width: int, cells: int = 1 << 22) -> Iterator[tuple[slic
 
 def evidence_width(model: Model, rows: Rows) -> int:
     """Estimate how many numbers the contributions hold per row, at 100 words to a text."""
-    entries = len(model.used_columns) + 100 * len(text_columns(model.schema))
+    entries = model.width + 100 * len(text_columns(model.schema))
     if rows.table.is_sparse:
         entries = rows.table.matrix.nnz // max(rows.n_rows, 1)
     return (entries + 1) * len(model.classes)

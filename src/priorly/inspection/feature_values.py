@@ -14,15 +14,16 @@ from priorly.values.level_matching import level_name
 if TYPE_CHECKING:
     import polars as pl
 
-View = Literal["number", "date", "level", "text"]
+View = Literal["number", "date", "level", "text", "vector"]
 
 _DAY = 86_400  # In seconds.
 _DAYS = (-719_162, 2_932_896)  # The years 1 to 9999.
 
 
 def reading(schema: Schema, feature: str) -> Reading:
-    """Say what a feature's term takes its values for. The parts of a date are levels."""
-    return reading_of(schema.kind_of[feature]) if feature in schema.kind_of else "level"
+    """Say what a feature's term takes its values for. Several features together are a level."""
+    kind = schema.kind_of_feature(feature)
+    return reading_of(kind) if kind else "level"
 
 
 def is_numeric(schema: Schema, feature: str) -> bool:
@@ -35,6 +36,8 @@ def view_of(schema: Schema, feature: str) -> View:
     read, held = reading(schema, feature), cell_type(schema, feature)
     if read in ("level", "text"):
         return read
+    if held == "vector":
+        return "vector"
     return "level" if held == "boolean" else "date" if held == "date" else "number"
 
 

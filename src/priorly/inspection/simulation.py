@@ -38,7 +38,7 @@ def sample_batches(model: Model, n_rows: int, seed: int | None = None) -> Iterat
     import polars as pl
 
     schema, random = model.schema, random_generator(seed)
-    runs = row_batches(n_rows, len(schema.names))
+    runs = row_batches(n_rows, schema.width)
     _, pilot = _draw(model, _PILOT_ROWS, random_generator(0))
     dates = [name for name in pilot if schema.kind_of.get(name) == DATE]
     spreads = {name: float(np.std(np.asarray(pilot[name]))) for name in dates}
@@ -54,6 +54,10 @@ def sample_batches(model: Model, n_rows: int, seed: int | None = None) -> Iterat
                 if name in spreads
                 else _typed(schema, name, features[name])
             )
+        for name, own in schema.vectors.items():
+            if any(feature in features for feature in own):
+                drawn = [features.get(feature, np.full(len(classes), np.nan)) for feature in own]
+                columns[name] = pl.Series(np.column_stack(list(map(np.asarray, drawn))))
         order = dict.fromkeys([*schema.layout, target])
         yield pl.DataFrame({name: columns[name] for name in order if name in columns})
 

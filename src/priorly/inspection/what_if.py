@@ -138,7 +138,7 @@ class _Candidates:
 def _allowed(model: Model, columns: Any) -> dict[str, Any]:
     """Return the columns that may change, each with the values to try or None."""
     if columns is None:
-        columns = model.used_columns
+        columns = [name for name in model.used_columns if name not in model.schema.vectors]
     if not isinstance(columns, Mapping):
         columns = dict.fromkeys([columns] if isinstance(columns, str) else columns)
     if len(columns) > MAX_COLUMNS:
@@ -147,6 +147,8 @@ def _allowed(model: Model, columns: Any) -> dict[str, Any]:
             "Name those that may change."
         )
     named = {find_column(str(name), model.schema.names): given for name, given in columns.items()}
+    for name in named.keys() & model.schema.vectors.keys():
+        raise InputError(f"Column {name!r} holds vectors, which cannot be varied. Name others.")
     return {name: given for name, given in named.items() if name in model.used_columns}
 
 
@@ -168,6 +170,8 @@ def _probabilities(model: Model, row: Rows, name: str, values: list[Any]) -> Arr
     def column(position: int) -> Cells:
         if names[position] == name:
             return cells_of(values)
+        if names[position] in model.schema.vectors:
+            return row.vectors(names[position])[same]
         if is_numeric(model.schema, names[position]):
             return row.number(names[position])[same]
         own = row.factor(names[position])

@@ -11,6 +11,8 @@ from typing import Any
 
 import polars as pl
 
+from priorly.values.zones import zone_of
+
 _SWITCHES = ("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "POLARS_IMPORT_INTERVAL_AS_STRUCT")
 _switch_lock = threading.Lock()
 _switch_users = 0
@@ -87,12 +89,12 @@ def plain_frame(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def plain_column(column: pl.Series) -> pl.Series:
-    """Return an interval as a duration, and pandas' periods and ranges as pandas writes them."""
+    """Return an interval as a duration, and the other types that Polars lacks as text."""
     dtype = column.dtype
     if dtype == _INTERVAL:
         return with_durations(column.to_frame().lazy()).collect().to_series()
     if isinstance(dtype, pl.Datetime) and is_refused(dtype):
-        return _finite(column.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC")))
+        return _with_offset(column, dtype)
     if isinstance(dtype, pl.Date | pl.Datetime):
         return _finite(column)
     if not isinstance(dtype, pl.BaseExtension):
@@ -127,6 +129,13 @@ def _finite(moments: pl.Series) -> pl.Series:
     ticks, end = moments.to_physical(), 2**31 - 1 if moments.dtype == pl.Date else 2**63 - 1
     is_finite = ticks.is_between(-end, end, "none")
     return moments if is_finite.all() else moments.set(~is_finite.fill_null(True), None)
+
+
+def _with_offset(moments: pl.Series, dtype: pl.Datetime) -> pl.Series:
+    """Spell times in a zone such as +05:30 as ISO text, which keeps both instant and clock."""
+    offset = zone_of(str(dtype.time_zone)).utcoffset(None) or timedelta()
+    utc = _finite(moments.to_physical().cast(pl.Datetime(dtype.time_unit)))
+    return (utc + offset).dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{dtype.time_zone}")
 
 
 def _periods(ordinals: pl.Series, frequency: str) -> pl.Series:

@@ -12,6 +12,7 @@ from priorly.values.format_guessing import adapt_format, guess_format
 from priorly.values.formats import AmbiguityError, Format, MisfitError
 from priorly.values.read_options import ReadOptions
 from priorly.values.spellings import EXACT_DIGITS, ORDERS
+from priorly.values.zones import zone_name, zone_of
 
 _CELLS = 400  # A judgement of how many cells are enough to show a column's format.
 
@@ -57,7 +58,7 @@ def find_misfits(sample: pl.DataFrame, formats: Mapping[str, Format]) -> dict[st
         cells = sample[name]
         if format.type in DTYPES and (format.unit or format.type != type_of(cells.dtype)):
             cells = cells if len(cells) <= _CELLS else _spread(cells)
-            values, failed = convert(format, cells)
+            values, failed = convert(replace(format, zone=""), cells)
             example = shown([cells[failed[0]]]) if failed else ""
             if misfit := MisfitError.of(name, format, example, len(failed), values.count()):
                 misfits[name] = misfit
@@ -106,13 +107,16 @@ def _decide(
 ) -> Format:
     """Decide one column by itself. The cells looked at are left in `seen`."""
     name = series.name
+    if type_of(series.dtype) == "vector" and not _holds_vectors(series, known):
+        series = as_text(series)
     if series.dtype != pl.String:
+        zone = zone_name(zone_of(getattr(series.dtype, "time_zone", None) or ""))
         series = simplify(series)
         if series.dtype != pl.String and not (
             series.dtype.is_integer() and "%" in (options.date_format or "")
         ):
             missing = known.missing if known and options.missing is None else options.missing
-            own = Format(type_of(series.dtype))  # type: ignore[arg-type]
+            own = Format(type_of(series.dtype), zone=zone)  # type: ignore[arg-type]
             return replace(known if known and known.type != "blank" else own, missing=missing)  # type: ignore[arg-type]
         series = as_text(series)
 
@@ -135,6 +139,16 @@ def _decide(
     except AmbiguityError:
         pass
     return decide(series.unique(maintain_order=True).head(50_000).to_list())
+
+
+def _holds_vectors(lists: pl.Series, known: Format | None) -> bool:
+    """Tell vectors from lists of codes, which are whole numbers and vary in length."""
+    if known and known.type != "blank":
+        return known.type == "vector"
+    if not isinstance(lists.dtype, pl.List) or not lists.dtype.inner.is_integer():
+        return True
+    lengths = set(lists.list.len().unique().drop_nulls())
+    return len(lengths) == 1 and min(lengths) > 1
 
 
 def _rare_cells(series: pl.Series, spread: list[str]) -> list[str]:

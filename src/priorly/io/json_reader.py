@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -134,7 +135,8 @@ def _is_as_written(cells: pl.Series, block: str) -> bool:
     if cells.dtype.is_numeric():
         return not (cells.cast(pl.Float64).abs() >= 2.0**63).any()
     if cells.dtype != pl.String:
-        return not cells.dtype.is_nested() or cells.dtype in (pl.List(pl.String), pl.List(pl.Int64))
+        lists = [pl.List(item) for item in (pl.String, pl.Int64, pl.Float64)]
+        return not cells.dtype.is_nested() or cells.dtype in lists
     # Among strings, a list or an object becomes its JSON.
     is_json = cells.str.contains(r"(?s)^(\[.*\]|\{.*\})$").any()
     return not (is_json and re.search(r'"\s*:\s*[\[{]', block))
@@ -247,6 +249,12 @@ def _column(values: list[Any]) -> pl.Series:
         return pl.Series("", values, pl.Float64)
     if kinds <= {int} or kinds in ({float}, {bool}):
         return pl.Series("", values)
+    if kinds == {list}:
+        items = set(map(type, chain.from_iterable(filter(None, values)))) - {type(None)}
+        if float in items and items <= {int, float}:
+            return pl.Series("", values, pl.List(pl.Float64), strict=False)
+        if items == {int} and not any(abs(i or 0) >> 63 for value in values for i in value or ()):
+            return pl.Series("", values, pl.List(pl.Int64))
     return pl.Series("", map(_text, values), pl.String)
 
 

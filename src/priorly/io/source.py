@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from types import MappingProxyType
 
@@ -14,7 +14,7 @@ from priorly.io.base import FileReader, Request, subsample
 from priorly.io.dispatch import open_readers
 from priorly.io.files import Paths, find_paths
 from priorly.io.format_inference import decide_formats, find_misfits
-from priorly.io.typed_reader import TypedReader, renamed
+from priorly.io.typed_reader import TypedReader, Zones, renamed
 from priorly.io.whole_columns import downcast, merge_spellings
 from priorly.utils.errors import DataWarning, InputError, nearest
 from priorly.values.column_parsing import as_text, cast_to, common_dtype, read_column
@@ -127,7 +127,11 @@ class Source:
         return list(self._request.notes.values())
 
     def batches(
-        self, columns: Collection[str] | None = None, raw: bool = False, target: str | None = None
+        self,
+        columns: Collection[str] | None = None,
+        raw: bool = False,
+        target: str | None = None,
+        zones: Zones = None,
     ) -> Iterator[FileBatch]:
         """Yield the rows in order; a table with none yields one empty batch.
 
@@ -140,6 +144,8 @@ class Source:
         target
             The column of labels. A word among its numbers is a class, and not a blank; a batch
             with one gives the column as strings.
+        zones
+            The clocks on which to read times.
         """
         chosen = set(self.names if columns is None else columns)
         for name in chosen.difference(self.names):
@@ -149,7 +155,7 @@ class Source:
         wanted = [name for name in self.names if name in chosen]
         first_row = start = self._files[0].reader.first_row
         for index, file in enumerate(self._files):
-            for table, cells, progress in file.tables(wanted, raw, target):
+            for table, cells, progress in file.tables(wanted, raw, target, zones):
                 done = (index + progress) / len(self._files)
                 yield FileBatch(table, self._unify(cells) if raw else None, first_row, done)
                 first_row += table.height
@@ -180,10 +186,24 @@ class Source:
         for values in map(self._unrounded, table):
             if values.dtype == pl.String:
                 values = merge_spellings(values, self._request)
+            elif values.dtype == pl.Datetime and (zone := self._zone_of(values.name)):
+                # Without a zone, a model would take these times in UTC for local ones.
+                values = values.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
             elif has_loose_types or self._dtypes[values.name] == pl.String:
                 values = downcast(values)
             columns.append(values)
         return pl.DataFrame(columns)
+
+    def _zone_of(self, name: str) -> str | None:
+        """Return the zone in a column's type, or UTC if it is text with offsets."""
+        cells = self.sample[name]
+        if isinstance(cells.dtype, pl.Datetime):
+            return cells.dtype.time_zone
+        cells = cells.drop_nulls().head(100)
+        utc, east = (
+            read_column(replace(self.formats[name], zone=z), cells) for z in ("", "+01:00")
+        )
+        return "UTC" if self.formats[name].zone or not utc.equals(east) else None
 
     def _unrounded(self, values: pl.Series) -> pl.Series:
         """Decide a column again from all its cells, if the sample may have missed a long code."""

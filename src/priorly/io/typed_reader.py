@@ -11,6 +11,9 @@ from priorly.utils.errors import InputError
 from priorly.values.column_parsing import DTYPES, as_text, convert, read_column
 from priorly.values.formats import AmbiguityError, Format, MisfitError
 
+Zones = Mapping[str, str] | None
+"""The zones in which to read some columns' times; the rest keep their own. None is UTC for all."""
+
 
 @dataclass
 class TypedReader:
@@ -32,7 +35,7 @@ class TypedReader:
     shared: dict[str, Format]
 
     def tables(
-        self, wanted: Sequence[str], raw: bool, target: str | None = None
+        self, wanted: Sequence[str], raw: bool, target: str | None = None, zones: Zones = None
     ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame, float]]:
         """Yield each batch's values, its cells (all of them if `raw`), and the progress."""
         if target is not None and isinstance(self.ambiguities.get(target), MisfitError):
@@ -48,7 +51,9 @@ class TypedReader:
         for chunk, progress in self.reader.chunks(list(needed.values()), numbers):
             if chunk.height:
                 cells = renamed(chunk, needed)
-                values = [self._read(cells[n], first_row, unreadable, n == target) for n in wanted]
+                values = [
+                    self._read(cells[n], first_row, unreadable, n == target, zones) for n in wanted
+                ]
                 yield pl.DataFrame(values or None, height=chunk.height), cells, progress
                 first_row += chunk.height
 
@@ -66,6 +71,7 @@ class TypedReader:
         first_row: int,
         unreadable: dict[str, tuple[int, str]],
         is_target: bool,
+        zones: Zones,
     ) -> pl.Series:
         """Return the values of one column of a batch, and note the cells that have none."""
         name, file, is_text = cells.name, self.reader.name, cells.dtype == pl.String
@@ -76,6 +82,9 @@ class TypedReader:
                     f"of {MAX_CELL // 10**6} MB for a cell. Shorten it."
                 )
         format = self._format(cells)
+        if format.type == "date":
+            zone = "" if zones is None or is_target else zones.get(name, self.shared[name].zone)
+            format = replace(format, zone=zone)
         values, failed = convert(format, cells)
         if failed and is_target and is_text:
             return as_text(values).scatter(failed, read_column(Format(), cells[failed]))
@@ -92,7 +101,9 @@ class TypedReader:
             )
         if format.type == "blank":
             format, values = self.shared[name], values.clear(len(values))
-        elif self.shared is self.formats and self.reader.dtypes[self.spellings[name]] != pl.String:
+        elif format.type == "vector" or (
+            self.shared is self.formats and self.reader.dtypes[self.spellings[name]] != pl.String
+        ):
             return values
         return values.cast(DTYPES.get(format.type, pl.String()))  # One dtype for all batches.
 

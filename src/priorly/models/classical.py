@@ -23,6 +23,7 @@ from priorly.utils.records import record
 class Classical(ModelSpec):
     """One term per kind of column, each with weight 1."""
 
+    local_time = False
     kinds: ClassVar[dict[str, type[ClassicalTerm[Any]]]] = KINDS
     defaults: ClassVar[dict[str, Any]]
     """The estimator's smoothing parameters, with their defaults."""

@@ -76,7 +76,7 @@ class Importance:
 
 def most_rows(model: "Model") -> int:
     """Return the number of rows whose evidence can be held at once."""
-    return _MOST_CELLS // (max(len(model.used_columns), 1) * len(model.classes))
+    return _MOST_CELLS // (max(model.width, 1) * len(model.classes))
 
 
 def bits_in(model: "Model", terms: Sequence[Term], rows: Rows) -> dict[str, float]:

@@ -55,6 +55,8 @@ class ModelSpec(ABC):
     """The name of the estimator."""
     default_kind: ClassVar[str] = BLANK
     """The kind of a column that is not declared. `BLANK` infers it from the values."""
+    local_time: ClassVar[bool] = True
+    """The `Schema.local_time` of a new model."""
     is_additive: ClassVar[bool] = True
     """Whether fitting only adds up statistics, and chooses nothing else from the rows.
 
@@ -89,7 +91,7 @@ class ModelSpec(ABC):
 
     def batches(self, data: BatchSource, schema: Schema | None = None) -> Iterator[Batch]:
         """Read training data once, with the declared kinds or those of an earlier `schema`."""
-        return data.batches(SchemaHints(schema, self.columns, self.default_kind))
+        return data.batches(SchemaHints(schema, self.columns, self.default_kind, self.local_time))
 
     def summed(
         self,
@@ -99,7 +101,7 @@ class ModelSpec(ABC):
         schema: Schema | None = None,
     ) -> T:
         """Measure each batch, which may be empty, and add the results, wherever the rows are."""
-        hints = SchemaHints(schema, self.columns, self.default_kind)
+        hints = SchemaHints(schema, self.columns, self.default_kind, self.local_time)
         return data.map_reduce(MapReduce(measure, add, hints))
 
     def of_batch(self, batch: Batch) -> "Model":
@@ -241,6 +243,13 @@ class Model:
         features = (name for term in self.terms for name in {*term.columns} - {*term.constants})
         read = set(map(self.schema.source, features)) - set(self.identifiers)
         return tuple(name for name in self.schema.names if name in read)
+
+    @property
+    def width(self) -> int:
+        """The number of values in a row's `used_columns`."""
+        vectors = self.schema.vectors
+        more = (len(own) - 1 for name, own in vectors.items() if name in self.used_columns)
+        return len(self.used_columns) + sum(more)
 
     def checked(self) -> "Model":
         """Return the model once it is known to be usable."""

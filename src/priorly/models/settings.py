@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
-from priorly.data.schema import IGNORE
+from priorly.data.schema import DATE, IGNORE, VECTOR
 from priorly.terms.kinds import KINDS
 from priorly.utils.errors import InputError, nearest
 from priorly.values.level_matching import level_name
 
 Priors = str | dict[str, float] | tuple[float, ...] | None
+_PLAIN_KINDS = {"number": "gaussian", "category": "categorical"}
+"""The words that the commands show for a default model's kinds."""
 
 
 def completed(title: str, defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -63,7 +65,9 @@ def priors(value: Any) -> Priors:
 
 def columns(value: Any, allowed: Iterable[str] = KINDS) -> str | dict[str, str] | None:
     """Check declared kinds: None, one kind for all, or a dict by name or by position from 0."""
-    kinds = [*allowed, IGNORE]
+    kinds = [*allowed]
+    kinds += [word for word, kind in _PLAIN_KINDS.items() if kind in kinds]
+    kinds += [DATE, VECTOR, IGNORE] if "gaussian" in kinds else [IGNORE]
     for kind in value.values() if isinstance(value, Mapping) else [] if value is None else [value]:
         if not isinstance(kind, str) or kind not in kinds:
             raise InputError(
@@ -71,6 +75,7 @@ def columns(value: Any, allowed: Iterable[str] = KINDS) -> str | dict[str, str] 
                 f"{nearest(str(kind), kinds)} The kinds are {', '.join(kinds)}."
             )
     if not isinstance(value, Mapping):
-        return value
+        return _PLAIN_KINDS.get(value, value)
     names = (f"column_{int(key) + 1}" if isinstance(key, Integral) else str(key) for key in value)
-    return dict(zip(names, value.values(), strict=True))
+    chosen: list[str] = list(value.values())
+    return {name: _PLAIN_KINDS.get(kind, kind) for name, kind in zip(names, chosen, strict=True)}

@@ -84,9 +84,12 @@ def _from_format_1(name: str, fields: dict[str, Any]) -> Stored:
     elif tag == "schema":
         fields["serials"] = {}  # No column was followed as a possible serial number.
         fields["skips_invisibles"] = False  # A zero-width space ended a word.
+        fields["local_time"] = False  # Dates gave no hour and no day of the month.
     elif tag == "cell_format":
         fields["truths"] = ()  # No column had its own words for false and true.
         fields["below_one"] = 1.0  # Any small number was believed to be a percentage.
+        fields["zone"] = ""  # Every time was read in UTC.
+        fields["length"] = 0  # No column held vectors.
     return Stored(tag, fields)
 
 

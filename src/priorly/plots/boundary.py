@@ -133,7 +133,7 @@ def _two_column_model(study: Study, columns: dict[str, Array]) -> tuple[Model, s
 
 def _cost(model: Model) -> int:
     """Estimate the work of one grid cell; marginalising blanks takes the square of the columns."""
-    return len(model.classes) * (len(model.used_columns) ** 2 + 10)
+    return len(model.classes) * (model.width**2 + 10)
 
 
 def _axis_limits(x: Array, weights: Array) -> tuple[float, float]:

@@ -30,7 +30,7 @@ def distributions(study: Study, columns: Sequence[str] | None = None, titled: bo
     Up to five classes are told apart by colour. With more, the largest 26 each get a row of shades.
     The columns are by default the six most important.
     """
-    columns = study.columns(columns) if columns else list(study.importance)[:6]
+    columns = study.columns(columns) if columns else study.drawable[:6]
     if not 0 < len(columns) <= _MOST_PANELS:
         raise InputError(
             f"Name 1 to {_MOST_PANELS} columns that the model uses, not {len(columns)}."

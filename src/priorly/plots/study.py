@@ -125,7 +125,14 @@ class Study:
         found = [find_column(str(n), known) for n in ([names] if isinstance(names, str) else names)]
         for name in sorted(set(found) - set(used)):
             raise InputError(f"The model does not use column {name!r}. {nearest(name, used)}")
+        for name in sorted(self.model.schema.vectors.keys() & found):
+            raise InputError(f"Column {name!r} holds vectors, which cannot be drawn. Name others.")
         return list(dict.fromkeys(found))
+
+    @cached_property
+    def drawable(self) -> list[str]:
+        """The columns in use that are not vectors, the most important first."""
+        return [name for name in self.importance if name not in self.model.schema.vectors]
 
     @cached_property
     def _sampling(self) -> Data:

@@ -9,6 +9,7 @@ from priorly.data.schema import Schema
 from priorly.data.tokens import INVISIBLES, UNSPACED_SCRIPTS
 from priorly.values import spellings
 from priorly.values.formats import Format
+from priorly.values.zones import OWN_OFFSETS
 
 # What each of strptime's directives matches, under the names that Python's date patterns use.
 _DIRECTIVES = {
@@ -50,6 +51,7 @@ def spelling_tables(skips_invisibles: bool = True) -> dict[str, Any]:
         "clock": spellings.CLOCK_PATTERN,
         "months": list(spellings.MONTH_NUMBERS.items()),
         "orders": spellings.ORDERS,
+        "ownOffsets": OWN_OFFSETS,
         "unspaced": UNSPACED_SCRIPTS,
         "invisibles": INVISIBLES if skips_invisibles else "",
         "fallbacks": {kind: format_data(Format(kind)) for kind in ("number", "boolean", "label")},

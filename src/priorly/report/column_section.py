@@ -87,7 +87,9 @@ def interacting_sets(study: Study, formulas: Formulas | None) -> list[list[str]]
 def pairs(study: Study, sets: list[list[str]]) -> Iterator[Pair]:
     """Tabulate the pairs, within those sets, that say most beyond what either column says alone."""
     rows, labels = study.sample.rows, study.sample.labels
-    tabular = ([n for n in names if view_of(rows.schema, n) != "text"] for names in sets)
+    tabular = (
+        [n for n in names if view_of(rows.schema, n) not in ("text", "vector")] for names in sets
+    )
     found = dict.fromkeys(pair for names in tabular for pair in combinations(names[:_LEADING], 2))
     bits, tables = study.importance, {}
     groups = cache(lambda name: grouped(rows, name, labels.weights, _SIDE))

@@ -68,7 +68,7 @@ def page(study: Study, title: str | None, with_form: bool | None) -> str:
                 column_section.sentence(study, name),
                 _svg(distributions(study, [name], titled=False)),
             )
-            for name in list(study.importance)[:_DRAWN_COLUMNS]
+            for name in study.drawable[:_DRAWN_COLUMNS]
         ],
         sets=sets if formulas else None,
         pairs=list(column_section.pairs(study, sets)),

@@ -35,6 +35,8 @@ class Form:
     def of(cls, study: Study, formulas: Formulas | None, wanted: bool | None) -> "Form":
         if wanted is False or not study.importance or len(study.model.classes) < 2:
             return cls()
+        for name in (n for n in study.model.used_columns if n in study.model.schema.vectors):
+            return cls(why_not=f"column {name!r} holds vectors, which a reader cannot type.")
         if formulas is None:
             return cls(why_not=f"the model has more than {MAX_FIELDS} columns.")
         try:
@@ -85,16 +87,14 @@ def rule_data(model: Model) -> dict[str, Any]:
 
 def formulas_of(model: Model) -> Formulas | None:
     """Return a model's formulas, unless it has too many columns for a form."""
-    return Formulas.of(model) if len(model.used_columns) <= MAX_FIELDS else None
+    return Formulas.of(model) if model.width <= MAX_FIELDS else None
 
 
 def _fields(study: Study, nodes: list[Node]) -> list[Field]:
     readers: dict[str, list[Node]] = {}
     for node in nodes:
-        readers.setdefault(getattr(node, "feature", ""), []).append(node)
-    read = set(map(study.model.schema.source, readers))
-    names = [name for name in study.importance if name in read]
-    return [Field.of(study.sample, name, readers.get(name, [])) for name in names]
+        readers.setdefault(study.model.schema.source(getattr(node, "feature", "")), []).append(node)
+    return [Field.of(study.sample, n, readers[n]) for n in study.importance if n in readers]
 
 
 def _holds_rows(model: Model, node: Node, fields: list[Field]) -> bool:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from priorly.data.batches import Batch
-from priorly.data.schema import Schema
+from priorly.data.cell_values import date_number
+from priorly.data.schema import DATE, Schema
 from priorly.formula.nodes import Level, Node, Number
 from priorly.inspection.feature_values import as_datetimes, cell_type
 from priorly.inspection.value_groups import (
@@ -39,6 +40,8 @@ class Field:
     """A value outside these bounds is far from nearly every row. A date is in days since 1970."""
     counts: bool = False
     """Whether the model refuses a negative value."""
+    timed: bool = False
+    """Whether the model reads the hour of a date."""
 
     @classmethod
     def of(cls, sample: Batch, name: str, readers: list[Node]) -> "Field":
@@ -49,10 +52,11 @@ class Field:
             return cls(name, "text")
         if held == "boolean":
             return cls(name, "choice", ["true", "false"])
-        if any(isinstance(node, Number) for node in readers) or not readers:
+        if any(isinstance(node, Number) for node in readers) or schema.kind_of[name] == DATE:
             x = finite(sample.rows, name)
             if held == "date":
-                return cls(name, "date", usual=_usual(x))
+                parts = {schema.parts.get(getattr(node, "feature", "")) for node in readers}
+                return cls(name, "date", usual=_usual(x), timed=(name, "hour") in parts)
             slider = _slider(x, sample.labels.weights)
             return cls(name, "number", [], slider, _usual(x), _holds_counts(schema, name))
         levels = max((n.levels for n in readers if isinstance(n, Level)), key=len, default=())
@@ -78,7 +82,10 @@ class Field:
                 return ""
             middle = quantiles(x, weights, [0.5])
             if self.control == "date":
-                return _spelt(rows.schema, self.name, str(as_datetimes(middle)[0].astype("M8[D]")))
+                day = str(as_datetimes(middle)[0].astype("M8[D]"))
+                if self.timed:
+                    day += f" {quantiles(date_number(x, 'hour'), weights, [0.5])[0]:02.0f}:00"
+                return _spelt(rows.schema, self.name, day)
             span = self.slider[1] - self.slider[0] if self.slider else abs(middle[0])
             return _spelt(rows.schema, self.name, f"{rounded(middle, span)[0]:.15g}")
         factor = levels_of(rows, self.name)

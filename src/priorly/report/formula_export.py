@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from priorly.data.cell_values import PART_LEVELS
+from priorly.data.cell_values import HOUR_ROUNDING, PART_LEVELS
 from priorly.formula.nodes import Formula, Level, Node, Normal, Position, TableSum
 from priorly.formula.traversal import children, codes_by_table, fields_of, walk
 from priorly.models.model import Model
@@ -80,6 +80,7 @@ class Formulas:
             "arrays": list(writer.arrays),
             "parts": list(self.model.schema.parts.items()),
             "partLevels": PART_LEVELS,
+            "hourRounding": HOUR_ROUNDING,
         }
 
     def _contributions(self, name: str, formula: Formula) -> list[tuple[str, list[str]]]:

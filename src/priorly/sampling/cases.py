@@ -18,7 +18,7 @@ from priorly.data.rows import Names, Rows
 from priorly.sampling.chance_repeats import FEW_ROWS, Repeats
 from priorly.sampling.priority_sample import PrioritySample
 from priorly.sampling.recurring_cases import ENOUGH_FOR_DIVISOR, differing_columns
-from priorly.sampling.row_keys import numeric_features, row_keys, string_features
+from priorly.sampling.row_keys import measurements, row_keys, string_features
 from priorly.sampling.stacking import stacked
 from priorly.utils.hashing import mix_bits
 from priorly.utils.records import Array
@@ -101,7 +101,7 @@ class Cases:
         uniform = bool((divided == 1).all() and multiples.max() > 1)
         sizes = np.bincount(group, counts if uniform else divided)
         examined = first[:_MAX_EXAMINED]  # They are in the order of their hashes.
-        features = numeric_features(schema) + string_features(schema)
+        features = measurements(schema) + string_features(schema)
         repeats = Repeats(
             stacked([sample.rows], examined),
             tuple(name for name in features if name not in self.differing),

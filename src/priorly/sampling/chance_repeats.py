@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from priorly.data.rows import Names, Rows
-from priorly.sampling.row_keys import numeric_features, row_keys, value_keys
+from priorly.sampling.row_keys import measurements, row_keys, value_keys
 from priorly.utils.records import Array
 
 # The thresholds in this file are judgements, not derived from a model.
@@ -41,7 +41,7 @@ class Repeats:
     def are_by_chance(self) -> bool:
         """Say whether the equal rows are separate cases, and so new rows will equal them too."""
         rows, n_rows = self.rows, self.rows.n_rows
-        numeric, texts = set(numeric_features(rows.schema)), rows.schema.features.get("text", ())
+        numeric, texts = set(measurements(rows.schema)), rows.schema.features.get("text", ())
         large = self.mean_count >= _LARGE_CELL
         if large and self.mixed * self.repeated >= 0.5 and not texts:
             return True  # A table of counts. Copies would agree on their label.

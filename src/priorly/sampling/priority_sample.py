@@ -133,7 +133,7 @@ class PrioritySample:
         rows, labels = self.rows, self.labels
         plain = mix_bits(row_keys(rows, learning=learning) + _OFFSET)
         keys = plain + labels.codes.astype(np.uint64)
-        width = 1 if rows.table.is_sparse else len(rows.schema.names)
+        width = 1 if rows.table.is_sparse else rows.schema.width
         capacity = min(MAX_ROWS, MAX_CELLS // max(width, 1))
         if len(keys) > 2 * capacity and np.diff(np.sort(plain)).all():
             # No two rows are equal, so the rest need not be put in order.

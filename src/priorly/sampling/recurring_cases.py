@@ -14,7 +14,7 @@ import numpy as np
 
 from priorly.data.rows import Names, Rows
 from priorly.sampling.priority_sample import PrioritySample
-from priorly.sampling.row_keys import numeric_features, row_keys, string_features
+from priorly.sampling.row_keys import measurements, row_keys, string_features
 from priorly.utils.records import Array
 
 _MIN_PAIRS, _MAX_PAIRS = 10, 2_000
@@ -35,7 +35,7 @@ _LOOSELY = 0.6
 def differing_columns(sample: PrioritySample, share: float) -> Names:
     """Return the columns that tell apart rows which otherwise agree far beyond chance."""
     rows = sample.rows
-    names = numeric_features(rows.schema) + string_features(rows.schema)
+    names = measurements(rows.schema) + string_features(rows.schema)
     n_pairs = min(_MAX_PAIRS, _MAX_CELLS // max(len(names), 1), rows.n_rows // 2)
     if len(names) < 2 or n_pairs < _MIN_PAIRS:
         return ()
@@ -150,7 +150,7 @@ def _distinct(keys: Array) -> int:
 
 def _agreement(rows: Rows, a: Array, b: Array) -> Array:
     """Say of each pair of rows and each feature whether the two agree. Blanks agree."""
-    numeric = numeric_features(rows.schema)
+    numeric = measurements(rows.schema)
     if (matrix := rows.sparse(numeric)) is not None:
         x, y = matrix[a].toarray(), matrix[b].toarray()
     else:

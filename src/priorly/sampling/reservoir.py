@@ -65,7 +65,7 @@ class Reservoir:
     def of(cls, batch: Batch, threshold: float = 1.0) -> "Reservoir":
         """Take a large sample of one batch of a pass, skipping keys above `threshold`."""
         rows, labels, table = batch.rows, batch.labels, batch.rows.table
-        capacity = _capacity(len(rows.schema.names) + 1, LARGE)
+        capacity = _capacity(rows.schema.width + 1, LARGE)
         keys = np.random.default_rng([table.first_row, table.n_rows]).random(table.n_rows)
         chosen = _lowest(keys, capacity, threshold)
         details = _Details(labels.classes, labels.codes, keys, table.row_indices()).take(chosen)
@@ -79,7 +79,7 @@ class Reservoir:
         Its keys are drawn on merging. Separate updates all start at row 0, and would share them.
         """
         rows, labels = batch.rows, batch.labels
-        capacity = _capacity(len(rows.schema.names), SMALL)
+        capacity = _capacity(rows.schema.width, SMALL)
         chosen = _choice(rows.n_rows, capacity, seed=rows.n_rows)
         # Taking the rows first saves converting the whole of a matrix of integers.
         whole_matrix = getattr(rows.table.matrix, "shape", (0, -1))[1] == len(rows.table.names)

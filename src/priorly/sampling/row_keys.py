@@ -21,6 +21,12 @@ def numeric_features(schema: Schema) -> Names:
     return sum((names for kind, names in groups if reading_of(kind) not in _AS_STRINGS), ())
 
 
+def measurements(schema: Schema) -> Names:
+    """Return the numeric features, less the parts of dates, which tell no more rows apart."""
+    names = numeric_features(schema)
+    return tuple(name for name in names if name not in schema.parts) if schema.parts else names
+
+
 def string_features(schema: Schema) -> Names:
     """Return the columns that are read as levels or as text."""
     kinds = [kind for read in _AS_STRINGS for kind in schema.features if reading_of(kind) == read]
@@ -33,7 +39,7 @@ def row_keys(rows: Rows, only: Collection[str] | None = None, learning: bool = F
 
     A key is a sum over the features, so the key of all but some is a difference of two keys.
     """
-    numeric, strings = numeric_features(rows.schema), string_features(rows.schema)
+    numeric, strings = measurements(rows.schema), string_features(rows.schema)
     factors = multipliers(len(numeric) + len(strings))
     if only is not None:
         wanted = set(only)
@@ -65,7 +71,7 @@ def row_keys(rows: Rows, only: Collection[str] | None = None, learning: bool = F
 
 def value_keys(rows: Rows, name: str) -> Array:
     """Return integers that are equal where one feature's values are, blanks included."""
-    if reading_of(rows.schema.kind_of[name]) in _AS_STRINGS:
+    if reading_of(rows.schema.kind_of_feature(name) or "") in _AS_STRINGS:
         return rows.factor(name).codes.astype(np.uint64)
     x = np.add(rows.numbers((name,))[:, 0], 0.0, dtype=float)
     return np.where(np.isnan(x), np.nan, x).view(np.uint64)

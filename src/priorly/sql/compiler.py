@@ -91,6 +91,9 @@ class Compiler:
     @_node.register
     def _number(self, node: f.Number, k: int) -> Value:
         q, name = self.q, node.feature
+        if name in self.schema.parts:
+            column, part = self.schema.parts[name]
+            return numeric_columns.date_part(q, self.value(f.Number(column), k), part)
         value = numeric_columns.number(q, name, self._format(name))
         if self.schema.loose:  # Training read a file, in which infinity is a blank.
             ends = map(q.number, (np.inf, -np.inf))

@@ -86,10 +86,9 @@ class DuckDB(Engine):
         return f"REGEXP_MATCHES({text}, '{PLAIN_NUMBER}')"
 
     def typed_moment(self, column: str) -> list[tuple[str, str]]:
-        zoned = f"TYPEOF({column}) = 'TIMESTAMP WITH TIME ZONE'"
         test = f"REGEXP_MATCHES(TYPEOF({column}), '^(DATE|TIMESTAMP)')"
         # A cast would round nanoseconds, which Python drops, as does reading them from text.
-        return [(test, self._epoch_microseconds(self.text(column), zoned))]
+        return [(test, self._epoch_microseconds(self.text(column), self.is_instant(column)))]
 
     def iso_moment(self, text: str) -> tuple[str, str]:
         zoned = f"NOT REGEXP_MATCHES({text}, '{ISO_DATE}$')"
@@ -97,8 +96,11 @@ class DuckDB(Engine):
             text, zoned
         )
 
-    def month(self, day: str) -> str:
-        return f"CAST(MONTH(DATE '1970-01-01' + CAST({day} AS INTEGER)) AS DOUBLE)"
+    def is_instant(self, column: str) -> str:
+        return f"TYPEOF({column}) = 'TIMESTAMP WITH TIME ZONE'"
+
+    def calendar(self, day: str, part: str) -> str:
+        return f"CAST({part.upper()}(DATE '1970-01-01' + CAST({day} AS INTEGER)) AS DOUBLE)"
 
     def step(self, step: Step, source: str | None, table: str) -> str:
         _, dropped, new = step

@@ -191,8 +191,12 @@ class Engine(ABC):
         """Return whether a text is an ISO date, and its microseconds since 1970 if so."""
 
     @abstractmethod
-    def month(self, day: str) -> str:
-        """Return the month, from 1, of a whole number of days since 1970."""
+    def is_instant(self, column: str) -> str:
+        """Say whether a column's type is a timestamp with a time zone."""
+
+    @abstractmethod
+    def calendar(self, day: str, part: str) -> str:
+        """Return the "month", or the "day" of it, from 1, of a whole number of days since 1970."""
 
     @abstractmethod
     def join(self, table: str, steps: str, last: str, names: Sequence[str]) -> tuple[str, ...]:

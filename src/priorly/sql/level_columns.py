@@ -21,11 +21,11 @@ from priorly.values.level_matching import LevelMatcher, level_name, truth_pair, 
 from priorly.values.spellings import (
     EXACT_DIGITS,
     PADDING,
-    naive,
     normalise,
     normalise_unicode,
     plain_number,
 )
+from priorly.values.zones import naive
 
 _EXACT = 2**53  # A double holds every whole number up to this.
 _CLOCK = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?", re.ASCII)

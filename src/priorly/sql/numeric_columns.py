@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 
-from priorly.data.cell_values import missing_numbers
-from priorly.sql.arithmetic import Arithmetic, X
+from priorly.data.cell_values import HOUR_ROUNDING, missing_numbers
+from priorly.sql.arithmetic import Arithmetic, X, Y
 from priorly.sql.engine import Engine
 from priorly.sql.expressions import Value
 from priorly.values.formats import Format
 from priorly.values.spellings import BLANK_VALUES, TRUTHS
+from priorly.values.zones import OWN_OFFSETS, YEARS, clock_changes, zone_of
 
 _MICROSECONDS = 86_400e6  # In a day.
 Cases = list[tuple[str, str]]
@@ -56,7 +57,7 @@ def count(q: Arithmetic, name: str, value: Value) -> Value:
 
 
 def microseconds(q: Arithmetic, name: str, format: Format) -> Value:
-    """Read a column as whole microseconds since 1970.
+    """Read a column as whole microseconds since 1970, on the clock of its format's zone.
 
     Other values stop the query if training had dates. If it had not, they are blank, and so is
     all text in a database that has a type for dates.
@@ -67,11 +68,50 @@ def microseconds(q: Arithmetic, name: str, format: Format) -> Value:
     if format.type != "date":
         test, value = cases[0] if cases else iso
         return q.make(f"CASE WHEN {test} THEN {value} END", blank=True, depth=engine.most_depth)
+    if format.zone == OWN_OFFSETS:
+        text, offset = _trimmed(engine, name), _offset(engine, name)
+        _, clock = engine.iso_moment(f"SUBSTR({text}, 1, LENGTH({text}) - LENGTH({offset}))")
+        wanted = "text or a timestamp without a zone, as this type has lost the local hour"
+        stop = engine.write("CAST(_0 AS BIGINT)", refusal(engine, name, wanted, text))
+        is_instant = f"{engine.is_instant(column(engine, name))} AND {text} IS NOT NULL"
+        cases, iso = [(is_instant, stop), *cases], (iso[0], clock)
     with suppress(ValueError):
         # ISO text is accepted unless the format reads it as another day, as %Y-%d-%m does.
         if format.read("2001-02-03") == datetime(2001, 2, 3):
             cases.append(iso)
-    return _read(q, name, format, cases, "a date", "BIGINT")
+    time = _read(q, name, format, cases, "a date", "BIGINT")
+    return time if format.zone in ("", OWN_OFFSETS) else _in_zone(q, name, time, format.zone)
+
+
+def _offset(engine: Engine, name: str) -> str:
+    """Return the end of an ISO text, such as Z or +02:00; it is empty if there is no zone."""
+    return f"LTRIM(SUBSTR({_trimmed(engine, name)}, 11), 'T 0123456789:.')"
+
+
+def _in_zone(q: Arithmetic, name: str, instant: Value, zone: str) -> Value:
+    """Move the times that have a zone to another's clock, by a table of Python's rules for it.
+
+    SQLite has no such rules, and those of the other databases may be older or newer.
+    """
+    engine, cell = q.engine, column(q.engine, name)
+    typed = "".join(f"WHEN {test} THEN 0 " for test, _ in engine.typed_moment(cell))
+    has_zone = f"WHEN {engine.is_instant(cell)} THEN 1 {typed}WHEN {_offset(engine, name)} <> ''"
+    is_zoned = q.make(f"CASE {has_zone} THEN 1 ELSE 0 END", depth=engine.most_depth)
+    if (fixed := zone_of(zone).utcoffset(None)) is not None:
+        offset = q.number(fixed.total_seconds())
+    else:
+        bounds, offsets = clock_changes(zone)
+        wanted = f"a time from {YEARS[0]} to {YEARS[1]}, or the time in {zone} with no offset"
+        stop = refusal(engine, name, wanted, _trimmed(engine, name))
+        first, last = (engine.number(1e6 * float(seconds)) for seconds in bounds[[0, -1]])
+        beyond = f"{Y} = 1 AND ({X} < {first} OR {X} >= {last})"
+        template = "CASE WHEN _0 THEN CAST(_1 AS DOUBLE) ELSE CAST(_2 AS DOUBLE) END"
+        sql = engine.write(template, beyond, stop, X)
+        time = q.make(sql, instant, is_zoned, depth=engine.most_depth, named=True)
+        offset = q.lookup(q.bin(time, 1e6 * bounds[1:-1]), offsets)
+    return q.standard(
+        "(_0 + _1 * CAST(_2 AS BIGINT) * 1000000)", instant, is_zoned, offset, depth=14
+    )
 
 
 def refusal(engine: Engine, name: str, wanted: str, text: str) -> str:
@@ -81,11 +121,16 @@ def refusal(engine: Engine, name: str, wanted: str, text: str) -> str:
 
 
 def date_part(q: Arithmetic, days: Value, part: str) -> Value:
-    """Return the position of a date's weekday or month."""
+    """Return the position of a date's weekday or month, or its hour or day of the month."""
     day = q.standard("FLOOR(_0)", days)
     if part == "weekday":
         return q.standard("(_0 + 3 - 7 * FLOOR((_0 + 3) / 7))", day, depth=14)
-    return q.make(f"({q.engine.month(X)} - 1)", day, depth=14)
+    if part == "hour":
+        hour = q.standard(
+            "FLOOR((_0 - _1) * 24 + _2)", days, day, q.number(HOUR_ROUNDING), depth=14
+        )
+        return q.standard("CASE WHEN _0 > 23 THEN 23 ELSE _0 END", hour)
+    return q.make(f"({q.engine.calendar(X, part)} - {int(part == 'month')})", day, depth=14)
 
 
 def _read(

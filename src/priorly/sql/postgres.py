@@ -101,7 +101,7 @@ class Postgres(Engine):
         return f"{text} ~ '{PLAIN_NUMBER}'"
 
     def typed_moment(self, column: str) -> list[tuple[str, str]]:
-        value = _epoch_microseconds(f"{column}::text", _is(column, "timestamptz"))
+        value = _epoch_microseconds(f"{column}::text", self.is_instant(column))
         finite = f"CASE WHEN {column}::text NOT LIKE '%infinity' THEN {value} END"
         return [(_is(column, "date,timestamp,timestamptz"), finite)]
 
@@ -111,8 +111,11 @@ class Postgres(Engine):
             cut, f"{text} !~ '{ISO_DATE}$'"
         )
 
-    def month(self, day: str) -> str:
-        return f"DATE_PART('month', DATE '1970-01-01' + {day}::int)"
+    def is_instant(self, column: str) -> str:
+        return _is(column, "timestamptz")
+
+    def calendar(self, day: str, part: str) -> str:
+        return f"DATE_PART('{part}', DATE '1970-01-01' + {day}::int)"
 
     def join(self, table: str, steps: str, last: str, names: Sequence[str]) -> tuple[str, ...]:
         # Asking for the first of a million copies of the row gives the same row, but the planner

@@ -43,14 +43,19 @@ def to_sql(model: Model, table: str, dialect: str = "duckdb") -> str:
     Raises
     ------
     InputError
-        If the query could not give what the model gives: for free text, a top-N rule, or a model
-        past a limit.
+        If the query could not give what the model gives: for free text, vectors, a top-N rule, or
+        a model past a limit.
     """
     if dialect not in ENGINES:
         raise InputError(f"dialect takes {', '.join(ENGINES)}. {nearest(str(dialect), ENGINES)}")
     engine, rule = ENGINES[dialect], model.rule or Rule()
     source, added = _table(engine, table), ["prediction", *(f"p_{n}" for n in model.classes.names)]
     decision.check(engine, rule)
+    for name in (name for name in model.used_columns if name in model.schema.vectors):
+        raise InputError(
+            f"Column {name!r} holds vectors, which the query cannot read. Give each number a "
+            "column of its own and fit again, or score with `priorly predict`."
+        )
     if len(model.classes) > MOST_CLASSES:
         raise too_large(f"{MOST_CLASSES} classes")
     if len(model.used_columns) + len(added) > engine.most_columns:

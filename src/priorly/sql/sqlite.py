@@ -155,9 +155,12 @@ class SQLite(Engine):
         )
         return f"DATE({day}, '+0 days') = {day} AND {value} IS NOT NULL", value
 
-    def month(self, day: str) -> str:
+    def is_instant(self, column: str) -> str:
+        return "0"
+
+    def calendar(self, day: str, part: str) -> str:
         # The calendar repeats every 400 years, and the date functions end with the year 9999.
-        return f"CAST(STRFTIME('%m', {day} % 146097 * 86400, 'unixepoch') AS REAL)"
+        return f"CAST(STRFTIME('%{part[0]}', {day} % 146097 * 86400, 'unixepoch') AS REAL)"
 
     def join(self, table: str, steps: str, last: str, names: Sequence[str]) -> tuple[str, ...]:
         # A subquery can return only one value, so the results travel as one string.

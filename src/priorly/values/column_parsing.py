@@ -8,19 +8,28 @@ import polars as pl
 
 from priorly.values.formats import Format
 from priorly.values.spellings import EXACT_DIGITS, PADDING, SIGNS, digits_pattern
+from priorly.values.zones import OWN_OFFSETS, clock_times, zone_of
 
-DTYPES = {"number": pl.Float64(), "boolean": pl.Boolean(), "date": pl.Datetime("us")}
+DTYPES = {
+    "number": pl.Float64(),
+    "boolean": pl.Boolean(),
+    "date": pl.Datetime("us"),
+    "vector": pl.List(pl.Float64),
+}
 # Up to about this many different cells, `Format.read` on each is quicker than Polars' patterns.
 _FEW = 300
 _CLOCKS = ("", "T%H:%M:%S%.f", " %H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p")
 _ZONED = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z")
+_CLOCK_AND_OFFSET = r"(:\d\d(?:\.\d+)?)(?:Z|[-+](?:[01]\d|2[0-3])(?::?[0-5]\d)?)$"
 _DAYS = {"day-first": ("%d/%m/%Y", "%d-%m-%Y"), "month-first": ("%m/%d/%Y", "%m-%d-%Y")}
 
 
 def convert(format: Format, series: pl.Series) -> tuple[pl.Series, list[int]]:
     """Return a column's values under a format, and the positions of its unreadable cells."""
+    if format.type == "vector":  # They are checked and read where they are used.
+        return series if type_of(series.dtype) == "vector" else as_text(series), []
     if series.dtype != pl.String:
-        series = simplify(series)
+        series = simplify(series, format.zone)
         if format.type == type_of(series.dtype) != "label":
             return _typed(format, series)
         if format.type == "number" and series.dtype == pl.Boolean:
@@ -64,14 +73,20 @@ def type_of(dtype: pl.DataType) -> str:
         return "number"
     if dtype in (pl.Date, pl.Datetime):
         return "date"
+    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
+        return "vector"
     return "boolean" if dtype == pl.Boolean else "label"
 
 
-def simplify(series: pl.Series) -> pl.Series:
-    """Return a column as numbers, truth values, naive dates or strings."""
+def simplify(series: pl.Series, zone: str = "") -> pl.Series:
+    """Return a column as numbers, truth values, strings, vectors, or times on a zone's clock."""
     dtype = series.dtype
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        return series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        if not zone:
+            return utc
+        times = clock_times(series.name, utc.to_numpy(), zone_of(dtype.time_zone), zone)
+        return pl.Series(series.name, times)
     if dtype == pl.Duration:  # NumPy divides exactly; Polars multiplies by 1e-6.
         seconds = series.dt.total_microseconds().to_numpy() / 1e6
         return pl.Series(series.name, seconds, nan_to_null=True)
@@ -99,6 +114,8 @@ def common_dtype(one: pl.DataType, other: pl.DataType) -> pl.DataType:
         return other if one == pl.Null else one
     if one.is_integer() and other.is_integer():
         return pl.Int64()
+    if type_of(one) == type_of(other) == "vector":
+        return DTYPES["vector"]
     return pl.Float64() if one.is_numeric() and other.is_numeric() else pl.String()
 
 
@@ -182,6 +199,8 @@ def _numbers(format: Format, cells: pl.Series) -> pl.Series:
 
 def _dates(format: Format, cells: pl.Series) -> pl.Series:
     """Read dates by a pattern that agrees with `Format.read` on about 20 evenly spaced cells."""
+    if format.zone == OWN_OFFSETS and "%" not in format.date_format:
+        cells = cells.str.replace(_CLOCK_AND_OFFSET, "${1}")
     probes: dict[str, datetime | None] = {}
     for cell in cells.gather_every(len(cells) // 20):
         try:
@@ -193,16 +212,19 @@ def _dates(format: Format, cells: pl.Series) -> pl.Series:
     days = ("%Y-%m-%d", *_DAYS.get(format.date_format, ()), "%d.%m.%Y", "%Y/%m/%d")
     patterns = [day + clock for day in days for clock in _CLOCKS] + list(_ZONED)
     for pattern in [format.date_format] if "%" in format.date_format else patterns:
+        if format.zone == OWN_OFFSETS and re.search("%[#:]?z", pattern):
+            continue  # Polars would keep only the instant.
         try:
-            if probes and _parse(pl.Series(list(probes)), pattern).to_list() == [*probes.values()]:
-                return _parse(cells, pattern)
+            tried = _parse(pl.Series(list(probes), dtype=pl.String), pattern, format.zone)
+            if probes and tried.to_list() == [*probes.values()]:
+                return _parse(cells, pattern, format.zone)
         except pl.exceptions.PolarsError:  # A pattern that only Python knows.
             break
     return pl.repeat(None, len(cells), dtype=DTYPES["date"], eager=True)
 
 
-def _parse(cells: pl.Series, pattern: str) -> pl.Series:
-    moments = simplify(cells.str.to_datetime(pattern, time_unit="us", strict=False))
+def _parse(cells: pl.Series, pattern: str, zone: str) -> pl.Series:
+    moments = simplify(cells.str.to_datetime(pattern, time_unit="us", strict=False), zone)
     # Polars takes the 24 of 1/2/24 for the year 24.
     return moments.set(~moments.dt.year().is_between(1000, 9999).fill_null(False), None)
 

@@ -17,6 +17,7 @@ from priorly.values.spellings import (
     as_number,
     may_be_value,
 )
+from priorly.values.zones import OWN_OFFSETS
 
 
 def guess_format(name: str, cells: Sequence[str], options: ReadOptions = GUESS) -> Format:
@@ -55,7 +56,8 @@ def guess_format(name: str, cells: Sequence[str], options: ReadOptions = GUESS) 
     if _is_pattern(options):
         dates = replace(label, type="date", date_format=str(options.date_format))
         if _mostly([value for value in values if dates._date(value)], values):
-            return dates
+            local = replace(dates, zone=OWN_OFFSETS)
+            return local if any(local._date(v) != dates._date(v) for v in values) else dates
         if simple := _simple_format(values, label, options):
             return simple
     candidates = [value for value in values if may_be_value(value)]
@@ -71,7 +73,9 @@ def guess_format(name: str, cells: Sequence[str], options: ReadOptions = GUESS) 
             return _settle(name, numbers, replace(label, type="number", unit=unit), options)
     moments = [value for value in candidates if as_date(value)]
     if _mostly(moments, values):
-        return _settle(name, moments, replace(label, type="date"), options)
+        has_offsets = any(as_date(value, OWN_OFFSETS) != as_date(value) for value in moments)
+        dates = replace(label, type="date", zone=OWN_OFFSETS if has_offsets else "")
+        return _settle(name, moments, dates, options)
     return label
 
 
@@ -84,7 +88,7 @@ def adapt_format(name: str, cells: Sequence[str], known: Format, options: ReadOp
         known = replace(known, missing=tuple(options.missing))
     if known.type == "blank":
         return guess_format(name, cells, replace(options, missing=known.missing))
-    if known.type in ("label", "boolean"):
+    if known.type in ("label", "boolean", "vector"):
         return known
     blanks = known.blanks
     values = [text for cell in cells if (text := cell.strip(PADDING)) not in blanks]

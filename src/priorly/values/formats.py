@@ -22,9 +22,9 @@ from priorly.values.spellings import (
     as_date,
     as_number,
     may_be_value,
-    naive,
     plain_number,
 )
+from priorly.values.zones import OWN_OFFSETS, naive
 
 
 @record("cell_format")
@@ -57,6 +57,10 @@ class Format:
     truths
         The levels that mean false and true, such as "No" and "Yes", if the column has such a pair.
         The cells false, no and 0 are read as the first, and true, yes and 1 as the second.
+    zone
+        The clock on which dates are read, as `priorly.values.zones` names it. Empty for UTC.
+    length
+        How many numbers each vector has.
 
     Examples
     --------
@@ -64,7 +68,7 @@ class Format:
     1234.5
     """
 
-    type: Literal["number", "boolean", "date", "label", "blank"] = "label"
+    type: Literal["number", "boolean", "date", "vector", "label", "blank"] = "label"
     decimal: str = ""
     unit: str = ""
     date_format: str = ""
@@ -74,6 +78,8 @@ class Format:
     fractions: bool = False
     truths: tuple[str, ...] = ()
     below_one: float = 1.0
+    zone: str = ""
+    length: int = 0
 
     @cached_property
     def blanks(self) -> tuple[str, ...]:
@@ -97,13 +103,15 @@ class Format:
         """Whether `read` does no more than trim a cell and look for it among the `blanks`."""
         return self.type == "label" and not (self.digits or self.truths or self.missing_codes)
 
-    def read(self, cell: str) -> float | bool | datetime | str | None:
+    def read(self, cell: str) -> float | bool | datetime | str | list[float] | None:
         """Return a cell's value, or None for a blank. Raise ValueError if it is unreadable."""
         if self.type in ("label", "blank"):
             return self._label(cell)
         text = cell.strip(PADDING)
         if text in self.blanks or text.lower() in BLANK_VALUES:
             return None
+        if self.type == "vector":  # CSV output puts an apostrophe before a leading minus.
+            return [float(item) for item in text.strip("'[]{}()").replace(",", " ").split()]
         if self.type == "number":
             value: float | bool | datetime | None = self._number(text)
         else:
@@ -142,11 +150,13 @@ class Format:
             "decimal comma": self.decimal == ",",
             f"in {self.unit}": self.unit,
             self.date_format: self.date_format,
+            "local times" if self.zone == OWN_OFFSETS else f"in {self.zone}": self.zone,
             f"codes of {self.digits} digits": self.digits,
             "NA is blank": self.type == "label" and "NA" in self.blanks,
         }
         said = ", ".join(detail for detail, holds in details.items() if holds)
         names = {"number": "numbers", "date": "dates", "boolean": "true or false", "label": "text"}
+        names["vector"] = f"vectors of {self.length:,} numbers" if self.length else "vectors"
         return names.get(self.type, "blank") + (f" ({said})" if said else "")
 
     def _number(self, text: str) -> float | None:
@@ -164,10 +174,10 @@ class Format:
     def _date(self, text: str) -> datetime | None:
         if "%" in self.date_format:
             try:
-                return naive(datetime.strptime(text, self.date_format))
+                return naive(datetime.strptime(text, self.date_format), self.zone)
             except (ValueError, re.error):
                 pass
-        moments = as_date(text)
+        moments = as_date(text, self.zone)
         if self.date_format in ORDERS:
             return moments.get(self.date_format)
         return next(iter(moments.values())) if len(set(moments.values())) == 1 else None

@@ -28,7 +28,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from priorly.utils.errors import InputError
-from priorly.values.spellings import TIME_OF_DAY, TRUTHS, naive, normalise, plain_number
+from priorly.values.spellings import TIME_OF_DAY, TRUTHS, normalise, plain_number
+from priorly.values.zones import naive
 
 K = TypeVar("K", bound=Hashable)
 

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cache
+
+from priorly.values.zones import naive
 
 # Blank in any column. "NA" and "None" are not here: they are also a region and an answer.
 BLANK_LABELS = ("?", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "<NA>")
@@ -143,41 +145,36 @@ def _date_patterns() -> list[re.Pattern[str]]:
     return [re.compile(day + CLOCK_PATTERN, re.ASCII) for day in DAY_PATTERNS]
 
 
-def as_date(cell: str) -> dict[str, datetime]:
-    """Return a cell's moment under each order of day and month that can read it."""
+def as_date(cell: str, zone: str = "") -> dict[str, datetime]:
+    """Return a cell's time in a zone, under each order of day and month that can read it."""
     text = normalise_unicode(cell).upper()
     if text[4:8:3] == "--":
         with suppress(ValueError, OverflowError):
-            return dict.fromkeys(ORDERS, naive(datetime.fromisoformat(text)))
+            return dict.fromkeys(ORDERS, naive(datetime.fromisoformat(text), zone))
     if sum(map(str.isdigit, text)) < 3:
         return {}
     match = next(filter(None, (pattern.fullmatch(text) for pattern in _date_patterns())), None)
     if not match:
         return {}
     part = match.groupdict()
-    hour, minute, second, fraction, half, zone = match.groups("")[3:]
+    hour, minute, second, fraction, half, suffix = match.groups("")[3:]
     year = int(part["y"])
     if len(part["y"]) == 2:
         year += 1900 if year >= 69 else 2000  # As POSIX's strptime reads a two-digit year.
     if half:
         hour = str(int(hour) % 12 + 12 * (half == "PM"))
     leap = timedelta(seconds=second == "60")
-    offset = zone if zone.startswith(("+", "-")) else ""
+    offset = suffix if suffix.startswith(("+", "-")) else "Z" * bool(suffix)
     clock = f"{hour:0>2}:{minute:0>2}:{59 if leap else second:0>2}.{fraction:0<6.6}{offset}"
     moments = {}
     for order, (d, m) in zip(ORDERS, (("a", "b"), ("b", "a")), strict=True):
         day, month = part.get("d") or part[d], part.get("m") or part[m]
         try:
             stamp = f"{year:04}-{MONTH_NUMBERS.get(month, month):0>2}-{day:0>2}T{clock}"
-            moments[order] = naive(datetime.fromisoformat(stamp)) + leap
+            moments[order] = naive(datetime.fromisoformat(stamp), zone) + leap
         except (ValueError, OverflowError):
             continue
     return moments
-
-
-def naive(moment: datetime) -> datetime:
-    """Return the moment without a zone, in UTC if it had one."""
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 def is_value(cell: str) -> bool:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from priorly.cli.options import Files, Json, flags, reading_flags
-from priorly.cli.summary import say_summary
+from priorly.cli.summary import in_plain_words, say_summary
 from priorly.cli.terminal import progress_bar, say, say_json, say_table
 from priorly.utils.text_layout import listed
 from priorly.values.read_options import ReadOptions
@@ -33,7 +33,13 @@ def command(files: Files, json: Json = False, *, reading: ReadOptions) -> None:
         say(f"  {what}: {guess}")
     say()
     rows = [
-        (c["name"], c["read_as"], c["kind"], f"{c['blanks']:,}", listed(c["examples"], 3))
+        (
+            c["name"],
+            c["read_as"],
+            in_plain_words(c["kind"]),
+            f"{c['blanks']:,}",
+            listed(c["examples"], 3),
+        )
         for c in found["columns"]
     ]
     say_table(("column", "read as", "kind", "blanks", "examples"), rows, right=[3])
@@ -46,15 +52,19 @@ def _survey(source: "Source") -> dict[str, Any]:
     from priorly.inspection.model_summary import kinds_of
     from priorly.values.level_matching import level_name
 
-    n_rows, blanks, examples = 0, dict.fromkeys(source.names, 0), {}
+    n_rows, blanks, examples = 0, dict.fromkeys(source.names, 0), dict[str, list[Any]]()
     kinds: dict[str, str] = {}
-    for batch in source.batches([name for name in source.names if name not in source.ambiguities]):
+    clear = [name for name in source.names if name not in source.ambiguities]
+    for batch in source.batches(clear, zones={}):
         n_rows += batch.table.height
         for cells in batch.table:
             blanks[cells.name] += cells.null_count()
         fresh = [c for c in batch.table if c.name not in examples and c.null_count() < len(c)]
         kinds |= kinds_of(batch.table[[c.name for c in fresh]], source.formats) if fresh else {}
         for cells in fresh:
+            if cells.dtype.is_nested():
+                examples[cells.name] = [f"{len(cells.drop_nulls()[0]):,} numbers"]
+                continue
             first = cells.drop_nulls().head(1000).unique(maintain_order=True).head(3)
             examples[cells.name] = [level_name(value) for value in first]
     columns = [

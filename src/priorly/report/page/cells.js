@@ -34,8 +34,27 @@ function cellRules(tables) {
     return !Number.isSafeInteger(value) && /^-?\d+$/.test(cell) ? BigInt(cell) : value;
   }
 
+  // Returns the seconds in an offset such as +05:30, and 0 if the text has none.
+  function offsetIn(text) {
+    const [, sign = "+", hours = 0, minutes = 0, seconds = 0] = /([-+])(\d\d):?(\d\d)?:?(\d\d)?/.exec(text) ?? [];
+    return Number(sign + (3600 * hours + 60 * minutes + Number(seconds)));
+  }
+
+  // values/zones.py: naive. Takes and returns milliseconds; NaN if the browser lacks the zone.
+  function onClock(written, offset, timeZone) {
+    if (timeZone === tables.ownOffsets) return written;
+    const instant = written - 1000 * offset;
+    if (/^([-+]|$)/.test(timeZone)) return instant + 1000 * offsetIn(timeZone);
+    try {
+      const parts = new Intl.DateTimeFormat("en", { timeZone, timeZoneName: "longOffset" }).formatToParts(instant);
+      return instant + 1000 * offsetIn(parts.find(({ type }) => type === "timeZoneName").value);
+    } catch {
+      return NaN;
+    }
+  }
+
   // Takes the named parts of a date as text. Returns undefined if there is no such moment.
-  function momentOf({ y = "1900", m = 1, d = 1, dayOfYear, hour = 0, minute = 0, second = 0, ...rest }) {
+  function momentOf(format, { y = "1900", m = 1, d = 1, dayOfYear, hour = 0, minute = 0, second = 0, ...rest }) {
     const { fraction = "", half, zone = "" } = rest;
     const year = Number(y) + (y.length > 2 ? 0 : y >= 69 ? 1900 : 2000);
     const month = (months.get(m) ?? Number(m)) - 1;
@@ -43,24 +62,25 @@ function cellRules(tables) {
     const date = new Date(0);
     date.setUTCFullYear(year, month, Number(dayOfYear ?? d));
     const exists = dayOfYear ? date.getUTCFullYear() === year : date.getUTCMonth() === month;
-    const [, sign = "+", zoneHours = 0, zoneMinutes = 0] = /([-+])(\d\d):?(\d\d)?/.exec(zone) ?? [];
-    if (!exists || year < 1 || hours > 23 || minute > 59 || second > 60 || zoneHours > 23) return undefined;
-    const offset = Number(sign + (60 * zoneHours + Number(zoneMinutes)));
-    const milliseconds = date.setUTCHours(hours, minute - offset, Number(second));
+    const offset = offsetIn(zone);
+    if (!exists || year < 1 || hours > 23 || minute > 59 || second > 60 || Math.abs(offset) >= 86400) return undefined;
+    const written = date.setUTCHours(hours, Number(minute), Number(second));
+    const milliseconds = zone ? onClock(written, offset, format.zone) : written;
+    if (Number.isNaN(milliseconds)) return undefined;
     return { microseconds: 1000n * BigInt(milliseconds) + BigInt(fraction.padEnd(6, "0").slice(0, 6)) };
   }
 
   function readDate(format, cell) {
     const text = spelling.normaliseUnicode(cell).toUpperCase();
     for (const pattern of format.pattern ? [whole(format.pattern), iso] : [iso]) {
-      const moment = pattern.test(text) && momentOf(pattern.exec(text).groups);
+      const moment = pattern.test(text) && momentOf(format, pattern.exec(text).groups);
       if (moment) return moment;
     }
     const match = datePatterns.map((pattern) => pattern.exec(text)).find(Boolean);
     if (!match) return undefined;
     const [hour, minute, second, fraction, half, zone] = match.slice(4);
     const { a, b, ...parts } = { ...match.groups, hour, minute, second, fraction, half, zone };
-    const byOrder = [momentOf({ d: a, m: b, ...parts }), momentOf({ d: b, m: a, ...parts })];
+    const byOrder = [momentOf(format, { d: a, m: b, ...parts }), momentOf(format, { d: b, m: a, ...parts })];
     if (tables.orders.includes(format.date_format)) return byOrder[tables.orders.indexOf(format.date_format)];
     const [one, other = one] = byOrder.filter(Boolean);
     return one?.microseconds === other?.microseconds ? one : undefined;

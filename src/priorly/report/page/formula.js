@@ -234,7 +234,11 @@ function compileModel(program, cells) {
       cell(feature) {
         if (!parts.has(feature)) return row.get(feature) ?? null;
         const [column, part] = parts.get(feature);
-        const day = new Date(Math.floor(cells.numberOf(context.cell(column))) * 864e5);
+        const days = cells.numberOf(context.cell(column));
+        if (Number.isNaN(days)) return null;
+        if (part === "hour") return Math.min(Math.floor((days - Math.floor(days)) * 24 + program.hourRounding), 23);
+        const day = new Date(Math.floor(days) * 864e5);
+        if (part === "day") return day.getUTCDate();
         const position = { weekday: (day.getUTCDay() + 6) % 7, month: day.getUTCMonth() }[part];
         return program.partLevels[part][position] ?? null;
       },
