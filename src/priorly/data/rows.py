@@ -231,8 +231,8 @@ class Rows:
         cells, format = self.table.cells(name), self.schema.formats.get(name)
         if not isinstance(cells, Factor) and cells.ndim > 1:
             raise InputError(
-                f"Column {name!r} holds lists of numbers, but is modelled as one value for each "
-                "row. Flatten or ignore it."
+                f"Column {name!r} holds lists, but is not modelled as vectors. Each cell must be "
+                "one number, date or piece of text."
             )
         is_typed = format and format.zone and not isinstance(cells, Factor)
         if format and is_typed and (held_in := self.table.zone(self.table.positions[name])):
