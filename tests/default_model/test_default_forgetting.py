@@ -62,7 +62,7 @@ def alike(model, other, rows=ASKED):
 def whole():
     model = BayesClassifier({"note": "text"}).fit(pl.concat([NORTH, SOUTH, OURS, THEIRS]), "y")
     kinds = {name.split()[0] for name in model.plan_.parts}
-    assert kinds >= {"mixture", "pairs", "rules", "word", "words"}
+    assert kinds >= {"stages", "word", "words"} and model.plan_.parts["stages"].tables
     return model
 
 

@@ -51,14 +51,22 @@ def every_part():
     y = (tangled + (colour == "red") * (x[:, 4] > 0)) % 3
     y[random.random(len(y)) < 0.05] = 0
     x[random.random(len(x)) < 0.03, 3] = np.nan
+    start, shop = random.normal(size=len(x)), random.integers(400, size=len(x))
+    x = np.column_stack([x, start, start + 0.1 * random.normal(size=len(x)) + 0.1 * (y == 2)])
+    shop = np.where(
+        random.random(len(x)) < 0.4, (shop // 3 * 3 + y + (colour == "red")) % 400, shop
+    )
     notes = [
         f"a {'abc'[k] if u < 0.3 else 'z'} b {int(u * 99)}p"
         for k, u in zip(y, random.random(len(y)), strict=True)
     ]
-    table = pl.DataFrame(x).with_columns(colour=colour, note=pl.Series(notes), y=y)
+    table = pl.DataFrame(x).with_columns(colour=colour, note=pl.Series(notes))
+    table = table.with_columns(shop=pl.Series([f"s{s}" for s in shop]), y=y)
     model = fit(table)
     kinds = {name.split()[0] for name in model.plan_.parts}
-    assert kinds >= {"numbers", "linear", "mixture", "pairs", "rules", "word"}
+    stages = model.plan_.parts["stages"]
+    assert kinds >= {"stages", "word"}
+    assert stages.tables and len(stages.derived.arithmetic) and stages.derived.recoded
     gaps = [pl.when(pl.Series(random.random(80) > 0.15)).then(c) for c in table.columns[:-1]]
     return model, table.head(80).select(gaps).with_columns(pl.col("colour").replace("blue", "pink"))
 
@@ -173,7 +181,7 @@ def test_explanations_are_exact_and_name_columns_pairs_and_words(every_part):
     model, rows = every_part
     close(summed_evidence(model, rows), model.predict_joint_log_proba(rows))
     frame = model.explain(rows).to_frame()
-    assert {name for term in frame["term"] for name in term.split(" & ")} == {
+    assert {name for term in frame["term"] for name in re.split(" & | less | over ", term)} == {
         "prior",
         *rows.columns,
     }
@@ -196,7 +204,7 @@ def test_explanations_show_counts_and_name_what_says_nothing():
     explained = fit(table, columns={"note": "text"}).explain(rows)
     assert {line.phrase: line.source(0) for line in explained[0].lines[1:]} == {
         "tie = blue": "10 of 40 rows",
-        "size = 2.5": "5 of 40 rows near this value",
+        "size = 2.5": "5 of 40 rows",
         "note has fine": "a length-adjusted count of 40 in 40 rows",
         "note has zork": "",
     }
@@ -314,7 +322,7 @@ def test_the_command_fits_a_small_file_without_heavy_imports(tmp_path):
 def test_wide_gaussians_score_a_batch_as_they_do_single_rows():
     random = np.random.default_rng(0)
     y = random.integers(2, size=400)
-    X = random.normal(size=(400, 23)) * (1 + y[:, None] / 3)
+    X = random.normal(size=(400, 23)) * (1 + y[:, None])
     model = BayesClassifier().fit(X, y)
     assert any(name.startswith(("quadratic", "mixture")) for name in model.plan_.parts)
     close(model.predict_proba(X)[:5], np.vstack([model.predict_proba(x[None]) for x in X[:5]]))

@@ -77,7 +77,6 @@ def test_special_codes_in_a_number_get_their_own_rates(n_rows):
 
 def test_special_codes_are_explained_exported_saved_and_updated(tmp_path):
     model, rows = fit(with_codes(20_000)), pl.DataFrame({"x": [-1.0, -2, 0.5, 30, None]})
-    assert "special values" in model.plan_.parts
     expected = model.predict_proba(rows)
     close(summed_evidence(model, rows), model.predict_joint_log_proba(rows))
     database = sqlite3.connect(":memory:")

@@ -109,7 +109,8 @@ def test_every_version_has_files_and_every_record_is_in_one():
         f"v{version + 1}" for version in range(VERSION)
     }
     assert tags_in(SAVED / "v1") == FORMAT_1_TAGS.keys()
-    assert tags_in(CURRENT) == stored_types().keys(), "Add a model to tests/saved_models.py."
+    pinned = tags_in(CURRENT) | {*FORMAT_1_TAGS.values()}
+    assert pinned == stored_types().keys(), "Add a model to tests/saved_models.py."
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -26,7 +26,7 @@ def compiled(tmp_path, monkeypatch):
     double = importlib.import_module("tiny_kernel").double
 
     def was_cached():
-        function = kernels._compile(double, reorder=True)
+        function = kernels._compile(double, set())
         assert function(21) == 42
         return bool(function.stats.cache_hits)
 

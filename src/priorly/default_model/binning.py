@@ -14,18 +14,15 @@ from priorly.default_model.learners.bin_mapper import (
     View,
 )
 from priorly.sampling.row_keys import numeric_features
-from priorly.statistics.base import positions
 from priorly.statistics.counts import LevelCounts, class_counts
 from priorly.utils.hashing import multipliers
 from priorly.utils.records import Array
 
 MAX_FEATURES = 256
-"""A tree's node has one byte for its feature."""
+"""The most features with effects of their own. Each costs a pass over the rows in every sweep."""
 _FAMILIAR_BLANKS = 20
-_FEWEST_RANGES = 12  # With fewer, the curve's sharp variant has little noise and serves for all.
-_MOST_SPIKES = 12
+_MAX_NUMERIC_CODES = 50_000
 _COMMON = 20  # A common value has so many times the cases of a typical one.
-_NEAR = CODES // 16  # The most ranges by which a near copy differs.
 _MAX_RANGES = 4_000_000  # Of all the columns, times the classes.
 _BETWEEN = (
     0.5 + np.pi * 1e-4
@@ -46,16 +43,16 @@ def grid_of(rows: Rows, labels: Labels, n_cases: Array) -> BinMapper:
     values.sort()
     room = _MAX_RANGES // (len(labels.classes) * min(len(numeric), MAX_FEATURES) + 1)
     n_ranges = min(max(room, 4), MAX_VALUES)
-    blanks = np.isnan(values[:, -1]).tolist()
+    blanks, exact = np.isnan(values[:, -1]).tolist(), []
     for column, repeats, row in zip(values, again, cuts, strict=True):
         steps = np.flatnonzero(column[1:] > column[:-1])
+        exact.append(_codes_among(column, steps) if len(steps) >= n_ranges else column[:0])
         if len(steps) >= n_ranges:
             sizes = np.diff(steps, prepend=-1, append=np.searchsorted(column, np.inf) - 1)
             places = np.searchsorted(column[steps], repeats)
             sizes = sizes + np.bincount(places, more * ~np.isnan(repeats), len(sizes))
             steps = steps[_range_ends(sizes, n_ranges)]
-        low, high = column[steps], column[steps + 1]
-        row[: len(steps)] = np.maximum(low + _BETWEEN * (high - low), np.nextafter(low, np.inf))
+        row[: len(steps)] = _between(column[steps], column[steps + 1])
     varied = [
         not np.isnan(a) or (b and not np.isnan(v))
         for a, b, v in zip(cuts[:, 0], blanks, values[:, 0], strict=True)
@@ -67,17 +64,51 @@ def grid_of(rows: Rows, labels: Labels, n_cases: Array) -> BinMapper:
         blank, sizes = bool(sizes[0]), sizes[1:]
         used = np.flatnonzero(sizes).tolist()
         varied.append(len(used) + blank > 1)
-        used = (
-            sorted(used, key=lambda i: (-sizes[i], factor.values[i]))
-            if len(used) <= MAX_VALUES
-            else []
-        )
-        levels.append(
-            LevelCounts.of([factor.values[i] for i in used], FIRST + np.arange(len(used))[:, None])
-        )
-        blanks.append(blank and bool(used))
-    grid = BinMapper(numeric, cuts, categorical, tuple(levels), BLANK * np.array(blanks, np.uint8))
+        used.sort(key=factor.values.__getitem__)
+        ranks = np.argsort(np.argsort(-sizes[used], kind="stable"))
+        levels.append(LevelCounts(tuple(factor.values[i] for i in used), FIRST + ranks[:, None]))
+        blanks.append(blank)
+    for j in np.flatnonzero(blanks).tolist():
+        name = (numeric + categorical)[j]
+        is_blank = np.isnan(rows.number(name)) if j < len(numeric) else rows.factor(name).codes < 0
+        blanks[j] = _are_familiar(is_blank, labels, n_cases)
+    keys = BLANK * np.array(blanks, np.uint8)
+    grid = BinMapper(numeric, cuts, categorical, tuple(levels), keys, tuple(exact))
     return grid.only(np.flatnonzero(varied))
+
+
+def cuts_of(x: Array) -> Array:
+    """Return a row of `BinMapper.cuts` for computed numbers, ignoring their rounding errors."""
+    x, cuts = np.sort(x[~np.isnan(x)]), np.full(CODES, np.nan)
+    steps = np.flatnonzero(np.diff(x) > 1e-9 * np.abs(x[1:]))
+    if len(steps) >= MAX_VALUES:
+        steps = steps[_range_ends(np.diff(steps, prepend=-1, append=len(x) - 1), MAX_VALUES)]
+    cuts[: len(steps)] = _between(x[steps], x[steps + 1])
+    return cuts
+
+
+def _between(low: Array, high: Array) -> Array:
+    return np.maximum(low + _BETWEEN * (high - low), np.nextafter(low, np.inf))
+
+
+def _codes_among(ascending: Array, steps: Array) -> Array:
+    """Return the values that recur, if so many rows have one that they may be codes."""
+    ends = np.append(steps, np.searchsorted(ascending, np.inf) - 1)
+    sizes = np.diff(ends, prepend=-1)
+    if len(sizes) > _MAX_NUMERIC_CODES or (sizes > 1).sum() < max(0.2 * len(sizes), MAX_VALUES / 2):
+        return ascending[:0].copy()
+    return ascending[ends[sizes > 1]]
+
+
+def _are_familiar(is_blank: Array, labels: Labels, n_cases: Array) -> bool:
+    """Say whether a column's blanks are enough, or alike enough, to teach what a blank means."""
+    totals = np.bincount(labels.codes, n_cases)
+    seen = np.bincount(labels.codes[is_blank], n_cases[is_blank], len(totals))
+    if seen.sum() >= min(_FAMILIAR_BLANKS, totals.sum() / 10):
+        return True
+    expected = totals * seen.sum() / totals.sum()
+    deviance = 2 * seen[seen > 0] @ np.log(seen[seen > 0] / expected[seen > 0])
+    return bool(normal_score(deviance, np.array(len(totals) - 1.0)) > 3.5)
 
 
 def _range_ends(sizes: Array, n_ranges: int) -> Array:
@@ -119,12 +150,6 @@ def code_sizes(view: View, weights: Array) -> Array:
     return np.array(sizes).reshape(-1, CODES)
 
 
-def strangeness(sizes: Array) -> Array:
-    """Return how far each feature's blanks fall short of enough to teach what a blank means."""
-    enough = np.minimum(_FAMILIAR_BLANKS, sizes.sum(axis=1) / 10)
-    return np.maximum(1 - sizes[:, BLANK] / enough, 0)
-
-
 def coarse_codes(grid: BinMapper, sizes: Array, n_ranges: int, n_levels: int) -> Array:
     """Return, for each code of each feature, its code on a grid with fewer ranges and levels."""
     coarse = np.minimum(np.arange(CODES), np.minimum(grid.sizes - 1, FIRST + n_levels - 1)[:, None])
@@ -148,31 +173,6 @@ def signal(view: View, cases: Labels, sizes: Array) -> Array:
     chi2 = ((seen - expected) ** 2 / (expected + 1)).sum(axis=(1, 2))
     freedom = (trust * (1 - expected / np.maximum(cases.totals, 1)) * (1 - shares)).sum(axis=(1, 2))
     return normal_score(chi2, freedom)
-
-
-def spikes(view: View, cases: Labels, sizes: Array) -> tuple[Array, Array]:
-    """Return the features and codes of large ranges whose classes are unlike those on either side.
-
-    The weights of `cases` are numbers of independent cases.
-    """
-    d = len(view.grid.numeric)
-    wanted = np.flatnonzero(view.grid.sizes[:d] > FIRST + _FEWEST_RANGES)
-    if not len(wanted) or len(wanted) * CODES * len(cases.classes) > _MAX_RANGES:
-        return wanted[:0], wanted[:0]
-    counts = np.array(class_counts(view.codes[:, wanted], [CODES] * len(wanted), cases))[:, FIRST:]
-    padded = np.pad(counts, [(0, 0), (1, 1), (0, 0)])
-    scores = np.full(counts.shape[:2], np.inf)
-    for side in (padded[:, :-2], padded[:, 2:]):
-        # Pearson's chi-squared for the range against its neighbour, if it has one.
-        n, m = (a.sum(axis=2, keepdims=True) for a in (counts, side))
-        chi2 = ((counts * m - side * n) ** 2 / (n * m * (counts + side) + 1e-9)).sum(axis=2)
-        freedom = np.count_nonzero(counts + side, axis=2) - 1.0
-        scores = np.where(m[..., 0] > 0, np.minimum(scores, normal_score(chi2, freedom)), scores)
-    scores[(sizes[wanted, FIRST:] < _COMMON) | np.isinf(scores)] = 0
-    best = np.argsort(-scores, axis=None, kind="stable")[:_MOST_SPIKES]
-    best = np.sort(best[scores.ravel()[best] > beyond_chance(int(np.count_nonzero(scores)))])
-    features, codes = np.unravel_index(best, scores.shape)
-    return wanted[features], FIRST + codes
 
 
 def normal_score(chi2: Array, freedom: Array) -> Array:
@@ -219,21 +219,6 @@ def originals(view: View) -> Array:
     first = np.zeros(len(keys), bool)
     first[np.unique(keys, return_index=True)[1]] = True
     return np.flatnonzero(first | (view.grid.sizes == FIRST) | (len(view.codes) < FEWEST_ROWS))
-
-
-def near_copies(view: View, among: Names) -> Array:
-    """Mark the continuous features, among some, that are close to an earlier one in every row."""
-    grid, codes = view.grid, view.codes
-    tried = positions(among, grid.columns)
-    tried = tried[(tried < len(grid.numeric)) & (grid.sizes[tried] > CODES // 2)]
-    probes = codes[:16, tried].astype(np.int16)  # A few rows rule out most pairs.
-    close = np.tril((np.abs(probes[:, :, None] - probes[:, None]) <= _NEAR).all(axis=0), -1)
-    copies = np.zeros(len(grid.columns), bool)
-    for later, earlier in tried[np.argwhere(close)].tolist():
-        if not (copies[later] or copies[earlier]):
-            a, b = codes[:, earlier].astype(np.int16), codes[:, later]
-            copies[later] = np.abs(a - b).max() <= _NEAR and np.array_equal(a == BLANK, b == BLANK)
-    return copies
 
 
 def recoded(codes: Array, coarse: Array) -> Array:

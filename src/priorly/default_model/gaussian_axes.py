@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from priorly.data.labels import Classes
-from priorly.default_model.binning import strangeness, strongest
+from priorly.data.labels import Labels
+from priorly.default_model.binning import strongest
 from priorly.default_model.learners.axes import Axes
-from priorly.default_model.learners.base import HeldOutRows
-from priorly.default_model.learners.bin_mapper import BLANK, CODES, FIRST, UNKNOWN
+from priorly.default_model.learners.bin_mapper import BLANK, CODES, FIRST, UNKNOWN, View
 from priorly.default_model.learners.gaussians import Gaussians, groups_of
+from priorly.utils.hashing import row_keys
 from priorly.utils.records import Array
 
 MAX_AXES = 200
@@ -25,8 +25,8 @@ _FEWEST_ROWS = 5  # So that no cell's mean is a training row.
 
 
 def gaussians_of(
-    judges: HeldOutRows,
-    classes: Classes,
+    view: View,
+    labels: Labels,
     sizes: Array,
     signals: Array,
     curved: bool,
@@ -37,9 +37,8 @@ def gaussians_of(
 
     `lean` leaves out the curved ones over ranks, which halves the cost of scoring.
     """
-    grid, n_classes = judges.view.grid, len(classes)
+    grid, classes, n_classes = view.grid, labels.classes, len(labels.classes)
     indicated = sizes >= 3
-    indicated[:, BLANK] &= strangeness(sizes) == 0
     indicated[:, [UNKNOWN, *range(FIRST + _LEVELS, CODES)]] = False
     indicated[: len(grid.numeric), FIRST:] = False
     indicated[len(grid.numeric) :, FIRST] = (
@@ -48,8 +47,8 @@ def gaussians_of(
     widths = indicated.sum(axis=1) + (np.arange(len(sizes)) < len(grid.numeric))
     kept = strongest(signals, min(MAX_AXES, int((_ALL_PRODUCTS / n_classes) ** 0.5)), widths)
     # So few cells have no spread within a class, and Gaussians over them would be far too sure.
-    few_cells = judges.recurs.all() and len(judges.recurs) <= widths[kept].sum() + n_classes
-    if not len(kept) or few_cells:
+    n_cells = len(np.unique(row_keys(view.codes[: 20 * MAX_AXES]) + labels.codes[: 20 * MAX_AXES]))
+    if not len(kept) or n_cells <= min(widths[kept].sum() + n_classes, sizes[0].sum() / 2):
         return
     numeric = kept[kept < len(grid.numeric)]
     features, codes = np.nonzero(indicated[kept])
@@ -62,7 +61,7 @@ def gaussians_of(
     mean, scale = _standard(tables.T, shares.T)
     scale[len(numeric) :] = 2.5
     tables = np.nan_to_num((tables - mean[:, None]) * scale[:, None])
-    x = judges.view.rows.numbers(tuple(grid.numeric[j] for j in numeric))
+    x = view.rows.numbers(tuple(grid.numeric[j] for j in numeric))
     frames = {"values": Axes(features, *_standard(x, np.ones((len(x), 1))), tables[len(numeric) :])}
     if len(numeric):
         frames["ranks"] = Axes(features, np.zeros(0), np.zeros(0), tables)
@@ -76,9 +75,9 @@ def gaussians_of(
         centres = whole
         rows_per_cell, ridge = MIXTURES[name]
         if n_cells > 1 and len(numeric):
-            z = axes.reader(judges.view)(slice(0, len(x)))
+            z = axes.reader(view)(slice(0, len(x)))
             most = min(n_cells, MAX_CELLS)
-            centres = _centres(z, judges.classes, n_classes, rows_per_cell, most, random)
+            centres = _centres(z, labels.codes, n_classes, rows_per_cell, most, random)
         if centres.shape[1] > 1:
             yield f"mixture in {name}", Gaussians(np.zeros(1), axes, False, ridge, classes, centres)
         if centres.shape[1] == 1 or name == "values":

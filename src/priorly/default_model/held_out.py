@@ -8,14 +8,18 @@ import numpy as np
 from priorly.data.labels import Labels
 from priorly.default_model.learners.base import HeldOutRows
 from priorly.default_model.learners.bin_mapper import View
+from priorly.default_model.residuals import by_class, log_losses
 from priorly.sampling.cases import Cases
 from priorly.sampling.priority_sample import PrioritySample, expansion, priority_indices
-from priorly.sampling.stacking import stacked
-from priorly.utils.hashing import mix_bits, multipliers
+from priorly.utils.hashing import multipliers
 from priorly.utils.records import Array
 
-MAX_JUDGES = 20_000
-_MAX_EVIDENCE = 24_000_000  # Judges, times classes, times candidates.
+MAX_JUDGES = 10_000
+_MAX_EVIDENCE = 1_000_000  # Judges times classes.
+_MAX_SCORES = 8_000_000  # Rows times classes.
+_N_DEALT = 20
+_FEW_ROWS = 20_000  # With fewer, averaging four members gains more than it costs.
+_ENOUGH_HELD = 2_000  # Holding out more cases than this would cost the members more than it tells.
 _FOLDS = 5
 _NEGLIGIBLE = 0.01
 
@@ -69,38 +73,146 @@ class Fold:
     scored: Array
 
 
+@dataclass(frozen=True)
+class Training:
+    """The labels of the rows that the stages learn from, and who holds each row out."""
+
+    classes: Array
+    weights: Array
+    """In numbers of cases."""
+    own: Array
+    """The part of each row's weight that belongs to one case."""
+    case: Array
+    judge_of: Array
+    """The member of the boosting that leaves each row out, or -1."""
+    n_members: int
+    shares: Array
+    """Of the classes."""
+
+    @property
+    def n_scores(self) -> int:
+        return 1 if len(self.shares) == 2 else len(self.shares)
+
+    @property
+    def prior_scores(self) -> Array:
+        logs = np.log(self.shares)
+        return logs[1:] - logs[0] if len(logs) == 2 else logs
+
+    def take(self, rows: Array | slice) -> "Training":
+        per_row = self.classes, self.weights, self.own, self.case, self.judge_of
+        classes, weights, own, case, judge_of = (each[rows] for each in per_row)
+        return Training(classes, weights, own, case, judge_of, self.n_members, self.shares)
+
+    def loss(self, scores: Array) -> float:
+        """Return the total log loss of some (scores, rows)."""
+        return float(log_losses(scores, self.classes).astype(float) @ self.weights)
+
+    def residuals(self, scores: Array) -> tuple[Array, Array]:
+        """Return the gradient and the Hessian of each row's log likelihood, per unit of weight."""
+        p = by_class(scores)
+        p = np.exp(p - p.max(axis=0))
+        p = (p / p.sum(axis=0))[-len(scores) :]
+        return (self.classes == np.arange(len(self.shares))[-len(scores) :, None]) - p, p * (1 - p)
+
+    def case_residuals(self, scores: Array) -> list[Array]:
+        """Return `residuals`, summed over the case that each row belongs to."""
+        own = [self.own.astype(np.float32) * each for each in self.residuals(scores)]
+        if np.bincount(self.case).max() == 1:
+            return own
+        return [np.array([np.bincount(self.case, row)[self.case] for row in each]) for each in own]
+
+
 def shuffled(view: View, rows: Weighted, random: np.random.Generator) -> tuple[View, Weighted]:
-    """Put the sample in a random order that, unlike its hashes, does not depend on the units."""
-    if not view.grid.numeric:
+    """Put the sample in a random order that, unlike its hashes, does not depend on the units.
+
+    Rows are left out only where so many classes would make the stages' arrays too large.
+    """
+    if not view.grid.columns:
         return view, rows
-    keys = mix_bits(np.einsum("ij,j->i", view.codes, multipliers(view.codes.shape[1])))
-    order = np.lexsort((rows.labels.codes, keys))[random.permutation(len(keys))]
-    return _taken(view, order), rows.take(order)
+    labels, factors = rows.labels, multipliers(len(view.grid.columns) + 1)
+    keys = labels.codes.astype(np.uint64) * factors[-1]
+    for j, factor in enumerate(factors[:-1]):
+        keys += view.keys(j).astype(np.uint64) * factor
+    order = np.argsort(keys, kind="stable")[random.permutation(len(keys))]
+    view_order, rows, room = order, rows.take(order), _MAX_SCORES // len(labels.classes)
+    if len(order) > room:
+        kept, boost = _thinned(rows.labels, room, random)
+        view_order, rows = order[kept], rows.take(kept)
+        rows = replace(rows, labels=replace(rows.labels, weights=rows.labels.weights * boost))
+    return view.take(view_order), rows
+
+
+def dealt(
+    view: View, rows: Weighted, random: np.random.Generator
+) -> tuple[View, Weighted, Training]:
+    """Deal each class's cases round the folds, and give some folds to each member to hold out.
+
+    A row that stands for several separate cases is split among the folds at random.
+    """
+    labels = rows.labels
+    _, first, case = np.unique(rows.case, return_index=True, return_inverse=True)
+    folds = np.empty(len(first), np.intp)
+    folds[np.lexsort((first, labels.codes[first]))] = np.arange(len(first)) * 7 % _N_DEALT
+    folds = folds[case]
+    n_members = 4 if len(case) < _FEW_ROWS else 2
+    wanted = _N_DEALT * _ENOUGH_HELD / (n_members * rows.n_cases.sum())
+    per_member = int(np.clip(round(wanted), 1, _N_DEALT // n_members))
+    judge_of = np.minimum(np.arange(_N_DEALT) // per_member, n_members)
+    judges = judge_of[folds]
+    is_split = (rows.n_cases > 1.5) & bool(view.grid.columns)
+    if is_split.any():
+        several, single = np.flatnonzero(is_split), np.flatnonzero(~is_split)
+        counts = np.rint(np.minimum(rows.n_cases[several], 1e15)).astype(np.int64)
+        chances = np.bincount(judge_of, minlength=n_members + 1) / _N_DEALT
+        pieces = random.multinomial(counts, chances)
+        at, judge = np.nonzero(pieces)
+        taken = np.concatenate([single, several[at]])
+        order = np.argsort(taken, kind="stable")
+        shares = np.concatenate([np.ones(len(single)), pieces[at, judge] / counts[at]])[order]
+        case = np.concatenate([case[single], len(first) + np.arange(len(at))])[order]
+        judges = np.concatenate([judges[single], judge])[order]
+        view, rows = view.take(taken[order]), rows.take(taken[order])
+        labels = replace(rows.labels, weights=rows.labels.weights * shares)
+        rows = Weighted(labels, case, rows.n_cases * shares, rows.unit)
+    weights, totals = labels.weights / rows.unit, labels.totals + 1e-3 * rows.unit
+    own, judges = weights / np.maximum(rows.n_cases, 1), np.where(judges < n_members, judges, -1)
+    training = Training(labels.codes, weights, own, case, judges, n_members, totals / totals.sum())
+    return view, rows, training
+
+
+def chosen_judges(
+    rows: Weighted, training: Training, only_held: bool, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """Return the rows that weigh the parts against each other, and their weights as judges."""
+    kept = np.flatnonzero((training.judge_of >= 0) | (not only_held))
+    room = min(MAX_JUDGES, max(_MAX_EVIDENCE // len(training.shares), 100))
+    if len(kept) <= room:
+        return kept, training.weights[kept]
+    chosen, boost = _thinned(rows.labels.take(kept), room, random)
+    return kept[chosen], training.weights[kept[chosen]] * boost
+
+
+def _thinned(labels: Labels, room: int, random: np.random.Generator) -> tuple[Array, Array]:
+    """Return a priority sample of some rows, and what restores the classes' shares in it."""
+    kept = priority_indices(random.random(len(labels.codes)) / labels.weights, labels.codes, room)
+    kept = np.sort(random.permutation(kept)[:room])
+    boost = expansion(labels.take(kept), labels.totals)
+    return kept, boost / boost.mean()
 
 
 def judges_of(
-    view: View, rows: Weighted, random: np.random.Generator
+    view: View, rows: Weighted, kept: Array, weights: Array
 ) -> tuple[HeldOutRows, list[Fold]]:
-    """Return the judges, and their folds if any case has several different rows."""
-    labels, n_rows = rows.labels, len(view.codes)
-    weights, one_case = labels.weights / rows.unit, labels.weights / rows.n_cases
+    """Return some rows as judges, and their folds if any case has several different rows."""
+    labels = rows.labels.take(kept)
+    one_case = labels.weights / rows.n_cases[kept]
     # Without itself, the only case of a class would be judged by a model that lacks its class.
-    _, cell = np.unique(rows.case * len(labels.classes) + labels.codes, return_inverse=True)
-    held = np.minimum(np.bincount(cell, labels.weights)[cell], one_case)
-    judging = held < (1 - 1e-9) * labels.totals[labels.codes]
-    n_candidates = len(view.grid.columns) + len(view.grid.numeric) + 25
-    room = min(MAX_JUDGES, max(_MAX_EVIDENCE // (len(labels.classes) * n_candidates), 100))
-    kept, own = np.arange(n_rows), one_case / rows.unit
-    if n_rows > room:
-        kept = priority_indices(random.random(n_rows) / labels.weights, labels.codes, room)
-        kept = random.permutation(kept)[:room]
-        boost = expansion(labels.take(kept), labels.totals)
-        view, weights = _taken(view, kept), weights[kept] * boost / boost.mean()
     _, first, case = np.unique(rows.case[kept], return_index=True, return_inverse=True)
-    recurs = rows.n_cases[kept] > 1.5
-    judges = HeldOutRows(
-        view, labels.codes[kept], weights * judging[kept], own[kept], recurs, first[case]
-    )
+    _, cell = np.unique(case * len(labels.classes) + labels.codes, return_inverse=True)
+    held = np.minimum(np.bincount(cell, labels.weights)[cell], one_case)
+    judging = held < (1 - 1e-9) * rows.labels.totals[labels.codes]
+    view = view if len(kept) == len(view.codes) else view.take(kept)
+    judges = HeldOutRows(view, labels.codes, weights * judging, one_case / rows.unit, first[case])
     return judges, _folds(rows, judges, kept)
 
 
@@ -124,7 +236,3 @@ def _folds(rows: Weighted, judges: HeldOutRows, kept: Array) -> list[Fold]:
             Fold(labels, replace(judges, own=judges.own * ~several[kept]), fold[kept] == f)
         )
     return folds
-
-
-def _taken(view: View, rows: Array) -> View:
-    return View(stacked([view.rows], rows), view.grid, view.codes[rows])

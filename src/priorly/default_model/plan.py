@@ -13,6 +13,7 @@ from priorly.data.factor import Factor
 from priorly.data.labels import Classes, Labels
 from priorly.data.rows import Names, Rows
 from priorly.data.schema import Schema
+from priorly.default_model.admission import Outcome
 from priorly.default_model.learners import redaction
 from priorly.default_model.learners.base import (
     BaseLearner,
@@ -21,13 +22,15 @@ from priorly.default_model.learners.base import (
     FittedLearner,
     check_cells,
 )
-from priorly.default_model.learners.bin_mapper import FIRST, BinMapper, View, known_product
+from priorly.default_model.learners.bin_mapper import FIRST, UNKNOWN, BinMapper, View, known_product
+from priorly.default_model.learners.corrections import Tallies
+from priorly.default_model.learners.count_tables import LevelEffects
 from priorly.default_model.learners.gaussians import Gaussians
-from priorly.default_model.learners.main_effects import LevelEffects
 from priorly.default_model.learners.missing_features import MissingFeatures
+from priorly.default_model.learners.stages import Stages
 from priorly.default_model.learners.words import Phrases
 from priorly.formula.nodes import Apply, Evidence, Formula, add_all
-from priorly.statistics.base import Statistic, check_shapes, take_or_zero, union
+from priorly.statistics.base import Statistic, check_shapes, positions, take_or_zero, union
 from priorly.statistics.counts import ColumnCounts
 from priorly.terms.base import Contribution, Estimates, Smoothing, Term, draw_codes
 from priorly.terms.kinds import KINDS
@@ -37,6 +40,8 @@ from priorly.utils.threads import serial_blas
 Legible = dict[str | int, redaction.Known]
 """Names: under `CLASSES`, the position of a column of levels, or the name of a part."""
 CLASSES = "classes"
+STAGES = "stages"
+"""The name of the part that is fitted in stages."""
 
 
 @record("plan")
@@ -56,6 +61,8 @@ class Plan:
     """What each feature of the grid, and lastly each bag, adds for each class where it is known."""
     identifiers: Names = ()
     gaps: MissingFeatures | None = None
+    outcomes: tuple[Outcome, ...] = ()
+    """The stages that were tried, in order."""
 
     def __post_init__(self) -> None:
         check_shapes((len(self.grid.columns) + 1, len(self.classes)), self.offsets)
@@ -97,7 +104,7 @@ class Plan:
         for name, part in self.parts.items():
             if isinstance(part, Phrases):
                 parts[name] = part.renamed(legible.get(name, {}))
-            elif isinstance(part, Gaussians):
+            elif isinstance(part, Gaussians | Stages):
                 parts[name] = replace(part, classes=classes)
         return replace(self, classes=classes, grid=replace(self.grid, levels=levels), parts=parts)
 
@@ -127,7 +134,8 @@ class Learned(Term):
             plan.offsets, plan.classes.find(classes.labels, loosely=True), axis=1
         )
         self.offsets = offsets[:-1]
-        basis = Basis(plan.grid, class_counts, plan.unit, offsets[-1])
+        levels = statistics["categorical"].level_counts() if "categorical" in statistics else {}
+        basis = Basis(plan.grid, classes, class_counts, plan.unit, offsets[-1], levels)
         self.grid, self.identifiers = plan.grid, plan.identifiers
         self.summaries = {kind: statistics[kind] for kind in KINDS if kind in statistics}
         self.schema = plan.schema
@@ -176,22 +184,30 @@ class Learned(Term):
                 for part in self.off_grid
                 for contribution in part.explain(view, credit)
             ]
-        n_numeric = len(self.grid.numeric)
-        if n_numeric:
+        numeric, categorical = self._in_table_order
+        if d := len(numeric):
+            names = tuple(self.grid.columns[j] for j in numeric)
             yield Contribution.of_columns(
-                self.grid.numeric,
-                rows.numbers(self.grid.numeric),
-                credit[:, :n_numeric],
-                derivation=lambda at, k: self._counted(view, at % n_numeric, at // n_numeric, k),
+                names,
+                rows.numbers(names),
+                credit[:, numeric],
+                derivation=lambda at, k: self._counted(view, numeric[at % d], at // d, k),
             )
-        for j, name in enumerate(self.grid.categorical, n_numeric):
-            factor = rows.factor(name)
-            unseen = (view.codes[:, j] == 0) & (factor.codes >= 0) & ~credit[:, j].any(axis=1)
+        for j in categorical:
+            factor = rows.factor(name := self.grid.columns[j])
+            unseen = (view.keys(j) == UNKNOWN) & (factor.codes >= 0) & ~credit[:, j].any(axis=1)
             derivation = partial(self._counted, view, j)
             yield Contribution.of_column(
                 name, factor, credit[:, j], unseen=unseen, derivation=derivation
             )
         yield from others
+
+    @cached_property
+    def _in_table_order(self) -> tuple[list[int], list[int]]:
+        """The positions in the grid of its numeric features, and of the others."""
+        listed = positions(tuple(chain(*self.schema.features.values())), self.grid.columns)
+        d = len(self.grid.numeric)
+        return listed[(listed >= 0) & (listed < d)].tolist(), listed[listed >= d].tolist()
 
     @cached_property
     def _counters(self) -> list[FittedLearner]:
@@ -204,7 +220,14 @@ class Learned(Term):
         return [*self.on_grid, *self.alone, *rest]
 
     def _counted(self, view: View, j: int, row: int, k: int) -> str:
-        return next(filter(None, (part.counted(view, j, row, k) for part in self._counters)), "")
+        found = next(
+            filter(None, (part.class_counts(view, j, row) for part in self._counters)), None
+        )
+        if found is None:
+            return ""
+        (counts, are_near), size = found, self.basis.class_counts[k]
+        count = counts[k] if counts[k] > 1e-9 * size else 0
+        return f"{count:.10g} of {size:.10g} rows{' near this value' if are_near else ''}"
 
     def estimates(self, credibility: float) -> Iterator[Estimates]:
         """Tabulate each column by class, before any weighting."""
@@ -220,8 +243,8 @@ class Learned(Term):
             for table in self.estimates(0)
             if table.is_of_levels
         }
-        grid, bins = self.grid, self.statistics.get("numbers")
-        if isinstance(bins, CellSums):
+        grid, bins = self.grid, self.statistics.get("numbers", self.statistics.get(STAGES))
+        if isinstance(bins, CellSums | Tallies):
             tables = np.split(bins.counts, np.cumsum(grid.sizes[: len(grid.numeric)]))
             for name, cuts, counts in zip(grid.numeric, grid.cuts, tables, strict=False):
                 values = np.array([*[np.nan] * FIRST, np.nextafter(cuts[0], -np.inf), *cuts])

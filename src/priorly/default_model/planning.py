@@ -1,69 +1,47 @@
-"""Learning a plan: propose parts, score each row without itself, and weigh the evidence."""
+"""Learning a plan: simple evidence goes first, and each later stage stays only if it helps."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
-from operator import call
-from typing import Any
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
-from priorly.data.labels import Labels
 from priorly.data.schema import IDENTIFIER
 from priorly.default_model import binning
-from priorly.default_model.gaussian_axes import MAX_AXES, gaussians_of
-from priorly.default_model.held_out import Weighted, judges_of, shuffled
+from priorly.default_model.admission import Outcome
+from priorly.default_model.blending import DOUBT, Panel, Proposal, compared, off_grid_parts
+from priorly.default_model.fallback import fallback_of
+from priorly.default_model.gaussian_axes import gaussians_of
+from priorly.default_model.held_out import Weighted, chosen_judges, dealt, shuffled
 from priorly.default_model.identifiers import identifiers
-from priorly.default_model.interaction_search import BEAM, crosses_of
-from priorly.default_model.learners.bags import Bag, NonZeros
-from priorly.default_model.learners.base import (
-    MAX_COUNTS,
-    BaseLearner,
-    Basis,
-    HeldOutRows,
-    check_cells,
-)
+from priorly.default_model.learners.bags import Bag
+from priorly.default_model.learners.base import BaseLearner, check_cells
 from priorly.default_model.learners.bin_mapper import FIRST, View
-from priorly.default_model.learners.centroids import Centroids
-from priorly.default_model.learners.gaussians import Gaussians
-from priorly.default_model.learners.interactions import Interactions
-from priorly.default_model.learners.main_effects import Curves, LevelEffects
-from priorly.default_model.learners.missing_features import MissingFeatures
-from priorly.default_model.learners.spikes import Spikes
-from priorly.default_model.learners.trees import FittedTrees
-from priorly.default_model.learners.words import Phrases, Vocabulary, common_pairs
-from priorly.default_model.plan import Plan
+from priorly.default_model.learners.corrections import Tallies
+from priorly.default_model.learners.count_tables import Curves, LevelEffects
+from priorly.default_model.learners.stages import Stages
+from priorly.default_model.plan import STAGES, Plan
 from priorly.default_model.stacking import Candidates, Solution, solve
-from priorly.default_model.tree_grower import Grower
+from priorly.default_model.staging import Staging
 from priorly.sampling.priority_sample import PrioritySample
-from priorly.sampling.row_keys import numeric_features
 from priorly.statistics.base import Statistic
-from priorly.statistics.counts import ColumnCounts
-from priorly.terms.text import MAX_WORDS
 from priorly.utils.records import Array
 from priorly.utils.threads import in_parallel
 
-ROUNDS = (
-    (0.0, [(8, 0.5, False)]),
-    (0.015, [(8, 0.9, False), (16, 0.2, True)]),
-    (0.05, [(8, 0.9, True), (8, 0.6, True)]),
-)
-"""For each round: the share of the loss that the round before must have removed, and its groves.
+Order = bool | Literal["pairs"]
+"""How many columns may act together: any number, one, or two."""
 
-A grove has some trees, tries some share of the features at each node, and may stress the errors.
-"""
-TABLE_RIDGE, JOINT_RIDGE = 6.0, 8.0
-DOUBT = 0.2
-MANY_ROWS = 25_000
+MANY_ROWS = 15_000
+"""Gaussians are tried on so many rows beside the judges, and count the rest only if they stay."""
 MAX_OFFSETS = 500
 """With more classes, the judges are too few to give each an offset."""
 FEWEST_JUDGES, ENOUGH_JUDGES = 8, 32
-SMALL_LOSS = 0.02
-"""Gains are measured against the loss plus this, so that a nearly perfect model is left alone."""
+LEAST_LOSS = 20.0
+"""In nats, over all the rows. With less left to explain, no gain could be told from luck."""
+_STAGES_RIDGE = 1.0
 
 
 def plan_of(
-    sample: PrioritySample, interactions: bool, seed: int
+    sample: PrioritySample, interactions: Order, seed: int
 ) -> tuple[Plan, dict[str, Statistic]]:
     """Learn a plan. Also return the sample's statistics under it."""
     schema = sample.rows.schema
@@ -72,47 +50,10 @@ def plan_of(
         sample = sample.under(replace(schema, kinds=kinds))
     cases = Weighted.of(sample)
     view = binning.grid_of(sample.rows, sample.labels, cases.n_cases).view(sample.rows)
-    view = view.only(binning.originals(view))
-    plan, statistics, loss = _attempt(view, cases, interactions, seed)
-    if (copies := binning.near_copies(view, plan.grid.columns)).any():
-        # They usually add only more to estimate. But a small difference, such as an end time less
-        # a start, can be the signal, so they stay if they gain about the loss's standard error.
-        lean = _attempt(view.only(np.flatnonzero(~copies)), cases, interactions, seed)
-        if lean[2] - loss <= loss / np.sqrt(sample.rows.n_rows):
-            plan, statistics, _ = lean
+    planner = _Planner(view.only(binning.originals(view)), cases, np.random.default_rng(seed))
+    plan, statistics = planner.plan(interactions)
     schema = replace(schema, sketches={}, announced=())  # A plan stays equal to its saved copy.
     return replace(plan, schema=schema, identifiers=found), statistics
-
-
-def _attempt(
-    view: View, cases: Weighted, interactions: bool, seed: int
-) -> tuple[Plan, dict[str, Statistic], float]:
-    """Return a plan for some features, the sample's statistics, and their held-out loss."""
-    planner = _Planner(view, cases, np.random.default_rng(seed))
-    solution = planner.weigh(list(planner.first_jobs(interactions)), None)
-    if solution is not None and interactions and planner.on_grid.any():
-        solution = planner.add_interactions(solution)
-    kept, basis = planner.weighted(solution), planner.basis
-    offsets = np.zeros(len(basis.shares)) if solution is None else solution.offsets
-    offsets = np.outer(planner.carriers(kept), planner.trust * (offsets - offsets @ basis.shares))
-    parts = {proposal.name: proposal.part for proposal in kept}
-    gaps, statistics = planner.gaps(parts) if parts else (None, {})
-    schema, classes = view.rows.schema, cases.labels.classes
-    plan = Plan(schema, classes, basis.unit, basis.grid, parts, offsets, gaps=gaps)
-    statistics |= {proposal.name: proposal.statistic for proposal in kept}
-    statistics |= plan.summaries(planner.view.rows, planner.labels)
-    return plan, statistics, 0.0 if solution is None else solution.loss
-
-
-@dataclass(frozen=True)
-class _Proposal:
-    name: str
-    part: BaseLearner
-    statistic: Statistic
-    candidates: Candidates
-
-
-_Job = Callable[[], _Proposal | None]
 
 
 class _Planner:
@@ -124,210 +65,162 @@ class _Planner:
         best = tested.max(initial=0) - binning.by_chance(len(tested))
         self.overall = max(binning.together(tested), best + 2)
         kept = binning.strongest(signals, binning.MAX_FEATURES)
-        view, self.sizes, self.signals = view.only(kept), sizes[kept], signals[kept]
-        self.view, cases = shuffled(view, cases, random)
-        self.on_grid, self.random = view.grid.sizes > FIRST, random
-        self.judges, self.folds = judges_of(self.view, cases, random)
-        self.labels, self.cases = cases.labels, cases.by_case
-        self.basis = Basis(view.grid, self.labels.totals, cases.unit)
+        # The order of the columns sways a fit a little, so it is not the table's but by strength.
+        kept = kept[np.lexsort((-signals[kept].round(6), kept >= len(view.grid.numeric)))]
+        self.sizes, self.signals, self.random = sizes[kept], signals[kept], random
+        self.whole, self.labels, self.unit = view.only(kept), cases.labels, cases.unit
+        self.view, self.rows, self.training = dealt(*shuffled(self.whole, cases, random), random)
+        self.kept, weights = chosen_judges(self.rows, self.training, bool(len(kept)), random)
+        self.panel = Panel(self.view, self.rows, self.kept, weights)
+        self.judges, self.shares = self.panel.judges, self.panel.basis.shares
         # A handful of rows cannot judge, so there the parts keep the weights that they came with.
         judged = self.judges.weights.sum() * (np.count_nonzero(self.labels.totals) > 1)
         self.trust = float(np.interp(judged, [FEWEST_JUDGES, ENOUGH_JUDGES], [0, 1]))
-        self.proposals: list[_Proposal] = []
+        self.staging: Staging | None = None
+        self.outcomes: list[Outcome] = []
 
-    def first_jobs(self, interactions: bool) -> Iterator[_Job]:
-        """Propose the parts that can be chosen without knowing any errors."""
-        grid, rows = self.view.grid, self.view.rows
-        lean = rows.n_rows > MANY_ROWS  # Whoever has many rows to learn from has many to score.
-        for name, part in gaussians_of(
-            self.judges,
-            self.labels.classes,
+    def plan(self, interactions: Order) -> tuple[Plan, dict[str, Statistic]]:
+        """Fit the stages, weigh the other parts against them, and count the rows."""
+        if self.trust and self.view.grid.columns:
+            self.staging = Staging(self.view, self.training, self.sizes)
+        others, gaussians = self.off_grid(interactions is not True), self.gaussians(interactions)
+        if self.staging and interactions:
+            self.staging.try_level_pairs()
+            if not self.is_nearly_perfect(others + gaussians):
+                self.staging.try_joint_tables(interactions == "pairs", self.random)
+        proposals, solution = self.blend(others, gaussians)
+        weights = iter(() if solution is None else solution.weights.tolist())
+        parts: dict[str, BaseLearner] = {}
+        if self.staging:
+            grid, stages = self.staging.finished(self.labels.classes)
+            self.whole, self.view = self.whole.on(grid), self.view.on(grid)
+            # The judges of a large table are few, and the stages are calibrated as they are.
+            is_judged = proposals or len(self.kept) == len(self.view.codes)
+            weight = self.trust * next(weights) if is_judged else 1.0
+            parts[STAGES] = replace(stages, weights=np.array([weight]))
+        unjudged = self.unjudged(proposals)
+        for proposal in proposals:
+            learned = np.array([next(weights, 0.0) for _ in proposal.part.weights])
+            part = unjudged.pop(proposal.name, None)
+            total = self.trust * learned + (part.weights if part else 0)
+            parts[proposal.name] = replace(proposal.part, weights=total)
+        parts = {n: p for n, p in (parts | unjudged).items() if p.weights.any() or n == STAGES}
+        offsets = np.zeros(len(self.shares)) if solution is None else solution.offsets
+        offsets = self.trust * (offsets - offsets @ self.shares)
+        counted = {p.name: p.statistic for p in others if self.view.rows is self.whole.rows}
+        return self.counted(parts, np.outer(self.carriers(list(parts.values())), offsets), counted)
+
+    def off_grid(self, additive: bool) -> list[Proposal]:
+        found = list(off_grid_parts(self.view, len(self.shares), additive))
+        doubts = {name: DOUBT if isinstance(p, Bag) else self.doubt(0) for name, p in found}
+        return in_parallel(
+            lambda each: self.panel.proposal(*each, doubts[each[0]]), found, 50 * len(self.kept)
+        )
+
+    def gaussians(self, interactions: Order) -> list[Proposal]:
+        panel, n_rows = self.panel, len(self.view.codes)
+        is_large = n_rows > MANY_ROWS + len(self.kept)
+        if is_large and (self.view.grid.sizes > FIRST).any():
+            taken = np.union1d(np.arange(MANY_ROWS), self.kept)
+            rows, kept = self.rows.take(taken), np.searchsorted(taken, self.kept)
+            panel = Panel(self.view.take(taken), rows, kept, self.judges.weights)
+        found = gaussians_of(
+            panel.view,
+            panel.labels,
             self.sizes,
             self.signals,
-            interactions,
-            lean,
+            interactions is True,
+            is_large,
             self.random,
-        ):
-            yield partial(self.proposal, name, part)
-        if grid.numeric:
-            yield partial(self.proposal, "numbers", Curves(np.full(2 * len(grid.numeric), 0.25)))
-            features, codes = binning.spikes(self.view, self.cases, self.sizes)
-            if len(codes):
-                spikes = Spikes(np.zeros(len(codes)), features, codes)
-                yield partial(self.proposal, "special values", spikes)
-        if grid.categorical:
-            yield partial(self.proposal, "levels", LevelEffects(np.ones(len(grid.categorical))))
-        for column in (texts := rows.schema.features.get("text", ())):
-            most = min(MAX_WORDS, MAX_COUNTS // len(self.labels.classes)) // min(len(texts), 20)
-            yield partial(self.bag, f"words of {column}", Vocabulary, column, most)
-            if len((phrases := common_pairs(rows.tokens(column), most))[1]):
-                yield partial(self.bag, f"word pairs of {column}", Phrases, column, *phrases)
-        numeric = numeric_features(rows.schema)
-        if not rows.table.is_sparse and len(numeric) > MAX_AXES:
-            yield partial(self.proposal, "class means", Centroids(np.ones(1), numeric))
-        elif interactions and len(numeric) > binning.MAX_FEATURES:
-            yield partial(self.bag, "not zero", NonZeros, numeric)
-
-    def add_interactions(self, solution: Solution) -> Solution:
-        """Add pairs, and rounds of trees for as long as they help."""
-        judges, gain = self.judges, solution.loss - SMALL_LOSS / 10
-        grower = Grower(judges, self.sizes, len(self.basis.shares))
-        for number, (needed, groves) in enumerate(ROUNDS):
-            if gain < needed:
-                break
-            p = solution.probabilities
-            # In coarse steps, or a change in a last digit could break a tie and change a tree.
-            error = np.rint(8 * (1 - p[judges.classes, np.arange(p.shape[1])])) + 1
-            jobs: list[_Job] = [partial(self.pairs, number, p)]
-            for i, (n_trees, tried, stressed) in enumerate(groves):
-                emphasis = judges.weights * (error if stressed else 1) + 1e-9
-                grow = partial(grower.grove, n_trees, tried, emphasis, self.random.spawn(1)[0])
-                jobs.append(partial(self.rules, f"rules {max(2 * number + i, 1)}", grow))
-            before, solution = solution.loss, self.weigh(jobs, solution) or solution
-            gain = (before - solution.loss) / (before + SMALL_LOSS)
-        return solution
-
-    def bag(self, name: str, kind: type[Bag], *details: Any) -> _Proposal:
-        bag = kind(np.array([1.0, 0.0]), 1.0, *details)
-        length = float(bag.present(self.view)[0].lengths.mean()) + 1
-        return self.proposal(name, replace(bag, length=length))
-
-    def pairs(self, number: int, p: Array) -> _Proposal | None:
-        """Search for joint tables, unless earlier rounds have found few."""
-        parts = (proposal.part for proposal in self.proposals)
-        taken = [
-            row
-            for part in parts
-            if isinstance(part, Interactions)
-            for row in part.features.tolist()
-        ]
-        if len(taken) < number * BEAM:
-            return None
-        crosses = crosses_of(self.judges, p, self.sizes, self.signals, taken)
-        return None if crosses is None else self.proposal(f"pairs {number + 1}", crosses)
-
-    def rules(self, name: str, grow: Callable[[], tuple[BaseLearner, Array]]) -> _Proposal:
-        return self.proposal(name, *grow())
-
-    def proposal(self, name: str, part: BaseLearner, left_out: Array | None = None) -> _Proposal:
-        """Count the sample under a part, and make candidates of its held-out evidence."""
-        statistic = part.measure(self.view, self.labels)
-
-        def held_out(statistic: Statistic, labels: Labels, judges: HeldOutRows) -> Array:
-            fitted = part.fitted(statistic, replace(self.basis, class_counts=labels.totals))
-            if isinstance(fitted, FittedTrees) and left_out is not None:
-                return fitted.out_of_bag(judges, left_out)
-            return fitted.held_out(judges)
-
-        evidence = None
-        for fold in self.folds:
-            own = held_out(part.measure(self.view, fold.labels), fold.labels, fold.judges)
-            evidence = own if evidence is None else np.where(fold.scored, own, evidence)
-        if evidence is None:
-            evidence = held_out(statistic, self.labels, self.judges)
-        ridge = (
-            TABLE_RIDGE
-            if isinstance(part, Curves | LevelEffects | Interactions | Spikes)
-            else JOINT_RIDGE
         )
-        return _Proposal(name, part, statistic, Candidates(evidence, ridge, self.doubt(part)))
-
-    def doubt(self, part: BaseLearner) -> Array | float:
-        """Return by how many standard errors a part's candidates must help.
-
-        Of many candidates some help by luck, so more is asked where the columns look like noise.
-        """
-        luck = binning.by_chance(len(self.signals))
-        if isinstance(part, Curves | LevelEffects):
-            doubts = np.interp(self.signals - luck, [0.5, 2.5], [1, DOUBT])
-            doubts, d = luck * np.where(self.on_grid, doubts, DOUBT), len(self.view.grid.numeric)
-            return np.tile(doubts[:d], 2) if isinstance(part, Curves) else doubts[d:]
-        if isinstance(part, Bag | Interactions | Spikes):
-            return DOUBT
         # A row has a small say in where its class is split, so it flatters a mixture.
-        least = 0.5 if isinstance(part, Gaussians) and part.centres.shape[1] > 1 else 0
+        jobs = [(name, p, self.doubt(0.5 * (p.centres.shape[1] > 1))) for name, p in found]
+        return in_parallel(lambda job: panel.proposal(*job), jobs, 8 * panel.view.codes.size)
+
+    def doubt(self, least: float) -> float:
+        """Return by how many standard errors a part must help: more if all looks like noise."""
         return float(np.interp(self.overall, [3, 5], [2, least]))
 
-    def weigh(self, jobs: list[_Job], start: Solution | None) -> Solution | None:
-        """Make more proposals, and weigh all so far unless the rows are too few for that."""
-        self.proposals += filter(None, in_parallel(call, jobs, 8 * self.view.codes.size))
-        if not self.proposals or not self.trust:
+    def solved(self, proposals: list[Proposal]) -> Solution | None:
+        """Weigh the stages and some proposals, unless there is nothing to weigh or to judge by."""
+        candidates = [proposal.candidates for proposal in proposals]
+        if self.staging:
+            evidence = self.staging.evidence(self.kept)[None].astype(np.float32)
+            candidates.insert(0, Candidates(evidence, _STAGES_RIDGE, DOUBT))
+        if not candidates or not self.trust:
             return None
-        candidates = [proposal.candidates for proposal in self.proposals]
-        offsets = self.carriers(self.proposals).any() and len(self.basis.shares) <= MAX_OFFSETS
-        return solve(candidates, self.judges, self.basis.shares, bool(offsets), start)
+        carried = proposals and self.carriers([proposal.part for proposal in proposals]).any()
+        offsets = bool(carried) and len(self.shares) <= MAX_OFFSETS
+        return solve(candidates, self.judges, self.shares, offsets)
 
-    def weighted(self, solution: Solution | None) -> list[_Proposal]:
-        """Return the proposals with their weights, less all that has none."""
-        kept, at = [], 0
-        unjudged = (1 - self.trust) * self.temper() if self.trust < 1 else 0.0
-        for proposal in self.proposals:
-            part, statistic = proposal.part, proposal.statistic
-            run = slice(at, at := at + len(part.weights))
-            learned = 0.0 if solution is None else solution.weights[run]
-            part = replace(part, weights=self.trust * learned + unjudged * part.weights)
-            if not part.weights.any():
-                continue
-            if isinstance(part, Interactions):
-                part = part.only(np.flatnonzero(part.weights))
-                statistic = part.measure(self.view, self.labels)
-            if isinstance(part, LevelEffects) and isinstance(statistic, ColumnCounts):
-                statistic = statistic.only(part.columns(self.view.grid))
-            kept.append(replace(proposal, part=part, statistic=statistic))
-        return kept
+    def is_nearly_perfect(self, proposals: list[Proposal]) -> bool:
+        if len(self.kept) < len(self.view.codes) or not (solution := self.solved(proposals)):
+            return False
+        return bool(solution.loss * self.judges.weights.sum() < LEAST_LOSS)
 
-    def temper(self) -> float:
-        """Return the factor for weights that no rows have judged.
+    def blend(
+        self, others: list[Proposal], gaussians: list[Proposal]
+    ) -> tuple[list[Proposal], Solution | None]:
+        """Return the proposals that are admitted, and the weights of the stages and of those."""
+        self.outcomes = list(self.staging.outcomes) if self.staging else []
+        without = self.solved(others)
+        if not gaussians or not without:
+            return others + gaussians, without
+        blended = self.solved(others + gaussians)
+        assert blended
+        outcome = compared("Gaussians", without, blended, self.judges)
+        self.outcomes.append(replace(outcome, kept=outcome.kept or self.trust < 1))
+        return (others + gaussians, blended) if self.outcomes[-1].kept else (others, without)
+
+    def unjudged(self, proposals: list[Proposal]) -> dict[str, BaseLearner]:
+        """Return naive Bayes and the proposals' own weights, for as far as no rows can judge.
 
         A rule that n rows obey has earned odds of about 2n + 1, so the typical row gets no more.
         """
-        scores = np.zeros((len(self.judges.classes), len(self.basis.shares)))
-        for proposal in self.proposals:
-            if proposal.part.weights.any():
-                proposal.part.fitted(proposal.statistic, self.basis).add(self.judges.view, scores)
+        if self.trust == 1:
+            return {}
+        grid, parts = self.view.grid, {proposal.name: proposal.part for proposal in proposals}
+        if grid.numeric:
+            parts["numbers"] = Curves(np.full(2 * len(grid.numeric), 0.25))
+        if grid.categorical:
+            parts["levels"] = LevelEffects(np.ones(len(grid.categorical)))
+        scores = np.zeros((len(self.view.codes), len(self.shares)))
+        for part in (part for part in parts.values() if part.weights.any()):
+            statistic = part.measure(self.view, self.rows.labels)
+            part.fitted(statistic, self.panel.basis).add(self.view, scores)
         lead = np.ptp(np.sort(scores)[:, -2:], axis=1).mean()
-        earned = np.log(2 * self.labels.totals.sum() / self.basis.unit + 1)
-        return float(earned / max(lead, earned))
+        earned = np.log(2 * self.labels.totals.sum() / self.unit + 1)
+        factor = (1 - self.trust) * earned / max(lead, earned)
+        return {name: replace(p, weights=factor * p.weights) for name, p in parts.items()}
 
-    def gaps(
-        self, parts: dict[str, BaseLearner]
-    ) -> tuple[MissingFeatures | None, dict[str, Statistic]]:
-        """Plan for rows that lack columns, with those whose signal chance cannot explain."""
-        clear = np.maximum(self.signals - binning.by_chance(len(self.signals)), 0) * self.on_grid
-        used, d = clear > 0, len(self.view.grid.numeric)
-        if not used.any() or len(used) < 2:
-            return None, {}
-        if "levels" in parts:
-            used[d:] |= parts["levels"].weights * ~self.on_grid[d:] > 0
-        alone: dict[str, BaseLearner] = {}
-        statistics: dict[str, Statistic] = {}
-        held_out = []
-        for proposal in self.proposals:
-            evidence, statistic = proposal.candidates.evidence, proposal.statistic
-            if isinstance(proposal.part, Curves) and used[:d].any():
-                name = proposal.name  # The counts do not depend on the weights, so are shared.
-                alone[name] = Curves(np.append(used[:d], np.zeros(d)))
-                statistics[name] = statistic
-                held_out.append(evidence[:d].sum(axis=0, where=used[:d, None, None]))
-            elif isinstance(proposal.part, LevelEffects) and used[d:].any():
-                assert isinstance(statistic, ColumnCounts)
-                alone["levels alone"] = levels = LevelEffects(used[d:] * 1.0)
-                statistics["levels alone"] = statistic.only(levels.columns(self.view.grid))
-                held_out.append(evidence.sum(axis=0, where=used[d:, None, None]))
-        naive = Candidates(np.sum(held_out, axis=0)[None], 1.0, 0.0)
-        (weight,) = solve([naive], self.judges, self.basis.shares, False, None).weights
-        overlap = (1 / np.clip(weight, 1 / used.sum(), 1) - 1) / max(used.sum() - 1, 1)
-        strange = binning.strangeness(self.sizes) * self.on_grid
-        # The cube of a signal is about its information. Losing half of that fades everything.
-        costs = 2 * clear**3 / ((clear**3).sum() + 1)
-        return MissingFeatures(alone, costs, strange, float(overlap)), statistics
-
-    def carriers(self, proposals: list[_Proposal]) -> Array:
+    def carriers(self, parts: list[BaseLearner]) -> Array:
         """Share out the class offsets, so that a row with nothing known still gets the prior.
 
         Strong columns take the most. The last share is that of each bag.
         """
-        shares = (np.maximum(self.signals, 0) + 0.1) ** 3 * self.on_grid
-        n_bags = sum(isinstance(proposal.part, Bag) for proposal in proposals)
+        shares = (np.maximum(self.signals, 0) + 0.1) ** 3 * (self.view.grid.sizes > FIRST)
+        n_bags = sum(isinstance(part, Bag) for part in parts)
         bag = shares.max(initial=1) * bool(n_bags)
         return np.append(shares, bag) / (shares.sum() + n_bags * bag or 1)
+
+    def counted(
+        self, parts: dict[str, BaseLearner], offsets: Array, known: dict[str, Statistic]
+    ) -> tuple[Plan, dict[str, Statistic]]:
+        """Count the whole sample under some parts, and plan for rows that lack columns."""
+        view, labels = self.whole, self.labels
+        statistics = {n: known.get(n) or part.measure(view, labels) for n, part in parts.items()}
+        stages, tallies = parts.get(STAGES), statistics.get(STAGES)
+        gaps = None
+        if isinstance(stages, Stages) and isinstance(tallies, Tallies):
+            parts[STAGES] = replace(stages, surplus=tallies.counts - tallies.expected)
+        if self.trust == 1:
+            basis = replace(self.panel.basis, grid=view.grid, class_counts=labels.totals)
+            fitted = [p.fitted(statistics[n], basis) for n, p in parts.items() if n not in known]
+            clear = self.signals > binning.by_chance(len(self.signals))
+            on_grid = [part for part in fitted if not part.columns]
+            gaps = fallback_of(self.view, self.rows.labels, on_grid, offsets[:-1], basis, clear)
+        for name, part in gaps.parts.items() if gaps else ():
+            statistics[name] = part.measure(view, labels)
+        plan = Plan(view.rows.schema, labels.classes, self.unit, view.grid, parts, offsets)
+        plan = replace(plan, gaps=gaps, outcomes=tuple(self.outcomes))
+        return plan, statistics | plan.summaries(view.rows, labels)

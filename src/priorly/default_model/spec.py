@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial, reduce
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class DefaultSpec(ModelSpec):
     title = "BayesClassifier"
     is_additive = False
 
-    interactions: bool = True
+    interactions: bool | Literal["pairs"] = True
     random_state: int = 0
     plan: Plan | None = None
     plan_given: bool = False
@@ -44,8 +44,9 @@ class DefaultSpec(ModelSpec):
     def of(cls, **parameters: Any) -> "DefaultSpec":
         given = settings.completed(cls.title, cls().parameters(), parameters)
         interactions, seed, plan = given["interactions"], given["random_state"], given["plan"]
-        if not isinstance(interactions, bool | np.bool_):
-            raise InputError(f"interactions must be True or False, not {interactions!r}.")
+        by_pair = isinstance(interactions, str) and interactions == "pairs"
+        if not (by_pair or isinstance(interactions, bool | np.bool_)):
+            raise InputError(f'interactions must be True, False or "pairs", not {interactions!r}.')
         if seed is not None and not (isinstance(seed, Integral) and int(seed) >= 0):
             raise InputError(f"random_state must be a whole number from 0, not {seed!r}.")
         if plan is not None and not isinstance(plan, Plan):
@@ -56,7 +57,7 @@ class DefaultSpec(ModelSpec):
             settings.columns(given["columns"]),
             settings.priors(given["priors"]),
             settings.prior_alpha(given["prior_alpha"]),
-            bool(interactions),
+            "pairs" if by_pair else bool(interactions),
             int(seed or 0),
             plan,
             plan is not None,

@@ -37,9 +37,8 @@ def solve(
     judges: HeldOutRows,
     shares: Array,
     offsets: bool,
-    start: Solution | None,
 ) -> Solution:
-    """Take Newton steps that keep the weights non-negative. `start` covers the first candidates."""
+    """Take Newton steps that keep the weights non-negative."""
     sizes = [len(group.evidence) for group in groups]
     n_terms, n_classes = sum(sizes), len(shares)
     n_offsets = n_classes if offsets else 0
@@ -49,8 +48,6 @@ def solve(
     loss = _Loss(np.concatenate([g.evidence for g in groups]), judges, shares)
     bounded = np.arange(len(ridge)) < n_terms
     x = np.zeros(len(ridge))
-    if start is not None:
-        x[: len(start.weights)], x[n_terms:] = start.weights, start.offsets
     value, p = loss.at(x)
     for _ in range(_MAX_STEPS):
         gradient, active, hessian = loss.slopes(p, x, n_offsets)

@@ -80,7 +80,9 @@ def phrase(schema: Schema, term: str, value: str | None) -> str:
     """Say what was seen: "tie is blank", "note has rain", "tie = red & age is below 7"."""
     if value is None:
         return f"{term} is blank"
-    if len(names := parts_of(term)) > 1:
+    if len(names := parts_of(term)) > len(parts_of(value)):  # A difference or a ratio.
+        return f"{term} = {value}"
+    if len(names) > 1:
         verbs = ("=" if reading(schema, name) == "level" else "is" for name in names)
         return " & ".join(map(" ".join, zip(names, verbs, parts_of(value), strict=True)))
     if reading(schema, term) != "text":

@@ -85,6 +85,10 @@ def _from_format_1(name: str, fields: dict[str, Any]) -> Stored:
         fields["serials"] = {}  # No column was followed as a possible serial number.
         fields["skips_invisibles"] = False  # A zero-width space ended a word.
         fields["local_time"] = False  # Dates gave no hour and no day of the month.
+    elif tag == "plan":
+        fields["outcomes"] = ()  # It was not fitted in stages.
+    elif tag == "bin_mapper":
+        fields["values"] = (fields["cuts"][:0, 0],) * len(fields["numeric"])  # None was a code.
     elif tag == "cell_format":
         fields["truths"] = ()  # No column had its own words for false and true.
         fields["below_one"] = 1.0  # Any small number was believed to be a percentage.

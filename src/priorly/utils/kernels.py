@@ -36,13 +36,15 @@ loading = threading.Lock()
 
 
 def kernel(
-    steps: Callable[..., float], reorder: bool = True
+    steps: Callable[..., float], reorder: bool = True, exact: bool = False
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Mark a hot loop. `steps` estimates its inner iterations from its arguments.
 
     With `reorder`, sums may be taken in another order so that they vectorise; NaN and infinity
-    keep their meaning. A sum of table look-ups is faster without.
+    keep their meaning. A sum of table look-ups is faster without. With `exact`, every operation
+    is rounded as written, so that the result is the same to the bit when it is interpreted.
     """
+    flags = set() if exact else {"contract", "reassoc"} if reorder else {"contract"}
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         compiled: Callable[P, R] | None = None
@@ -57,7 +59,7 @@ def kernel(
                     with np.errstate(all="ignore"):  # Compiled code gives no warnings either.
                         return function(*args, **kwargs)
                 with loading:
-                    compiled = compiled or _compile(function, reorder)
+                    compiled = compiled or _compile(function, flags)
             return compiled(*args, **kwargs)
 
         return run
@@ -71,24 +73,21 @@ def interprets(steps_left: int) -> bool:
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Mark a plain function that kernels in the same file call."""
+    """Mark a plain function that kernels in the same file call. It rounds as its caller does."""
     _helpers.append(function)
     return function
 
 
-def _compile(function: Callable[P, R], reorder: bool) -> Callable[P, R]:
+def _compile(function: Callable[P, R], flags: set[str]) -> Callable[P, R]:
     import numba
     from numba.extending import register_jitable
 
     from priorly.utils.kernel_cache import ForgivingCache
 
     _announce_compiling()
-    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     while _helpers:
-        register_jitable(**options)(_helpers.pop())
-    if not reorder:
-        options["fastmath"] = {"contract"}
-    compiled: Any = numba.njit(function, nogil=True, **options)
+        register_jitable(error_model="numpy")(_helpers.pop())
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=flags or False)
     with suppress(RuntimeError):  # No folder that Numba tries for its cache can be written to.
         compiled._cache = ForgivingCache(function)  # Where `cache=True` would put Numba's own.
     return compiled

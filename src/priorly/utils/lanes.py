@@ -35,11 +35,35 @@ def add_at(totals: Array, index: Any, amount: Any) -> None:
     np.add.at(totals, index.ravel(), np.broadcast_to(amount, index.shape).ravel())
 
 
-def lanewise(steps: Callable[..., float]) -> Callable[[Callable[P, None]], Callable[P, None]]:
-    """Mark a loop over `lanes`. `steps` estimates its inner iterations from its arguments."""
+def across(amount: Any) -> Any:
+    """Stand for `amount` in a running total, `total += across(amount)`, of the innermost lanes."""
+    return amount.sum(axis=-1, keepdims=amount.ndim > 1)
+
+
+def longest(count: Any) -> int:
+    """Return a count of steps that is enough for every lane: when compiled, the lane's own."""
+    return int(count.max(initial=0))
+
+
+def cumulate(table: Array) -> None:
+    """Add to each row of a table all the rows above it."""
+    np.cumsum(table, axis=0, out=table)
+
+
+def where_true(mask: Array, out: Array) -> int:
+    """Write the positions at which `mask` holds into `out`, and return how many there are."""
+    found = np.flatnonzero(mask)
+    out[: len(found)] = found
+    return len(found)
+
+
+def lanewise(
+    steps: Callable[..., float], exact: bool = False
+) -> Callable[[Callable[P, None]], Callable[P, None]]:
+    """Mark a loop over `lanes`. The arguments are those of `kernel`."""
 
     def decorate(function: Callable[P, None]) -> Callable[P, None]:
-        compiled = kernel(lambda *_: _ALWAYS_COMPILED)(function)
+        compiled = kernel(lambda *_: _ALWAYS_COMPILED, exact=exact)(function)
 
         @wraps(function)
         def run(*args: P.args, **kwargs: P.kwargs) -> None:
@@ -61,7 +85,7 @@ def lanewise(steps: Callable[..., float]) -> Callable[[Callable[P, None]], Calla
 
 @cache
 def _register_overloads() -> None:
-    """Give Numba the scalar versions of `lanes` and `add_at`."""
+    """Give Numba the scalar versions of the functions above."""
     from numba.extending import overload
 
     def one_at_a_time(count, inner=0):  # type: ignore[no-untyped-def]
@@ -73,6 +97,35 @@ def _register_overloads() -> None:
 
         return add
 
+    def itself(amount):  # type: ignore[no-untyped-def]
+        return lambda amount: amount
+
+    def row_by_row(table):  # type: ignore[no-untyped-def]
+        def add(table):  # type: ignore[no-untyped-def]
+            for i in range(1, len(table)):
+                above, row = table[i - 1], table[i]
+                for j in range(len(row)):
+                    row[j] += above[j]
+
+        return add
+
+    def without_branches(mask, out):  # type: ignore[no-untyped-def]
+        def find(mask, out):  # type: ignore[no-untyped-def]
+            count = 0
+            for i in range(len(mask)):
+                out[np.uintp(count)] = i
+                count += mask[i]
+            return count
+
+        return find
+
+    def own(count):  # type: ignore[no-untyped-def]
+        return lambda count: count
+
+    overload(across)(itself)
+    overload(longest)(own)
+    overload(cumulate)(row_by_row)
+    overload(where_true)(without_branches)
     # Unless it is inlined, a loop over lanes is not vectorised.
     overload(lanes, inline="always")(one_at_a_time)
     overload(add_at)(add_one)

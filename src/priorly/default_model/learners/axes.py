@@ -56,6 +56,8 @@ class Axes:
         z[:, 0] = 1
         if len(self.mean):
             _standardise(x, self.mean, self.scale, z)
+            if not codes.all():
+                z[:, 1 : 1 + len(self.mean)] *= codes[:, self.features[: len(self.mean)]] > 0
         if len(self.tables):
             _look_up(codes, self.features[len(self.mean) :] % codes.shape[1], self.tables, z)
         return z

@@ -7,22 +7,21 @@ were new.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from priorly.data.labels import Labels
+from priorly.data.labels import Classes, Labels
 from priorly.data.rows import Names
 from priorly.default_model.learners.bin_mapper import BinMapper, View
 from priorly.formula.nodes import Formula
 from priorly.statistics.base import Statistic, add_totals, check_shapes, take_or_zero
-from priorly.statistics.counts import class_counts
+from priorly.statistics.counts import LevelCounts, class_counts
 from priorly.terms.base import Contribution
 from priorly.terms.categorical import add_lookups
 from priorly.utils.errors import InputError
-from priorly.utils.lanes import lanes, lanewise
 from priorly.utils.records import Array, record
 
 Summands = Iterator[tuple[str, Formula]]
@@ -55,22 +54,20 @@ class Basis:
     """What all the parts of one model are derived with."""
 
     grid: BinMapper
+    classes: Classes
     class_counts: Array
     unit: float
     """The weight that amounts to one independent row."""
     offset: Array | float = 0.0
     """What each bag adds for a row that has something in it."""
+    levels: dict[str, LevelCounts] = field(default_factory=dict)
+    """The counts of each category's levels."""
 
     @cached_property
     def shares(self) -> Array:
         """The share of each class, which is never quite zero."""
         counts = self.class_counts + 1e-3 * self.unit
         return counts / counts.sum()
-
-    def of_rows(self, count: float, k: int) -> str:
-        """Say how many of a class's rows a count is."""
-        size = self.class_counts[k]
-        return f"{count if count > 1e-9 * size else 0:.10g} of {size:.10g} rows"
 
 
 @dataclass(frozen=True)
@@ -82,8 +79,6 @@ class HeldOutRows:
     weights: Array
     own: Array
     """The weight to take out of the statistics when scoring each row."""
-    recurs: Array
-    """Whether equal rows remain when that is done."""
     first: Array
     """The first judge of each judge's case."""
 
@@ -109,9 +104,12 @@ class FittedLearner(ABC):
     columns: Names = ()
     """What it reads beyond the grid."""
 
-    @abstractmethod
     def held_out(self, judges: HeldOutRows) -> Array:
-        """Return unweighted evidence, each row without itself, as (variants, classes, rows)."""
+        """Return unweighted evidence, each row without itself, as (variants, classes, rows).
+
+        Only the parts that are blended by their held-out evidence have this.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def add(self, view: View, scores: Array) -> None:
@@ -121,30 +119,25 @@ class FittedLearner(ABC):
     def explain(self, view: View, credit: Array) -> list[Contribution]:
         """Add to `credit[row, feature of the grid, class]`, and return whatever else there is."""
 
-    def counted(self, view: View, j: int, row: int, k: int) -> str:
-        """Show the counts of class k behind a row's value of feature j, if this part has them."""
-        return ""
+    def reliance(self) -> Array | float:
+        """Return about how much its evidence depends on each feature of the grid."""
+        return 0.0
+
+    def class_counts(self, view: View, j: int, row: int) -> tuple[Array, bool] | None:
+        """Return the classes of the rows with one row's value of feature j, if this part has them.
+
+        Also say whether those are the rows near the value, and not only at it.
+        """
+        return None
 
     @abstractmethod
     def formula(self, codes: list[Formula]) -> Summands:
         """Write the evidence, given the grid's codes as expressions."""
 
 
-@dataclass(frozen=True)
-class Ratios:
-    """Estimates of P(class | cell) / P(class), which are linear in the counts."""
-
-    table: Array
-    own: Array
-    """How much of a cell's P(class | cell) each unit of weight in that cell supplies."""
-
-    def refined(self, counts: Array, shares: Array, m: float) -> "Ratios":
-        """Return the m-estimates from some counts, with these estimates as their prior."""
-        size = counts.sum(axis=1) + m
-        return Ratios((counts / shares + m * self.table) / size[:, None], (1 + m * self.own) / size)
-
-
-FLAT = Ratios(np.ones((1, 1)), np.zeros(1))
+def m_estimates(prior: Array | float, counts: Array, shares: Array, m: float) -> Array:
+    """Estimate P(class | cell) / P(class), with m pseudo-rows that have the `prior` ratios."""
+    return (counts / shares + m * prior) / (counts.sum(axis=1) + m)[:, None]
 
 
 class Tables(FittedLearner):
@@ -155,9 +148,9 @@ class Tables(FittedLearner):
     features: Array
     """Each table's position in the grid, if the tables are of single columns."""
 
-    def __init__(self, variants: list[Ratios], sizes: Array, weights: Array, basis: Basis) -> None:
-        """Take the cells of all the tables in a row, and a weight per variant and table."""
-        check_shapes((int(sizes.sum()), len(basis.shares)), *(r.table for r in variants))
+    def __init__(self, variants: list[Array], sizes: Array, weights: Array, basis: Basis) -> None:
+        """Take `m_estimates` of all the tables' cells, and a weight per variant and table."""
+        check_shapes((int(sizes.sum()), len(basis.shares)), *variants)
         self.variants = variants
         self.sizes = sizes
         self.starts = np.cumsum(sizes) - sizes
@@ -171,31 +164,11 @@ class Tables(FittedLearner):
     @cached_property
     def evidence(self) -> Array:
         pairs = zip(self.variants, self.weights, strict=True)
-        return sum(self._logs(r.table) * w.repeat(self.sizes)[:, None] for r, w in pairs)  # type: ignore[return-value]
+        return sum(self._logs(r) * w.repeat(self.sizes)[:, None] for r, w in pairs)  # type: ignore[return-value]
 
     def table(self, j: int) -> Array:
         """Return the evidence of one table's cells."""
         return self.evidence[self.starts[j] : self.starts[j] + self.sizes[j]]
-
-    def held_out(self, judges: HeldOutRows) -> Array:
-        return self.held_out_at(
-            np.ascontiguousarray(self.cells(judges.view).T) + self.starts[:, None], judges
-        )
-
-    def held_out_at(self, cells: Array, judges: HeldOutRows) -> Array:
-        """Score rows whose cells, numbered through all the tables, are `cells[table, row]`."""
-        n_tables, n_rows = cells.shape
-        n_classes = len(self.basis.shares)
-        out = np.empty((len(self.variants), n_tables, n_classes, n_rows), np.float32)
-        amounts = (judges.own / self.basis.shares[judges.classes]).astype(np.float32)
-        for ratios, block in zip(self.variants, out, strict=True):
-            own = ratios.own.astype(np.float32).take(cells) * amounts
-            _without(
-                ratios.table.T.astype(np.float32, order="C"), cells, judges.classes, own, block
-            )
-        np.maximum(out, 0, out=out)
-        out += np.float32(self.floor)
-        return np.log(out, out=out).reshape(-1, n_classes, n_rows)
 
     def add(self, view: View, scores: Array) -> None:
         add_lookups(self.cells(view), self.starts, self._in_order, self.evidence, scores)
@@ -223,13 +196,3 @@ def check_cells(view: View, n_classes: int) -> None:
 def count_cells(view: View, cells: Array, sizes: Array, labels: Labels) -> CellSums:
     """Count the rows in each cell of some tables."""
     return CellSums(view.grid.columns[:1], np.vstack(class_counts(cells, sizes.tolist(), labels)))
-
-
-@lanewise(lambda *arrays: arrays[-1].size)
-def _without(ratios: Array, cells: Array, classes: Array, own: Array, out: Array) -> None:
-    for t in lanes(len(cells), 2):
-        for k in lanes(len(ratios), 1):
-            for i in lanes(len(classes)):
-                out[t, k, i] = ratios[k, np.uintp(cells[t, i])]
-        for i in lanes(len(classes)):
-            out[t, classes[i], i] -= own[t, i]

@@ -1,7 +1,7 @@
 """Each cell of a table as one byte: a narrow range of numbers, or a level."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any, TypeVar
@@ -10,7 +10,18 @@ import numpy as np
 
 from priorly.data.rows import Names, Rows
 from priorly.default_model.learners.redaction import is_sealed
-from priorly.formula.nodes import Apply, Bin, Filled, Formula, Level, Lookup, Number, or_zero
+from priorly.formula.nodes import (
+    Apply,
+    Bin,
+    Filled,
+    Formula,
+    Level,
+    Lookup,
+    Number,
+    Position,
+    or_zero,
+)
+from priorly.sampling.stacking import stacked
 from priorly.statistics.base import check_shapes
 from priorly.statistics.counts import LevelCounts
 from priorly.utils.lanes import lanes, lanewise
@@ -36,13 +47,16 @@ class BinMapper:
     """A row of `CODES` per numeric feature: its ascending cuts, then NaN."""
     categorical: Names
     levels: tuple[LevelCounts, ...]
-    """Each level's code, as its count. A feature with too many levels has none here."""
+    """Each level's code, as its count. Past `MAX_VALUES` levels, these serve only as keys."""
     blanks: Array
-    """The code that a blank has in each feature."""
+    """The code of a blank in each feature: `BLANK` if training taught what it means."""
+    values: tuple[Array, ...]
+    """For each numeric feature that may hold codes, too many for a range each: those, ascending."""
 
     def __post_init__(self) -> None:
         check_shapes((len(self.numeric), CODES), self.cuts)
         check_shapes((len(self.numeric) + len(self.levels),), self.blanks)
+        check_shapes((len(self.values),), self.blanks[: len(self.numeric)])
 
     @cached_property
     def columns(self) -> Names:
@@ -52,16 +66,21 @@ class BinMapper:
     def sizes(self) -> Array:
         """The number of codes of each feature."""
         ranges = 1 + np.count_nonzero(~np.isnan(self.cuts), axis=1)
-        return FIRST + np.array([*ranges, *(len(c.keys) for c in self.levels)], np.intp)
+        levels = (len(c.keys) * (len(c.keys) <= MAX_VALUES) for c in self.levels)
+        return FIRST + np.array([*ranges, *levels], np.intp)
+
+    @cached_property
+    def key_sizes(self) -> Array:
+        """The number of keys of each feature."""
+        listed = [*map(len, self.values), *(len(c.keys) for c in self.levels)]
+        return np.maximum(self.sizes, FIRST + np.array(listed, np.intp))
 
     @cached_property
     def _heaps(self) -> Array:
-        """The cuts as binary search trees, in which node i has the children 2i and 2i + 1."""
-        depths = [np.arange(step - 1, CODES, 2 * step) for step in CODES >> np.arange(1, 9)]
-        return self.cuts.take(np.concatenate([[0], *depths]), axis=1)
+        return heaps_of(self.cuts)
 
     def only(self, kept: Array) -> "BinMapper":
-        """Return the features at some ascending positions."""
+        """Return the features at some positions, of which the numeric ones must come first."""
         n_numeric = len(self.numeric)
         numeric, other = kept[kept < n_numeric], kept[kept >= n_numeric] - n_numeric
         return BinMapper(
@@ -70,6 +89,7 @@ class BinMapper:
             tuple(self.categorical[j] for j in other),
             tuple(self.levels[j] for j in other),
             self.blanks[kept],
+            tuple(self.values[j] for j in numeric),
         )
 
     def view(self, rows: Rows) -> "View":
@@ -77,13 +97,41 @@ class BinMapper:
         codes = np.empty((rows.n_rows, len(self.columns)), np.uint8)
         if self.numeric:
             rows.each(self.numeric, lambda x, run: _bin(x, self._heaps, self.blanks, codes[run]))
+        wide = {}
         if self.categorical:
             found = rows.codes(self.categorical)
-            for j, (counts, levels) in enumerate(zip(self.levels, found.levels, strict=True)):
+            for j, (known, levels) in enumerate(zip(self._level_keys, found.levels, strict=True)):
                 at = len(self.numeric) + j
-                known = np.concatenate([[UNKNOWN, self.blanks[at]], counts.table[:, 0]])
-                codes[:, at] = known[level_codes(counts, levels)].take(found.matrix[:, j])
-        return View(rows, self, codes)
+                keys = known[level_codes(self.levels[j], levels)].take(found.matrix[:, j])
+                if self.sizes[at] > FIRST:
+                    codes[:, at] = keys
+                else:
+                    codes[:, at], wide[at] = UNKNOWN, keys
+        for j in self._coded_numbers:
+            wide[j] = number_keys(rows.numbers((self.numeric[j],))[:, 0], self.values[j])
+            wide[j][codes[:, j] < FIRST] = BLANK
+        return View(rows, self, codes, wide)
+
+    @cached_property
+    def _level_keys(self) -> list[Array]:
+        blanks = np.where(self.sizes > FIRST, self.blanks, BLANK)[len(self.numeric) :]
+        pairs = zip(self.levels, blanks, strict=True)
+        return [np.append([UNKNOWN, blank], c.table[:, 0]).astype(np.int32) for c, blank in pairs]
+
+    def is_wide(self, j: int) -> bool:
+        """Say whether a feature has keys beyond its codes."""
+        return bool(len(self.values[j]) if j < len(self.numeric) else self.sizes[j] == FIRST)
+
+    def gap_keys(self, j: int) -> list[int]:
+        """Return the keys of a feature that are no evidence.
+
+        Where levels are very many, an unseen one is not among these: it is one more rare level.
+        """
+        return [BLANK][: not self.blanks[j]] if self.is_wide(j) else [UNKNOWN]
+
+    @cached_property
+    def _coded_numbers(self) -> list[int]:
+        return [j for j, values in enumerate(self.values) if len(values)]
 
     def group_names(self, j: int, groups: Array) -> Array:
         """Describe each group of a feature's codes, given the group of each code."""
@@ -108,12 +156,30 @@ class BinMapper:
         for name, cuts, blank in zip(self.numeric, self.cuts, self.blanks, strict=False):
             code = Bin(Number(name), cuts[~np.isnan(cuts)]) + float(FIRST)
             formulas.append(Apply("coalesce", (code, float(blank))))
-        blanks = self.blanks[len(self.numeric) :]
-        for name, counts, blank in zip(self.categorical, self.levels, blanks, strict=True):
-            legible = np.array([not is_sealed(key) for key in counts.keys], bool)
-            keys, codes = tuple(compress(counts.keys, legible)), counts.table[legible, 0] * 1.0
-            formulas.append(level_formula(name, keys, codes, float(blank)))
+        for j in range(len(self.numeric), len(self.columns)):
+            formulas.append(float(UNKNOWN) if self.is_wide(j) else self._level_formula(j))
         return formulas
+
+    def key_formulas(self, codes: list[Formula]) -> list[Formula]:
+        """Write each feature's key, given `formulas`."""
+        keys = list(codes)
+        for j in filter(self.is_wide, range(len(keys))):
+            if j < len(self.numeric):
+                key = number_key_formula(Number(self.numeric[j]), self.values[j])
+                keys[j] = Apply(
+                    "if_positive", (Apply("subtract", (codes[j], float(BLANK))), key, 1.0)
+                )
+            else:
+                keys[j] = self._level_formula(j)
+        return keys
+
+    def _level_formula(self, j: int) -> Formula:
+        counts, keys = self.levels[j - len(self.numeric)], self._level_keys[j - len(self.numeric)]
+        legible = np.array([not is_sealed(name) for name in counts.keys], bool)
+        names = tuple(compress(counts.keys, legible))
+        return level_formula(
+            self.columns[j], names, keys[FIRST:][legible] * 1.0, float(keys[BLANK])
+        )
 
 
 @dataclass(frozen=True)
@@ -123,13 +189,37 @@ class View:
     rows: Rows
     grid: BinMapper
     codes: Array
+    wide: dict[int, Array]
+    """The keys of the features that have more of them than codes."""
     _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     def only(self, kept: Array) -> "View":
-        """Return the features at some ascending positions."""
-        if len(kept) == len(self.grid.columns):
+        """Return the features at some positions, of which the numeric ones must come first."""
+        if np.array_equal(kept, np.arange(len(self.grid.columns))):
             return self
-        return View(self.rows, self.grid.only(kept), self.codes.take(kept, axis=1))
+        wide = {at: self.wide[j] for at, j in enumerate(kept.tolist()) if j in self.wide}
+        return View(self.rows, self.grid.only(kept), self.codes.take(kept, axis=1), wide)
+
+    def on(self, grid: BinMapper) -> "View":
+        """Return the view under a grid that differs only in lacking some features' wider keys."""
+        wide = {
+            j: keys * (keys < grid.key_sizes[j]) for j, keys in self.wide.items() if grid.is_wide(j)
+        }
+        return replace(self, grid=grid, wide=wide)
+
+    def take(self, rows: Array) -> "View":
+        """Return the rows at some positions."""
+        wide = {j: keys[rows] for j, keys in self.wide.items()}
+        return View(stacked([self.rows], rows), self.grid, self.codes.take(rows, axis=0), wide)
+
+    @cached_property
+    def by_feature(self) -> Array:
+        """The codes as (features, rows)."""
+        return np.ascontiguousarray(self.codes.T)
+
+    def keys(self, j: int) -> Array:
+        """Return a feature's codes or, if these do not tell its values apart, its wider keys."""
+        return self.wide[j] if j in self.wide else self.by_feature[j]
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Return what `make` derives from these rows. It is kept, unless they are many."""
@@ -143,6 +233,30 @@ class View:
 def known_product(codes: Array, amounts: Array) -> Array:
     """Return, for each row, the sum of `amounts[feature]` over the features that it has."""
     return amounts.sum(axis=0) if codes.all() else (codes != UNKNOWN) @ amounts
+
+
+def number_keys(x: Array, values: Array) -> Array:
+    """Return `FIRST` plus each number's position among some ascending values, or `UNKNOWN`."""
+    at = np.minimum(np.searchsorted(values, x), len(values) - 1)
+    return np.where(values[at] == x, at + FIRST, UNKNOWN).astype(np.int32)
+
+
+def number_key_formula(x: Formula, values: Array) -> Formula:
+    """Write `number_keys`."""
+    return Apply("coalesce", (Position(x, values) + float(FIRST), float(UNKNOWN)))
+
+
+def heaps_of(cuts: Array) -> Array:
+    """Return rows of cuts as binary search trees, in which node i has children 2i and 2i + 1."""
+    depths = [np.arange(step - 1, CODES, 2 * step) for step in CODES >> np.arange(1, 9)]
+    return cuts.take(np.concatenate([[0], *depths]), axis=1)
+
+
+def binned(x: Array, heaps: Array, blanks: Array) -> Array:
+    """Return the codes of (rows, columns) numbers."""
+    codes = np.empty(x.shape, np.uint8)
+    _bin(x, heaps, blanks, codes)
+    return codes
 
 
 def level_codes(counts: LevelCounts, levels: Sequence[str]) -> Array:

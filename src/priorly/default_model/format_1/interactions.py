@@ -7,16 +7,14 @@ import numpy as np
 from priorly.data.factor import Factor
 from priorly.data.labels import Labels
 from priorly.default_model.learners.base import (
-    FLAT,
     BaseLearner,
     Basis,
     CellSums,
     FittedLearner,
-    HeldOutRows,
-    Ratios,
     Summands,
     Tables,
     count_cells,
+    m_estimates,
 )
 from priorly.default_model.learners.bin_mapper import CODES, UNKNOWN, View
 from priorly.formula.nodes import Formula, Lookup, add_all
@@ -62,10 +60,6 @@ class Interactions(BaseLearner):
         )
         return cells
 
-    def only(self, kept: Array) -> "Interactions":
-        """Return some of the tables."""
-        return Interactions(self.weights[kept], self.features[kept], self.groups[kept])
-
     def measure(self, view: View, labels: Labels) -> Statistic:
         return count_cells(view, self.cells(view), self.shapes.prod(axis=1), labels)
 
@@ -86,10 +80,10 @@ class _Crosses(Tables):
                 table.swapaxes(0, axis)[UNKNOWN] = 0
             for axis in axes:
                 margin = table.sum(axis=tuple(set(range(ORDER)) - {axis}), keepdims=True)
-                ratios = FLAT.refined(margin.reshape(shape[axis], -1), shares, 4.0)
-                product *= ratios.table.reshape(margin.shape)
+                ratios = m_estimates(1.0, margin.reshape(shape[axis], -1), shares, 4.0)
+                product *= ratios.reshape(margin.shape)
         apart /= (apart @ shares)[:, None]
-        joint = Ratios(apart, np.zeros(1)).refined(counts, shares, max(8.0, len(shares)))
+        joint = m_estimates(apart, counts, shares, max(8.0, len(shares)))
         self.apart = apart
         super().__init__([joint], sizes, part.weights, basis)
 
@@ -98,12 +92,8 @@ class _Crosses(Tables):
 
     @cached_property
     def evidence(self) -> Array:
-        extra = self._logs(self.variants[0].table) - self._logs(self.apart)
+        extra = self._logs(self.variants[0]) - self._logs(self.apart)
         return extra * self.weights[0].repeat(self.sizes)[:, None]
-
-    def held_out_at(self, cells: Array, judges: HeldOutRows) -> Array:
-        apart = self._logs(self.apart).T.astype(np.float32, order="C")
-        return super().held_out_at(cells, judges) - apart.take(cells, axis=1).swapaxes(0, 1)
 
     def explain(self, view: View, credit: Array) -> list[Contribution]:
         cells = self.cells(view)

@@ -10,18 +10,16 @@ from priorly.default_model.learners.base import (
     BaseLearner,
     Basis,
     CellSums,
-    HeldOutRows,
-    Ratios,
     Summands,
     Tables,
     count_cells,
+    m_estimates,
 )
 from priorly.default_model.learners.bin_mapper import CODES, UNKNOWN, View
 from priorly.formula.nodes import Apply, Formula, Lookup, add_all
 from priorly.statistics.base import Statistic, check_shapes
 from priorly.terms.base import Contribution
 from priorly.utils.errors import InputError
-from priorly.utils.kernels import helper
 from priorly.utils.lanes import add_at, lanes, lanewise
 from priorly.utils.records import Array, record
 from priorly.utils.threads import in_parallel, spans
@@ -32,18 +30,12 @@ MASK_BITS = 31
 LEAF = (CODES - 1) << 8
 
 
-def packed(feature: Array, cut: Array, mask: Array) -> Array:
-    """Put tests in one number each, from the lowest bits: feature (8), cut (8), jump (16), mask.
+def goes_right(node: Any, code: Any) -> Any:
+    """Apply a test that is packed, from the lowest bits, as feature (8), cut (8), jump (16), mask.
 
     A row goes right if its code exceeds the cut or has its bit set in the mask, whose last bit
     stands for all higher codes. The left child is `jump` nodes on, and the right one follows it.
     """
-    return feature.astype(np.int64) | cut.astype(np.int64) << 8 | mask.astype(np.int64) << 32
-
-
-@helper
-def goes_right(node: Any, code: Any) -> Any:
-    """Apply a packed test to a code."""
     return (code > (node >> 8 & 255)) | (node >> (32 + np.minimum(code, MASK_BITS - 1)) & 1)
 
 
@@ -52,7 +44,7 @@ class Trees(BaseLearner):
     """The mean evidence of some trees. A row stops at a node that tests what it does not have."""
 
     nodes: Array
-    """The `packed` nodes of one tree after another."""
+    """The packed nodes of one tree after another."""
     sizes: Array
 
     def __post_init__(self) -> None:
@@ -115,16 +107,15 @@ class Trees(BaseLearner):
         counts = statistic.counts / basis.unit
         for parents, left in reversed(self.generations):
             counts[parents] += counts.take(left, axis=0) + counts.take(left + 1, axis=0)
-        # `Ratios.refined` for all variants at once, with `own` as one more class.
-        m = np.array(STRENGTHS)[:, None]
-        size = counts.sum(axis=1)[:, None, None] + m
-        both = np.column_stack([counts / basis.shares, np.ones(len(counts))])[:, None] / size
-        both[self.roots, :, :-1], both[self.roots, :, -1] = 1, 0
-        inherited = m / size
-        for parents, left in self.generations:
-            children, above = np.array([left, left + 1]), both.take(parents, axis=0)
-            both[children] = both.take(children, axis=0) + inherited.take(children, axis=0) * above
-        variants = [Ratios(each[:, :-1], each[:, -1]) for each in both.swapaxes(0, 1)]
+        variants = []
+        for m in STRENGTHS:
+            ratios = np.ones(counts.shape)
+            for parents, left in self.generations:
+                for children in (left, left + 1):
+                    ratios[children] = m_estimates(
+                        ratios[parents], counts[children], basis.shares, m
+                    )
+            variants.append(ratios)
         return FittedTrees(self, variants, basis)
 
 
@@ -133,19 +124,13 @@ class FittedTrees(Tables):
 
     floor = 0.01
 
-    def __init__(self, part: Trees, variants: list[Ratios], basis: Basis) -> None:
+    def __init__(self, part: Trees, variants: list[Array], basis: Basis) -> None:
         self.part = part
         n_trees = len(part.sizes)
         super().__init__(variants, part.sizes, part.weights.repeat(n_trees) / n_trees, basis)
 
     def cells(self, view: View) -> Array:
         return self.part.cells(view)
-
-    def out_of_bag(self, judges: HeldOutRows, trees: Array) -> Array:
-        """Like `held_out`, but only from `trees[:, row]`, which the row did not shape."""
-        cells = np.take_along_axis(self.cells(judges.view).T, trees, axis=0) + self.starts[trees]
-        evidence = self.held_out_at(cells, judges)
-        return evidence.reshape(len(STRENGTHS), len(trees), *evidence.shape[1:]).mean(axis=1)
 
     def explain(self, view: View, credit: Array) -> list[Contribution]:
         """Credit each step down a tree to the column that was tested."""

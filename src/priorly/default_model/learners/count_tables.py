@@ -1,4 +1,4 @@
-"""The evidence of one column at a time."""
+"""Naive Bayes from counts: for a handful of rows, and for a row that lacks important columns."""
 
 from itertools import compress
 
@@ -7,15 +7,14 @@ import numpy as np
 from priorly.data.labels import Labels
 from priorly.data.rows import Names
 from priorly.default_model.learners.base import (
-    FLAT,
     BaseLearner,
     Basis,
     CellSums,
     FittedLearner,
-    Ratios,
     Summands,
     Tables,
     count_cells,
+    m_estimates,
 )
 from priorly.default_model.learners.bin_mapper import (
     BLANK,
@@ -56,26 +55,25 @@ class Curves(BaseLearner):
         codes = np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes).repeat(sizes)
         counts = statistic.counts / basis.unit * (codes != UNKNOWN)[:, None]
         m, shares = pseudo_rows(basis), basis.shares
-        wide = FLAT.refined(_pooled(counts, codes, WIDE), shares, m)
-        near = _pooled(counts, codes, NARROW)
-        narrow = wide.refined(near, shares, 2 * m)
-        smooth = Ratios((wide.table + narrow.table) / 2, (wide.own + narrow.own) / 2)
-        variants = [smooth, narrow.refined(counts, shares, m / 4)]
+        rows = counts.sum(axis=1)
+        wide = m_estimates(1.0, pooled(counts, codes, WIDE, rows), shares, m)
+        near = pooled(counts, codes, NARROW, rows)
+        narrow = m_estimates(wide, near, shares, 2 * m)
+        variants = [(wide + narrow) / 2, m_estimates(narrow, counts, shares, m / 4)]
         return _Curves(near, variants, sizes, self.weights, basis)
 
 
 class _Curves(Tables):
     def __init__(
-        self, near: Array, variants: list[Ratios], sizes: Array, weights: Array, basis: Basis
+        self, near: Array, variants: list[Array], sizes: Array, weights: Array, basis: Basis
     ) -> None:
         super().__init__(variants, sizes, weights, basis)
         self.near, self.features = near, np.arange(len(sizes))
 
-    def counted(self, view: View, j: int, row: int, k: int) -> str:
+    def class_counts(self, view: View, j: int, row: int) -> tuple[Array, bool] | None:
         if j >= len(self.sizes) or (code := int(view.codes[row, j])) == UNKNOWN:
-            return ""
-        count = self.near[self.starts[j] + code, k] * self.basis.unit
-        return self.basis.of_rows(count, k) + (" near this value" if code >= FIRST else "")
+            return None
+        return self.near[self.starts[j] + code] * self.basis.unit, code >= FIRST
 
     def cells(self, view: View) -> Array:
         return view.codes[:, : len(self.sizes)]
@@ -106,36 +104,36 @@ class LevelEffects(BaseLearner):
 
 class _Levels(Tables):
     def __init__(self, statistic: ColumnCounts, weights: Array, basis: Basis) -> None:
-        self.counts = statistic.counts
+        self.levels = statistic.counts
         self.names = statistic.columns
         self.features = positions(self.names, basis.grid.columns)
         weights = weights[self.features - len(basis.grid.numeric)]
         tables = []
-        for counts in self.counts:
+        for counts in self.levels:
             blanks = basis.class_counts - counts.table.sum(axis=0)
             blanks[blanks < 1e-9 * basis.class_counts] = 0
             tables += [0 * blanks, blanks, counts.table]
-        ratios = FLAT.refined(np.vstack(tables) / basis.unit, basis.shares, pseudo_rows(basis))
+        ratios = m_estimates(1.0, np.vstack(tables) / basis.unit, basis.shares, pseudo_rows(basis))
         super().__init__(
-            [ratios], FIRST + np.array([len(c.keys) for c in self.counts]), weights, basis
+            [ratios], FIRST + np.array([len(c.keys) for c in self.levels]), weights, basis
         )
 
     def cells(self, view: View) -> Array:
         found = view.rows.codes(self.names)
         cells = np.empty(found.matrix.shape[::-1], np.int32)
-        for j, (counts, levels) in enumerate(zip(self.counts, found.levels, strict=True)):
+        for j, (counts, levels) in enumerate(zip(self.levels, found.levels, strict=True)):
             cells[j] = level_codes(counts, levels).take(found.matrix[:, j])
         return cells.T
 
-    def counted(self, view: View, j: int, row: int, k: int) -> str:
+    def class_counts(self, view: View, j: int, row: int) -> tuple[Array, bool] | None:
         if (name := view.grid.columns[j]) not in self.names:
-            return ""
-        counts, factor = self.counts[self.names.index(name)], view.rows.factor(name)
+            return None
+        counts, factor = self.levels[self.names.index(name)], view.rows.factor(name)
         if (code := factor.codes[row]) < 0:
-            blanks = self.basis.class_counts[k] - counts.table[:, k].sum()
-            return self.basis.of_rows(blanks, k) if view.codes[row, j] else ""
+            blanks = self.basis.class_counts - counts.table.sum(axis=0)
+            return (blanks, False) if view.codes[row, j] else None
         (level,) = counts.find([factor.values[code]])
-        return self.basis.of_rows(counts.table[level, k], k) if level >= 0 else ""
+        return (counts.table[level], False) if level >= 0 else None
 
     def explain(self, view: View, credit: Array) -> list[Contribution]:
         credit[:, self.features] += self.evidence[self.cells(view) + self.starts]
@@ -144,20 +142,23 @@ class _Levels(Tables):
     def formula(self, codes: list[Formula]) -> Summands:
         for j, name in enumerate(self.names):
             table = self.table(j)
-            yield name, level_formula(name, self.counts[j].keys, table[FIRST:], table[BLANK])
+            yield name, level_formula(name, self.levels[j].keys, table[FIRST:], table[BLANK])
 
 
-def _pooled(counts: Array, codes: Array, reach: float) -> Array:
-    """Give each range the counts of all those whose middle ranks are within `reach` of its own."""
+def pooled(counts: Array, codes: Array, reach: float, rows: Array) -> Array:
+    """Give each range the counts of all those whose middle ranks are within `reach` of its own.
+
+    The ranks come from the `rows` in each range.
+    """
     column = np.cumsum(codes == UNKNOWN) - 1
     ranges = np.flatnonzero(codes >= FIRST)
     sums = np.vstack([np.zeros_like(counts[:1]), np.cumsum(counts[ranges], axis=0)])
-    column, before = column[ranges], sums.sum(axis=1)
+    column, before = column[ranges], np.append(0, np.cumsum(rows[ranges]))
     total = np.bincount(column, np.diff(before))
     middle = (before[1:] + before[:-1]) / 2 - (np.cumsum(total) - total)[column]
     rank = 2 * column + middle / np.maximum(total, 1e-300)[column]
     reach += 1e-7  # So that rounding does not decide about ranges exactly that far apart.
     low, high = np.searchsorted(rank, rank - reach), np.searchsorted(rank, rank + reach)
-    pooled = counts.copy()
-    pooled[ranges] = np.maximum(sums[high] - sums[low], 0)
-    return pooled
+    near = counts.copy()
+    near[ranges] = np.maximum(sums[high] - sums[low], 0)
+    return near

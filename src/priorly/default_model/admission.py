@@ -1,0 +1,36 @@
+"""Whether a stage helps held-out rows enough to stay."""
+
+import numpy as np
+
+from priorly.utils.records import Array, record
+
+SMALL_LOSS = 0.02
+"""Gains are measured against the loss plus this, so that a nearly perfect model is left alone."""
+LEAST_GAIN = 0.01
+"""A stage that removes less of the loss than this is not worth what it costs the reasons."""
+STANDARD_ERRORS = 2.0
+
+
+@record("stage_outcome")
+class Outcome:
+    """What trying a stage showed."""
+
+    name: str
+    gain: float
+    """The share of the held-out log loss that it removed, which may be negative."""
+    kept: bool
+
+
+def judged(name: str, before: Array, after: Array, weights: Array, cases: Array) -> Outcome:
+    """Compare the held-out losses of some rows without a stage, and with it."""
+    total = max(float(weights.sum()), 1e-300)
+    loss, gains = float(before @ weights) / total, before.astype(float) - after
+    gain = float(gains @ weights) / total
+    # A row that stands for several cases varies as they do together, not as one large case.
+    by_case = np.bincount(cases, (gains - gain) * weights)
+    error = np.sqrt(by_case**2 @ (1 / np.maximum(np.bincount(cases, weights), 1))) / total
+    share = gain / (loss + SMALL_LOSS)
+    # The larger a gain is, the more is lost by doubting it, and the less proof is asked.
+    proof = np.interp(share, [LEAST_GAIN, 10 * LEAST_GAIN], [STANDARD_ERRORS, 0.5])
+    kept = share >= LEAST_GAIN and gain > proof * error
+    return Outcome(name, round(gain / max(loss, 1e-12), 4), bool(kept))

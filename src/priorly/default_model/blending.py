@@ -1,0 +1,89 @@
+"""Stage 4: Gaussians and bags of words, weighed against the earlier stages on held-out rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from priorly.default_model import binning
+from priorly.default_model.admission import Outcome, judged
+from priorly.default_model.gaussian_axes import MAX_AXES
+from priorly.default_model.held_out import Weighted, judges_of
+from priorly.default_model.learners.bags import Bag, NonZeros
+from priorly.default_model.learners.base import MAX_COUNTS, BaseLearner, Basis, HeldOutRows
+from priorly.default_model.learners.bin_mapper import View
+from priorly.default_model.learners.centroids import Centroids
+from priorly.default_model.learners.words import Phrases, Vocabulary, common_pairs
+from priorly.default_model.stacking import Candidates, Solution
+from priorly.sampling.row_keys import numeric_features
+from priorly.statistics.base import Statistic
+from priorly.terms.text import MAX_WORDS
+from priorly.utils.records import Array
+
+RIDGE = 8.0
+"""The prior precision of a weight, which holds it near zero while the judges are few."""
+DOUBT = 0.2
+"""The standard errors by which any candidate must help before it gets weight."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A part, with the held-out evidence of its variants."""
+
+    name: str
+    part: BaseLearner
+    candidates: Candidates
+    statistic: Statistic
+    """Of the rows that the `Panel` had."""
+
+
+class Panel:
+    """Some rows to count, and judges among them to score as if they were new."""
+
+    def __init__(self, view: View, rows: Weighted, kept: Array, weights: Array) -> None:
+        self.view, self.labels = view, rows.labels
+        self.judges, self.folds = judges_of(view, rows, kept, weights)
+        self.basis = Basis(view.grid, rows.labels.classes, rows.labels.totals, rows.unit)
+
+    def proposal(self, name: str, part: BaseLearner, doubt: float) -> Proposal:
+        """Count the rows under a part, and make candidates of its held-out evidence."""
+
+        def held_out(statistic: Statistic, totals: Array, judges: HeldOutRows) -> Array:
+            basis = replace(self.basis, class_counts=totals)
+            return part.fitted(statistic, basis).held_out(judges)
+
+        statistic, evidence = part.measure(self.view, self.labels), None
+        for fold in self.folds:
+            own = held_out(part.measure(self.view, fold.labels), fold.labels.totals, fold.judges)
+            evidence = own if evidence is None else np.where(fold.scored, own, evidence)
+        if evidence is None:
+            evidence = held_out(statistic, self.labels.totals, self.judges)
+        return Proposal(name, part, Candidates(evidence, RIDGE, doubt), statistic)
+
+
+def off_grid_parts(view: View, n_classes: int, additive: bool) -> Iterator[tuple[str, BaseLearner]]:
+    """Propose the parts that read text, or more numbers than the grid has room for."""
+
+    def bag(kind: type[Bag], *details: Any) -> Bag:
+        made = kind(np.array([1.0, 0.0]), 1.0, *details)
+        return replace(made, length=float(made.present(view)[0].lengths.mean()) + 1)
+
+    rows = view.rows
+    for column in (texts := rows.schema.features.get("text", ())):
+        most = min(MAX_WORDS, MAX_COUNTS // n_classes) // min(len(texts), 20)
+        yield f"words of {column}", bag(Vocabulary, column, most)
+        if len((phrases := common_pairs(rows.tokens(column), most))[1]):
+            yield f"word pairs of {column}", bag(Phrases, column, *phrases)
+    numeric = numeric_features(rows.schema)
+    if not rows.table.is_sparse and len(numeric) > MAX_AXES:
+        yield "class means", Centroids(np.ones(1), numeric)
+    elif not additive and len(numeric) > binning.MAX_FEATURES:
+        yield "not zero", bag(NonZeros, numeric)
+
+
+def compared(name: str, before: Solution, after: Solution, judges: HeldOutRows) -> Outcome:
+    """Judge a blend against one with fewer parts."""
+    true = judges.classes, np.arange(len(judges.classes))
+    losses = (-np.log(np.maximum(each.probabilities[true], 1e-13)) for each in (before, after))
+    return judged(name, next(losses), next(losses), judges.weights, judges.first)

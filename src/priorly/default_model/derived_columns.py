@@ -1,0 +1,130 @@
+"""Stage 2: columns that would take the joint tables many tests to work out for themselves."""
+
+from itertools import combinations
+
+import numpy as np
+
+from priorly.data.schema import DATE
+from priorly.default_model.binning import cuts_of
+from priorly.default_model.held_out import Training
+from priorly.default_model.learners.bin_mapper import CODES, FIRST, UNKNOWN, View
+from priorly.default_model.learners.derived import (
+    ArithmeticColumns,
+    DerivedColumns,
+    Recoded,
+    combined,
+)
+from priorly.default_model.main_effects import MainFit
+from priorly.utils.records import Array
+
+N_PAIRS = 10
+"""The most pairs of numbers, and of dates, that are subtracted and divided."""
+_LEAST_CORRELATION = 0.5
+_FEWEST_RANGES = 20
+_EXAMINED = 6_000  # So many rows are enough to rank correlations and to place cuts.
+_FEWEST_LEVELS = 4  # Any grouping of fewer levels is a test of one of them.
+_LARGE_LEVEL = 20  # A level of fewer cases would give their labels away by its class shares.
+_LEAST_SPREAD = 0.05
+_N_ORDERS, _N_GROUPS, _COMMONEST = 3, 16, 32
+
+
+def derived_columns(view: View, training: Training, main: MainFit) -> DerivedColumns:
+    """Propose columns. Those that no table tests are dropped later."""
+    grid, recoded = view.grid, []
+    for j in range(len(grid.columns)):
+        is_category = j >= len(grid.numeric)
+        if not is_category and j not in main.codes:
+            continue
+        keys, n_keys = view.keys(j), int(grid.key_sizes[j])
+        sizes = np.bincount(keys, training.weights, n_keys)
+        tables, commonest = [], np.minimum(np.arange(n_keys), FIRST + _COMMONEST)
+        commonest[UNKNOWN] = commonest[-1]
+        if j in view.wide:
+            tables += [_by_size(sizes), commonest][: 1 + is_category]
+        if n_keys >= FIRST + _FEWEST_LEVELS and main.spreads[j] > _LEAST_SPREAD:
+            tables += _by_class_shares(keys, sizes, training)
+        for table in tables:
+            table[grid.gap_keys(j)] = UNKNOWN
+            recoded.append(Recoded(j, table.astype(np.uint8), table is not commonest))
+    return DerivedColumns(_arithmetic(view), tuple(recoded))
+
+
+def _by_size(sizes: Array) -> Array:
+    """Code each level by the other cases that have it, so that an unseen one is like a lone one."""
+    codes = FIRST + np.minimum(np.ceil(2.5 * np.log2(np.maximum(sizes, 1))), 60)
+    codes[UNKNOWN] = FIRST
+    return codes
+
+
+def _by_class_shares(keys: Array, sizes: Array, training: Training) -> list[Array]:
+    """Order levels by the share of each class or, if those are many, by their main contrasts."""
+    n_classes, large = len(training.shares), sizes >= _LARGE_LEVEL
+    large[UNKNOWN] = False
+    if np.count_nonzero(large) < _FEWEST_LEVELS:
+        return []
+    groups = np.cumsum(large) * large  # The small levels are one group, the first.
+    cells = groups[keys] * n_classes + training.classes
+    counts = np.bincount(cells, training.weights, (groups.max() + 1) * n_classes)
+    counts = counts.reshape(-1, n_classes)
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = ((counts - totals * training.shares) / (totals + _LARGE_LEVEL))[:, n_classes == 2 :]
+    if n_classes > _N_ORDERS:
+        shares = shares @ np.linalg.svd(shares * totals**0.5, full_matrices=False)[2][:_N_ORDERS].T
+    tables = []
+    for share in shares.T.round(9):
+        order = np.argsort(share, kind="stable")
+        ranks = np.empty(len(order))
+        ranks[order] = (np.cumsum(totals[order, 0]) - totals[order, 0] / 2) / totals.sum()
+        tables.append(FIRST + (ranks * _N_GROUPS).astype(np.intp)[groups])
+    return tables
+
+
+def _arithmetic(view: View) -> ArithmeticColumns:
+    """Subtract dates from each other, and subtract and divide the most correlated numbers."""
+    grid, kinds = view.grid, view.rows.schema.kind_of
+    dates = [j for j, name in enumerate(grid.numeric) if kinds.get(name) == DATE]
+    numbers = [
+        j
+        for j, name in enumerate(grid.numeric)
+        if kinds.get(name, DATE) != DATE and grid.sizes[j] >= FIRST + _FEWEST_RANGES
+    ]
+    pairs = [*list(combinations(dates, 2))[:N_PAIRS], *_correlated(view.codes[:_EXAMINED], numbers)]
+    features, are_ratios, cuts = [], [], list[Array]()
+    for i, j in pairs:
+        x = view.rows.reader((grid.numeric[i], grid.numeric[j]))(
+            slice(0, min(_EXAMINED, len(view.codes)))
+        )
+        if len(x := x[~np.isnan(x).any(axis=1)]) < _FEWEST_RANGES:
+            continue
+        low, middle, high = np.sort(x, axis=0)[[len(x) // 10, len(x) // 2, -len(x) // 10]]
+        spreads = high - low
+        # A difference is only a copy of one number, unless the two are of about one size.
+        if i in dates or spreads.max() <= 4 * spreads.min():
+            features.append((i, j) if middle[0] >= middle[1] else (j, i))
+            are_ratios.append(False)
+        positive = (x > 0).mean(axis=0)
+        if i not in dates and positive.max() > 0.5:
+            features.append(
+                (j, i) if (positive[0], middle[0]) > (positive[1], middle[1]) else (i, j)
+            )
+            are_ratios.append(True)
+        for pair, is_ratio in zip(features[len(cuts) :], are_ratios[len(cuts) :], strict=True):
+            a, b = x.T if pair[0] == i else x.T[::-1]
+            cuts.append(cuts_of(combined(a, b, is_ratio)))
+    return ArithmeticColumns(
+        np.array(features, np.intp).reshape(-1, 2),
+        np.array(are_ratios, np.uint8),
+        np.array(cuts).reshape(-1, CODES),
+    )
+
+
+def _correlated(codes: Array, among: list[int]) -> list[tuple[int, int]]:
+    """Return the pairs whose ranks are most correlated."""
+    known = codes[:, among] >= FIRST
+    ranks = codes[:, among] * known.astype(float)
+    ranks = (ranks - ranks.sum(axis=0) / np.maximum(known.sum(axis=0), 1)) * known
+    ranks /= np.linalg.norm(ranks, axis=0) + 1e-9
+    correlations = np.triu(ranks.T @ ranks, 1).round(9)
+    best = np.argsort(-correlations, axis=None, kind="stable")[:N_PAIRS]
+    best = best[correlations.ravel()[best] >= _LEAST_CORRELATION]
+    return [(among[at // len(among)], among[at % len(among)]) for at in best.tolist()]

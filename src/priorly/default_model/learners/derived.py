@@ -1,0 +1,148 @@
+"""Columns that are worked out from the grid's, for the joint tables to test."""
+
+from functools import cached_property
+
+import numpy as np
+
+from priorly.data.factor import Factor
+from priorly.data.rows import Rows
+from priorly.data.schema import DATE
+from priorly.default_model.learners.bin_mapper import (
+    BLANK,
+    CODES,
+    FIRST,
+    UNKNOWN,
+    BinMapper,
+    View,
+    binned,
+    heaps_of,
+)
+from priorly.formula.nodes import Apply, Bin, Formula, Lookup, Number, clipped
+from priorly.statistics.base import check_shapes
+from priorly.terms.evidence_names import CompoundName
+from priorly.utils.records import Array, record
+
+_HUGE = 1e150  # Within this, neither a difference nor a ratio overflows.
+
+
+def combined(a: Array, b: Array, is_ratio: Array | bool) -> Array:
+    """Return a - b or a / b. A ratio is blank unless b is positive."""
+    a, b = (np.clip(x.astype(float), -_HUGE, _HUGE) for x in (a, b))
+    return np.where(is_ratio, a / np.where(b > 1 / _HUGE, b, np.nan), a - b)
+
+
+@record("arithmetic_columns")
+class ArithmeticColumns:
+    """Differences and ratios of two numbers, cut into ranges."""
+
+    features: Array
+    """(columns, 2): positions in the grid."""
+    is_ratio: Array
+    cuts: Array
+
+    def __post_init__(self) -> None:
+        check_shapes((len(self.is_ratio), 2), self.features)
+        check_shapes((len(self.is_ratio), CODES), self.cuts)
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def only(self, kept: Array) -> "ArithmeticColumns":
+        """Return some of the columns."""
+        return ArithmeticColumns(self.features[kept], self.is_ratio[kept], self.cuts[kept])
+
+    @cached_property
+    def _heaps(self) -> Array:
+        return heaps_of(self.cuts)
+
+    def fill(self, view: View, codes: Array) -> None:
+        """Write the codes into an array of (columns, rows)."""
+        if not len(self):
+            return
+        blanks = np.full(len(self), BLANK, np.uint8)
+
+        def fill(x: Array, run: slice) -> None:
+            values = combined(x[:, ::2], x[:, 1::2], self.is_ratio > 0)
+            known = (view.codes[run][:, self.features] != UNKNOWN).all(axis=2)
+            codes[:, run] = (binned(values, self._heaps, blanks) * known).T
+
+        view.rows.each(tuple(view.grid.numeric[j] for j in self.features.ravel().tolist()), fill)
+
+    def name(self, grid: BinMapper, c: int) -> CompoundName:
+        """Name a column: "arrival less booked", or "debt over income"."""
+        a, b = (grid.numeric[j] for j in self.features[c])
+        return CompoundName(f"{a} {'over' if self.is_ratio[c] else 'less'} {b}", (a, b))
+
+    def texts(self, rows: Rows, grid: BinMapper, c: int) -> Factor:
+        """Write a column's values as a person would: "41 days", or "0.352"."""
+        names = self.name(grid, c).parts
+        a, b = rows.numbers(names).T
+        values, codes = np.unique(combined(a, b, bool(self.is_ratio[c])), return_inverse=True)
+        are_days = rows.schema.kind_of.get(names[0]) == DATE and not self.is_ratio[c]
+        digits = 3 if self.is_ratio[c] else 4 if are_days else 6
+        texts = [f"{float(f'{x:.{digits}g}'):.12g}" for x in values[~np.isnan(values)].tolist()]
+        if are_days:
+            texts = [f"{text} day{'s' * (text != '1')}" for text in texts]
+        return Factor(codes, range(len(values))).renamed([*texts, None][: len(values)])
+
+    def formulas(self, grid: BinMapper, codes: list[Formula]) -> list[Formula]:
+        """Write each column's code, given the grid's."""
+        formulas: list[Formula] = []
+        for (i, j), is_ratio, cuts in zip(self.features, self.is_ratio, self.cuts, strict=True):
+            a, b = (clipped(Number(grid.numeric[at]), -_HUGE, _HUGE) for at in (i, j))
+            value = Apply("divide" if is_ratio else "subtract", (a, b))
+            code: Formula = Bin(value, cuts[~np.isnan(cuts)]) + float(FIRST)
+            if is_ratio:
+                code = Apply("if_positive", (b - 1 / _HUGE, code, float(BLANK)))
+            known = Apply("min", (codes[i], codes[j]))
+            code = Apply("coalesce", (code, float(BLANK)))
+            formulas.append(Apply("if_positive", (known, code, float(UNKNOWN))))
+        return formulas
+
+
+@record("recoded_column")
+class Recoded:
+    """A feature's levels in another order: by how common they are, or by their classes."""
+
+    feature: int
+    codes: Array
+    """The code of each of the feature's keys."""
+    is_ordered: bool = True
+
+
+@record("derived_columns")
+class DerivedColumns:
+    """Tables number their features as: the grid's, then `arithmetic`, then `recoded`."""
+
+    arithmetic: ArithmeticColumns
+    recoded: tuple[Recoded, ...]
+
+    def __len__(self) -> int:
+        return len(self.arithmetic) + len(self.recoded)
+
+    def only(self, kept: Array) -> "DerivedColumns":
+        """Return the columns at some ascending positions."""
+        n = len(self.arithmetic)
+        recoded = tuple(self.recoded[c - n] for c in kept[kept >= n])
+        return DerivedColumns(self.arithmetic.only(kept[kept < n]), recoded)
+
+    def sources(self, n_features: int) -> Array:
+        """Return the two features of the grid behind each feature. One alone is there twice."""
+        own = np.array([*range(n_features), *(column.feature for column in self.recoded)], np.intp)
+        own = np.column_stack([own, own])
+        return np.vstack([own[:n_features], self.arithmetic.features, own[n_features:]])
+
+    def codes(self, view: View) -> Array:
+        """Return the grid's codes and then these, as (features, rows)."""
+        d, n = len(view.grid.columns), len(self.arithmetic)
+        codes = np.empty((d + len(self), len(view.codes)), np.uint8)
+        codes[:d] = view.by_feature
+        self.arithmetic.fill(view, codes[d : d + n])
+        for row, column in zip(codes[d + n :], self.recoded, strict=True):
+            row[:] = column.codes.take(view.keys(column.feature))
+        return codes
+
+    def formulas(self, grid: BinMapper, codes: list[Formula], keys: list[Formula]) -> list[Formula]:
+        """Write `codes`, given the grid's codes and keys."""
+        recoded = (Lookup(keys[column.feature], column.codes * 1.0) for column in self.recoded)
+        return [*codes, *self.arithmetic.formulas(grid, codes), *recoded]

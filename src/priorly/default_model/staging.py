@@ -1,0 +1,153 @@
+"""Fit the first three stages in turn, and put those that earn their place into one record."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from priorly.data.labels import Classes
+from priorly.default_model.admission import Outcome, judged
+from priorly.default_model.boosting import boost
+from priorly.default_model.derived_columns import derived_columns
+from priorly.default_model.held_out import Training
+from priorly.default_model.learners.bin_mapper import BLANK, CODES, FIRST, UNKNOWN, BinMapper, View
+from priorly.default_model.learners.derived import ArithmeticColumns, DerivedColumns
+from priorly.default_model.learners.joint_tables import JointTables
+from priorly.default_model.learners.keyed_effects import KeyedEffect
+from priorly.default_model.learners.stages import Stages, cells_of
+from priorly.default_model.level_pairs import fit_level_pairs
+from priorly.default_model.main_effects import NEGLIGIBLE, fit_main_effects
+from priorly.default_model.residuals import by_class, log_losses
+from priorly.default_model.table_menu import menu_of
+from priorly.statistics.counts import LevelCounts
+from priorly.utils.records import Array
+
+_COUNTED = 16_000  # The rows that give the shares of a table's cells, and the columns' overlap.
+_LEAST_VARIANCE = 1e-3
+_NOTHING = DerivedColumns(
+    ArithmeticColumns(np.zeros((0, 2), np.intp), np.zeros(0, np.uint8), np.zeros((0, CODES))), ()
+)
+
+
+class Staging:
+    """The stages so far. `held_out` has each row's scores as a new row would get them."""
+
+    def __init__(self, view: View, training: Training, sizes: Array) -> None:
+        """Fit the main effects."""
+        self.view, self.training = view, training
+        self.main = main = fit_main_effects(view, training, sizes)
+        self.keyed: tuple[KeyedEffect, ...] = main.keyed
+        self.derived, self.by_pair = _NOTHING, False
+        self.tables: JointTables | None = None
+        self.intercept, self.outcomes = main.intercept, list[Outcome]()
+        self.held_out = np.broadcast_to(training.prior_scores[:, None], main.held_out.shape)
+        self._admits("main effects", main.held_out, slice(None))
+        self.held_out, self.outcomes[0] = main.held_out, replace(self.outcomes[0], kept=True)
+
+    def try_level_pairs(self) -> None:
+        """Add effects for pairs of levels, if they help."""
+        pairs = fit_level_pairs(self.view, self.training, self.main)
+        if pairs and self._admits("pairs of levels", pairs.held_out, slice(None)):
+            self.keyed += pairs.effects
+            self.intercept = self.intercept + pairs.intercept
+
+    def try_joint_tables(self, by_pair: bool, random: np.random.Generator) -> None:
+        """Add joint tables, and the derived columns that they test, if they help."""
+        view, training = self.view, self.training
+        derived = derived_columns(view, training, self.main)
+        menu, features = menu_of(view, derived)
+        if len(np.unique(menu.sources)) < 2:
+            return
+        boosted = boost(menu, training, self.held_out, by_pair, random)
+        scores = boosted.held_out if boosted else self.held_out
+        if not self._admits("joint tables", scores, np.flatnonzero(training.judge_of >= 0)):
+            return
+        assert boosted
+        counted = np.ascontiguousarray(menu.codes[:, :_COUNTED]), training.weights[:_COUNTED]
+        tables = JointTables.of(boosted.tests, boosted.steps, *counted)
+        # The features are numbered again, without the derived columns that no table tests.
+        d, tested = len(view.grid.columns), features[tables.tests[..., 0]]
+        used = np.unique(tested[tested >= d])
+        tests = tables.tests.copy()
+        tests[..., 0] = np.where(tested < d, tested, d + np.searchsorted(used, tested))
+        self.tables, self.derived = replace(tables, tests=tests), derived.only(used - d)
+        self.intercept, self.by_pair = self.intercept + tables.mean, by_pair
+
+    def evidence(self, rows: Array) -> Array:
+        """Return some rows' held-out evidence, as (classes, rows)."""
+        return by_class(self.held_out[:, rows] - self.training.prior_scores[:, None])
+
+    def finished(self, classes: Classes) -> tuple[BinMapper, Stages]:
+        """Return the grid without the keys that nothing reads, and the evidence on that grid."""
+        grid, weights = self._pruned_grid(), self.training.weights
+        effects, knowns, variances, samples = [], [], [], []
+        intercept = self.intercept.copy()
+        for j, (cells, values) in enumerate(
+            zip(cells_of(self.view), self.main.effects, strict=True)
+        ):
+            sizes, known = np.bincount(cells, weights, values.shape[1]), np.ones(values.shape[1])
+            known[grid.gap_keys(j) if j >= len(grid.numeric) else UNKNOWN] = 0
+            known[BLANK] *= grid.blanks[j]
+            shares = sizes * known / (sizes @ known + 1e-300)
+            intercept += values @ shares
+            values = (values - (values @ shares)[:, None]) * known
+            variances.append((values**2).mean(axis=0) @ shares)
+            samples.append(values[:, cells[: _COUNTED // 8]].ravel())
+            size = grid.key_sizes[j] if j >= len(grid.numeric) else grid.sizes[j]
+            effects.append(values.T[:size])
+            knowns.append(known[:size, None])
+        # Each column carries a part of the intercept where it is known, so that a row of which
+        # nothing is known gets the prior. To second order, the right part is its share of variance.
+        carried = np.array(variances) + self._table_variances() + 1e-12
+        carried = np.outer(carried / carried.sum(), intercept)
+        table = np.vstack([e + k * c for e, k, c in zip(effects, knowns, carried, strict=True)])
+        priors = 2 / (np.minimum(variances, 1) + _LEAST_VARIANCE)
+        return grid, Stages(
+            weights=np.ones(1),
+            classes=classes,
+            log_prior=np.log(self.training.shares),
+            effects=table,
+            keyed=self.keyed,
+            derived=self.derived,
+            tables=self.tables,
+            by_pair=self.by_pair,
+            surplus=np.zeros((len(table), len(classes))),
+            priors=priors,
+            temper=1 / _overlap(np.array(samples)),
+        )
+
+    def _admits(self, name: str, scores: Array, rows: Array | slice) -> bool:
+        training = self.training.take(rows)
+        before, after = (log_losses(s[:, rows], training.classes) for s in (self.held_out, scores))
+        self.outcomes.append(judged(name, before, after, training.weights, training.case))
+        if self.outcomes[-1].kept:
+            self.held_out = scores
+        return self.outcomes[-1].kept
+
+    def _table_variances(self) -> Array:
+        """Share the variance of the tables' sum among the features, by how often each is tested."""
+        d = len(self.view.grid.columns)
+        if not self.tables:
+            return np.zeros(d)
+        rows = self.training.judge_of >= 0
+        variance = (self.held_out[:, rows] - self.main.held_out[:, rows]).var(axis=1).mean()
+        sources = self.derived.sources(d)[self.tables.tests[..., 0]]
+        return variance * np.bincount(sources.ravel(), minlength=d) / sources.size
+
+    def _pruned_grid(self) -> BinMapper:
+        grid, d = self.view.grid, len(self.view.grid.numeric)
+        read = {j for effect in self.keyed for j in effect.features}
+        read |= {column.feature for column in self.derived.recoded}
+        values = tuple(x if j in read else x[:0].copy() for j, x in enumerate(grid.values))
+        levels = tuple(
+            counts
+            if grid.sizes[j] > FIRST or j in read or self.main.spreads[j] > NEGLIGIBLE
+            else LevelCounts((), counts.table[:0])
+            for j, counts in enumerate(grid.levels, d)
+        )
+        return replace(grid, values=values, levels=levels)
+
+
+def _overlap(effects: Array) -> float:
+    """Return the largest eigenvalue of the correlations of (features, rows) effects."""
+    effects = effects / (np.linalg.norm(effects, axis=1, keepdims=True) + 1e-9)
+    return max(round(float(np.linalg.eigvalsh(effects @ effects.T)[-1]), 3), 1.0)

@@ -1,0 +1,266 @@
+"""The inner loop of stage 3: choose a table's tests, fill its cells, and update the residuals."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from priorly.default_model.residuals import Residuals, add_by_cell, multiply_odds
+from priorly.utils.kernels import helper
+from priorly.utils.lanes import across, add_at, cumulate, lanes, lanewise, where_true
+from priorly.utils.records import Array
+
+_GAIN_UNITS = 64  # Gains are added up as whole numbers, in which the order cannot matter.
+
+
+class Menu(NamedTuple):
+    """The tests that a table may take. A *binning* groups one feature's codes into a few bins."""
+
+    codes: Array
+    """(features, rows)."""
+    features: Array
+    """The feature of each binning."""
+    bins: Array
+    """(binnings, 256): the bin of each code."""
+    n_bins: Array
+    starts: Array
+    """Where each binning's tests start in `tests`, and lastly where they end."""
+    tests: Array
+    """Rows of (first bin, one past the last bin, lowest code, highest code)."""
+    sources: Array
+    """(features, 2): the columns behind each feature. One column is named twice."""
+
+
+class Draws(NamedTuple):
+    """The random choices for a run of tables."""
+
+    binnings: Array
+    """(tables, count): those that each table may use."""
+    groups: Array
+    """(tables, count, scores): sets of classes, whose residuals the tests are chosen to explain."""
+    uniform: Array
+    offsets: Array
+    """Where each table starts to read a number per row from `uniform`."""
+
+
+class Settings(NamedTuple):
+    """How tables are grown."""
+
+    depth: int
+    n_sampled: int
+    """About how many rows choose a table's tests."""
+    by_pair: bool
+    """Whether a table may test only two columns."""
+    step: float
+    ridge: float
+    """The prior precision of a cell's step, relative to that of the cell that it was cut from."""
+
+
+class Grown(NamedTuple):
+    """Where a run of tables is written."""
+
+    tests: Array
+    """(tables, depth, 3): the feature, and the lowest and highest code that pass."""
+    factors: Array
+    """(tables, scores, cells): what each cell multiplies the odds by."""
+
+
+def _steps(residuals: Residuals, _: Menu, draws: Draws, settings: Settings, __: Grown) -> int:
+    searched = settings.n_sampled + (32 << settings.depth) // settings.depth
+    search = draws.binnings.size * draws.groups.shape[1] * settings.depth * searched
+    return search + len(draws.offsets) * (5 * residuals.odds.size + 50_000)
+
+
+@lanewise(_steps, exact=True)
+def grow(residuals: Residuals, menu: Menu, draws: Draws, settings: Settings, grown: Grown) -> None:
+    """Add some tables, each fitted to the residuals that the last one leaves."""
+    n_scores, n_rows = residuals.odds.shape
+    rows, cells = np.empty(n_rows, np.int32), np.empty(n_rows, np.uint8)
+    for t in range(len(draws.offsets)):
+        uniform = draws.uniform[draws.offsets[t] :]
+        n, packed = _sample(residuals, draws.groups[t], uniform, settings.n_sampled, rows, cells)
+        scale = residuals.scale[0]
+        tests = grown.tests[t]
+        _search(menu, draws.binnings[t], rows[:n], packed, scale, settings, tests)
+        _find_cells(menu.codes, tests, cells)
+        totals = np.zeros((n_scores, 1 << settings.depth), np.int64)
+        add_by_cell(residuals.packed, cells, totals)
+        _fill(totals, scale, settings, grown.factors[t])
+        multiply_odds(residuals, cells, grown.factors[t])
+
+
+@helper
+def _find_cells(codes: Array, tests: Array, cells: Array) -> None:
+    """Write the cell of each row in a table with these tests."""
+    for i in lanes(len(cells)):
+        cells[i] = 0
+    for level in range(len(tests)):
+        column, low = codes[tests[level, 0]], np.uint8(tests[level, 1])
+        width, bit = np.uint8(tests[level, 2] - tests[level, 1]), np.uint8(1 << level)
+        for i in lanes(len(cells)):
+            cells[i] |= np.uint8(bit * np.uint8(np.uint8(column[i] - low) <= width))
+
+
+@helper
+def _sample(
+    residuals: Residuals, groups: Array, uniform: Array, wanted: int, rows: Array, taken: Array
+) -> tuple[int, Array]:
+    """Draw rows in proportion to their gradients, and weight them to stand for all the rows.
+
+    Return their number, and their packed residuals in each group of classes.
+    """
+    packed, sizes, total = residuals.packed, residuals.spare, 0
+    for i in lanes(len(sizes)):
+        sizes[i] = 0
+    for k in range(len(packed)):
+        row = packed[k]
+        for i in lanes(len(sizes)):
+            size = np.abs(np.int32(row[i] >> 32))
+            sizes[i] += np.float32(size)
+            total += across(np.int64(size))
+    limit = np.float32((total + 1) / wanted)
+    for i in lanes(len(sizes)):
+        taken[i] = uniform[i] * limit < sizes[i]
+    n = where_true(taken, rows)
+    out = np.zeros((len(groups), n), np.int64)
+    for p in range(len(groups)):
+        sums = out[p]
+        for k in range(len(packed)):
+            if groups[p, k]:
+                row = packed[k]
+                for i in lanes(n):
+                    sums[i] += row[np.uintp(rows[i])]
+        for i in lanes(n):
+            boost = np.maximum(limit / sizes[np.uintp(rows[i])], np.float32(1))
+            g, h = np.float32(np.int32(sums[i] >> 32)), np.float32(np.int32(sums[i]))
+            sums[i] = (np.int64(g * boost) << 32) + np.int64(h * boost)
+    return n, out
+
+
+@helper
+def _search(
+    menu: Menu,
+    binnings: Array,
+    rows: Array,
+    packed: Array,
+    scale: float,
+    settings: Settings,
+    tests: Array,
+) -> None:
+    """Choose tests one by one, each the best for all the cells so far."""
+    n_groups, n = packed.shape
+    bins = np.empty((len(binnings), n), np.uint8)
+    firsts = np.empty(len(binnings), np.intp)  # Each binning's first row in the histogram.
+    n_bins, n_tests = 1, 0
+    for b in binnings:
+        n_tests += menu.starts[b + 1] - menu.starts[b]
+    offered = np.empty((n_tests, 4), np.intp)  # Position, test, and two rows of the histogram.
+    n_tests = 0
+    for f in range(len(binnings)):
+        b = binnings[f]
+        column, bin_of, own = menu.codes[menu.features[b]], menu.bins[b], bins[f]
+        for i in lanes(n):
+            own[i] = bin_of[column[np.uintp(rows[i])]]
+        for c in lanes(menu.starts[b + 1] - menu.starts[b]):
+            test = menu.starts[b] + c
+            offered[n_tests + c, 0], offered[n_tests + c, 1] = f, test
+            offered[n_tests + c, 2] = n_bins - 1 + menu.tests[test, 0]
+            offered[n_tests + c, 3] = n_bins - 1 + menu.tests[test, 1]
+        firsts[f] = n_bins
+        n_bins += menu.n_bins[b]
+        n_tests += menu.starts[b + 1] - menu.starts[b]
+    cells, gains = np.zeros(n, np.uint8), np.empty(n_tests, np.int64)
+    room = np.empty(n_bins * n_groups << (settings.depth - 1), np.int64)
+    ridge, unit = np.float32(settings.ridge * np.float64(scale)), np.float32(_GAIN_UNITS) / scale
+    first = second = -1  # The first two columns that are tested.
+    for level in range(settings.depth):
+        width = n_groups << level
+        flat = room[: n_bins * width]
+        _histogram(bins, firsts, cells, packed, level, flat)
+        histogram = flat.reshape(n_bins, width)
+        cumulate(histogram)
+        _gains(histogram, histogram[menu.n_bins[binnings[0]]], offered, ridge, unit, gains)
+        if level and settings.by_pair:
+            for c in lanes(n_tests):
+                j = menu.features[binnings[offered[c, 0]]]
+                a, b = menu.sources[j, 0], menu.sources[j, 1]
+                fits = ((a == first) | (a == second)) & ((b == first) | (b == second))
+                fits |= (first == second) & ((a == b) | (a == first) | (b == first))
+                gains[c] -= (gains[c] + 1) * np.logical_not(fits)
+        best = np.argmax(gains)
+        j, test = menu.features[binnings[offered[best, 0]]], menu.tests[offered[best, 1]]
+        tests[level, 0], tests[level, 1], tests[level, 2] = j, test[2], test[3]
+        for column in menu.sources[j]:
+            first = column if first < 0 else first
+            second = column if second < 0 or second == first else second
+        own, low, span = bins[offered[best, 0]], np.uint8(test[0]), np.uint8(test[1] - test[0])
+        bit = np.uint8(1 << level)
+        for i in lanes(n):
+            cells[i] |= np.uint8(bit * np.uint8(np.uint8(own[i] - low) < span))
+
+
+@helper
+def _histogram(
+    bins: Array, firsts: Array, cells: Array, packed: Array, level: int, flat: Array
+) -> None:
+    """Sum the residuals by bin, then by group of classes, then by cell."""
+    width = len(packed) << level
+    for i in lanes(len(flat)):
+        flat[i] = 0
+    for p in range(len(packed)):
+        amounts = packed[p]
+        for f in lanes(len(bins), 1):
+            start = firsts[f] * width + (p << level)
+            for i in lanes(len(cells)):
+                add_at(flat, start + np.intp(bins[f, i]) * width + np.intp(cells[i]), amounts[i])
+
+
+@helper
+def _gains(
+    histogram: Array,
+    whole: Array,
+    offered: Array,
+    ridge: np.float32,
+    unit: np.float32,
+    gains: Array,
+) -> None:
+    """Score each test by the sum of g² / (h + ridge) over the cells that it would make."""
+    for c in lanes(len(offered), 1):
+        low, high, gain = np.uintp(offered[c, 2]), np.uintp(offered[c, 3]), 0
+        for j in lanes(len(whole)):
+            inside = histogram[high, j] - histogram[low, j]
+            outside = whole[j] - inside
+            a, b = np.float32(np.int32(inside >> 32)), np.float32(np.int32(outside >> 32))
+            u, v = np.float32(np.int32(inside)), np.float32(np.int32(outside))
+            both = a * a / (u + ridge) + b * b / (v + ridge)
+            gain += across(np.int64(np.int32(np.minimum(both * unit, np.float32(2e9)))))
+        gains[c] = gain
+
+
+@helper
+def _fill(totals: Array, scale: float, settings: Settings, factors: Array) -> None:
+    """Give each cell a Newton step, shrunk toward that of the cell that it was cut from."""
+    (n_scores, n_cells), depth = totals.shape, settings.depth
+    # Node 2 ** level + cell is a cell of the first `level` tests.
+    sums, steps = np.empty((n_scores, 2 * n_cells), np.int64), np.zeros((n_scores, 2 * n_cells))
+    for k in lanes(n_scores, 1):
+        for c in lanes(n_cells):
+            sums[k, n_cells + c] = totals[k, c]
+    for level in range(depth - 1, -1, -1):
+        size = 1 << level
+        for k in lanes(n_scores, 1):
+            for c in lanes(size):
+                sums[k, size + c] = sums[k, 2 * size + c] + sums[k, 3 * size + c]
+    ridge = settings.ridge * np.float64(scale)
+    for level in range(1, depth + 1):
+        size = 1 << level
+        for k in lanes(n_scores, 1):
+            for c in lanes(size):
+                parent = steps[k, size // 2 + c % (size // 2)]
+                g, h = sums[k, size + c] >> 32, sums[k, size + c] & 0xFFFFFFFF
+                steps[k, size + c] = (g + ridge * parent) / (h + ridge)
+    for k in lanes(n_scores, 1):
+        for c in lanes(n_cells):
+            step = np.minimum(np.maximum(settings.step * steps[k, n_cells + c], -1.0), 1.0)
+            factors[k, c] = (2 + step) / (
+                2 - step
+            )  # Nearly exp(step), and the same on any machine.
