@@ -10,7 +10,6 @@ from priorly.default_model.held_out import Training
 from priorly.default_model.learners.bin_mapper import CODES, FIRST, UNKNOWN, View
 from priorly.default_model.learners.derived import (
     ArithmeticColumns,
-    DerivedColumns,
     Recoded,
     combined,
 )
@@ -22,14 +21,15 @@ N_PAIRS = 10
 _LEAST_CORRELATION = 0.5
 _FEWEST_RANGES = 20
 _EXAMINED = 6_000  # So many rows are enough to rank correlations and to place cuts.
+_LEAD, _LEAST_STRENGTH, _MAX_CURVES = 2.0, 40.0, 4
 _FEWEST_LEVELS = 4  # Any grouping of fewer levels is a test of one of them.
 _LARGE_LEVEL = 20  # A level of fewer cases would give their labels away by its class shares.
 _LEAST_SPREAD = 0.05
 _N_ORDERS, _N_GROUPS, _COMMONEST = 3, 16, 32
 
 
-def derived_columns(view: View, training: Training, main: MainFit) -> DerivedColumns:
-    """Propose columns. Those that no table tests are dropped later."""
+def recoded_columns(view: View, training: Training, main: MainFit) -> tuple[Recoded, ...]:
+    """Propose other orders for the levels of each category, and of each numeric code."""
     grid, recoded = view.grid, []
     for j in range(len(grid.columns)):
         is_category = j >= len(grid.numeric)
@@ -46,7 +46,7 @@ def derived_columns(view: View, training: Training, main: MainFit) -> DerivedCol
         for table in tables:
             table[grid.gap_keys(j)] = UNKNOWN
             recoded.append(Recoded(j, table.astype(np.uint8), table is not commonest))
-    return DerivedColumns(_arithmetic(view), tuple(recoded))
+    return tuple(recoded)
 
 
 def _by_size(sizes: Array) -> Array:
@@ -77,6 +77,40 @@ def _by_class_shares(keys: Array, sizes: Array, training: Training) -> list[Arra
         ranks[order] = (np.cumsum(totals[order, 0]) - totals[order, 0] / 2) / totals.sum()
         tables.append(FIRST + (ranks * _N_GROUPS).astype(np.intp)[groups])
     return tables
+
+
+def arithmetic_columns(view: View, training: Training) -> tuple[ArithmeticColumns, int]:
+    """Propose differences and ratios. Also return how many, the first, should have main effects.
+
+    Those say much more by themselves than either of their numbers does, as a gap between dates may.
+    """
+    columns, rows = _arithmetic(view), np.arange(min(_EXAMINED, len(view.codes)))
+    if not len(columns):
+        return columns, 0
+    sample, codes = view.take(rows), np.empty((len(columns), len(rows)), np.uint8)
+    columns.fill(sample, codes)
+    training = training.take(rows)
+    strengths = np.array([_strength(column, training) for column in codes])
+    parents = [
+        max(_strength(sample.by_feature[j], training) for j in pair) for pair in columns.features
+    ]
+    order = np.argsort(-strengths.round(6), kind="stable")
+    leads = strengths > _LEAD * np.maximum(parents, 0) + _LEAST_STRENGTH
+    # Of the difference and the ratio of one pair, the stronger is enough.
+    pairs = np.sort(columns.features[order], axis=1) @ [len(view.grid.numeric), 1]
+    first = order[np.sort(np.unique(pairs, return_index=True)[1])]
+    first = first[leads[first]][:_MAX_CURVES]
+    return columns.only(np.append(first, np.setdiff1d(order, first))), len(first)
+
+
+def _strength(codes: Array, training: Training) -> float:
+    """Return Pearson's chi-squared of the classes by eighths of a number, less its expectation."""
+    n_classes = len(training.shares)
+    groups = np.where(codes < FIRST, 0, 1 + (codes.astype(np.intp) - FIRST) * 8 // int(codes.max()))
+    seen = np.bincount(groups * n_classes + training.classes, training.weights, 9 * n_classes)
+    seen = seen.reshape(9, n_classes)
+    expected = seen.sum(axis=1, keepdims=True) * training.shares
+    return float(((seen - expected) ** 2 / (expected + 1)).sum() - 8 * (n_classes - 1))
 
 
 def _arithmetic(view: View) -> ArithmeticColumns:

@@ -39,6 +39,7 @@ class MainFit:
 
     effects: list[Array]
     """For each feature, (scores, cells): a number's codes, or a category's keys."""
+    derived: list[Array]
     keyed: tuple[KeyedEffect, ...]
     intercept: Array
     held_out: Array
@@ -115,8 +116,11 @@ class CurveEffect(Effect):
         self.values = self.curve + self.own
 
 
-def fit_main_effects(view: View, training: Training, sizes: Array) -> MainFit:
-    """Fit every feature of the grid. `sizes` has the number of cases with each code."""
+def fit_main_effects(view: View, training: Training, sizes: Array, derived: Array) -> MainFit:
+    """Fit every feature of the grid, and the (columns, rows) codes of some derived numbers.
+
+    `sizes` has the number of cases with each code of the grid.
+    """
     grid, n_scores, d = view.grid, training.n_scores, len(view.grid.numeric)
     curves = [
         CurveEffect(view.by_feature[j], sizes[j, : grid.sizes[j]], n_scores) for j in range(d)
@@ -129,8 +133,12 @@ def fit_main_effects(view: View, training: Training, sizes: Array) -> MainFit:
         for j, keys in sorted(view.wide.items())
         if j < d
     }
+    first = [
+        CurveEffect(codes, np.bincount(codes, training.weights, FIRST + 1), n_scores)
+        for codes in derived
+    ]
     start = np.repeat(training.prior_scores[:, None], len(training.classes), axis=1)
-    intercept, held_out = backfit([*curves, *levels, *exact.values()], training, start)
+    intercept, held_out = backfit([*first, *curves, *levels, *exact.values()], training, start)
     own = [
         _spread(curve.own[:, FIRST:], sizes[j, FIRST : grid.sizes[j]])
         for j, curve in enumerate(curves)
@@ -141,6 +149,7 @@ def fit_main_effects(view: View, training: Training, sizes: Array) -> MainFit:
     found = (keyed((j,), np.arange(grid.key_sizes[j]), effect) for j, effect in exact.items())
     return MainFit(
         [effect.values for effect in (*curves, *levels)],
+        [effect.values for effect in first],
         tuple(filter(None, found)),
         intercept,
         held_out,

@@ -82,7 +82,7 @@ class _Planner:
     def plan(self, interactions: Order) -> tuple[Plan, dict[str, Statistic]]:
         """Fit the stages, weigh the other parts against them, and count the rows."""
         if self.trust and self.view.grid.columns:
-            self.staging = Staging(self.view, self.training, self.sizes)
+            self.staging = Staging(self.view, self.training, self.sizes, not interactions)
         others, gaussians = self.off_grid(interactions is not True), self.gaussians(interactions)
         if self.staging and interactions:
             self.staging.try_level_pairs()

@@ -7,7 +7,7 @@ import numpy as np
 from priorly.data.labels import Classes
 from priorly.default_model.admission import Outcome, judged
 from priorly.default_model.boosting import boost
-from priorly.default_model.derived_columns import derived_columns
+from priorly.default_model.derived_columns import arithmetic_columns, recoded_columns
 from priorly.default_model.held_out import Training
 from priorly.default_model.learners.bin_mapper import BLANK, CODES, FIRST, UNKNOWN, BinMapper, View
 from priorly.default_model.learners.derived import ArithmeticColumns, DerivedColumns
@@ -23,20 +23,22 @@ from priorly.utils.records import Array
 
 _COUNTED = 16_000  # The rows that give the shares of a table's cells, and the columns' overlap.
 _LEAST_VARIANCE = 1e-3
-_NOTHING = DerivedColumns(
-    ArithmeticColumns(np.zeros((0, 2), np.intp), np.zeros(0, np.uint8), np.zeros((0, CODES))), ()
-)
+_NOTHING = ArithmeticColumns(np.zeros((0, 2), np.intp), np.zeros(0, np.uint8), np.zeros((0, CODES)))
 
 
 class Staging:
     """The stages so far. `held_out` has each row's scores as a new row would get them."""
 
-    def __init__(self, view: View, training: Training, sizes: Array) -> None:
+    def __init__(self, view: View, training: Training, sizes: Array, additive: bool) -> None:
         """Fit the main effects."""
         self.view, self.training = view, training
-        self.main = main = fit_main_effects(view, training, sizes)
+        columns, n_curves = (_NOTHING, 0) if additive else arithmetic_columns(view, training)
+        self.proposed = columns
+        self.derived = DerivedColumns(columns.only(np.arange(n_curves)), ())
+        self.curve_codes = self.derived.codes(view)[len(view.grid.columns) :].copy()
+        self.main = main = fit_main_effects(view, training, sizes, self.curve_codes)
         self.keyed: tuple[KeyedEffect, ...] = main.keyed
-        self.derived, self.by_pair = _NOTHING, False
+        self.by_pair = False
         self.tables: JointTables | None = None
         self.intercept, self.outcomes = main.intercept, list[Outcome]()
         self.held_out = np.broadcast_to(training.prior_scores[:, None], main.held_out.shape)
@@ -53,7 +55,7 @@ class Staging:
     def try_joint_tables(self, by_pair: bool, random: np.random.Generator) -> None:
         """Add joint tables, and the derived columns that they test, if they help."""
         view, training = self.view, self.training
-        derived = derived_columns(view, training, self.main)
+        derived = DerivedColumns(self.proposed, recoded_columns(view, training, self.main))
         menu, features = menu_of(view, derived)
         if len(np.unique(menu.sources)) < 2:
             return
@@ -66,7 +68,7 @@ class Staging:
         tables = JointTables.of(boosted.tests, boosted.steps, *counted)
         # The features are numbered again, without the derived columns that no table tests.
         d, tested = len(view.grid.columns), features[tables.tests[..., 0]]
-        used = np.unique(tested[tested >= d])
+        used = np.union1d(tested[tested >= d], d + np.arange(len(self.curve_codes)))
         tests = tables.tests.copy()
         tests[..., 0] = np.where(tested < d, tested, d + np.searchsorted(used, tested))
         self.tables, self.derived = replace(tables, tests=tests), derived.only(used - d)
@@ -95,9 +97,18 @@ class Staging:
             size = grid.key_sizes[j] if j >= len(grid.numeric) else grid.sizes[j]
             effects.append(values.T[:size])
             knowns.append(known[:size, None])
+        curves = np.zeros((len(self.curve_codes), CODES, len(intercept)))
+        shared = self._table_variances()
+        for c, (codes, values) in enumerate(zip(self.curve_codes, self.main.derived, strict=True)):
+            shares = np.bincount(codes, weights * (codes != UNKNOWN), values.shape[1])
+            intercept += (mean := values @ shares / shares.sum())
+            # New rows may fall in a last range that no training row did.
+            curves[c, BLANK:] = (values.T - mean)[np.minimum(np.arange(BLANK, CODES), codes.max())]
+            variance = (curves[c, : len(shares)] ** 2).mean(axis=1) @ shares / shares.sum()
+            shared[self.derived.arithmetic.features[c]] += variance / 2
         # Each column carries a part of the intercept where it is known, so that a row of which
         # nothing is known gets the prior. To second order, the right part is its share of variance.
-        carried = np.array(variances) + self._table_variances() + 1e-12
+        carried = np.array(variances) + shared + 1e-12
         carried = np.outer(carried / carried.sum(), intercept)
         table = np.vstack([e + k * c for e, k, c in zip(effects, knowns, carried, strict=True)])
         priors = 2 / (np.minimum(variances, 1) + _LEAST_VARIANCE)
@@ -108,6 +119,7 @@ class Staging:
             effects=table,
             keyed=self.keyed,
             derived=self.derived,
+            curves=curves,
             tables=self.tables,
             by_pair=self.by_pair,
             surplus=np.zeros((len(table), len(classes))),

@@ -59,6 +59,8 @@ class Stages(BaseLearner):
     """(cells, scores): the main effects of all the features, in a row."""
     keyed: tuple[KeyedEffect, ...]
     derived: DerivedColumns
+    curves: Array
+    """(columns, codes, scores): the main effects of the first few arithmetic columns."""
     tables: JointTables | None
     by_pair: bool
     """Whether each table tests two columns at most, and is explained as that pair."""
@@ -81,10 +83,12 @@ class Stages(BaseLearner):
 
     def interactions(self, view: View) -> Array:
         """Return the scores of all but the main effects, as (scores, rows)."""
-        if self.tables:
-            scores = self.tables.scores(self.derived.codes(view))
-        else:
-            scores = np.zeros((len(self.lift), len(view.codes)))
+        scores = np.zeros((len(self.lift), len(view.codes)))
+        if self.tables or len(self.curves):
+            codes = self.derived.codes(view)
+            scores += self.tables.scores(codes) if self.tables else 0
+            for curve, own in zip(self.curves, codes[len(view.grid.columns) :], strict=False):
+                scores += curve[own].T
         for effect in self.keyed:
             scores += effect.scores(view).T
         return scores
@@ -149,7 +153,7 @@ class _Stages(FittedLearner):
         return evidence[level_codes(counts, found.levels[0])[found.matrix[:, 0]]] * is_new
 
     def add(self, view: View, scores: Array) -> None:
-        if self.part.tables or self.part.keyed:
+        if self.part.tables or self.part.keyed or len(self.part.curves):
             scores += self.part.interactions(view).T @ self.lift
         _add_effects(cells_of(view), self.starts, self.evidence, scores.T)
         for j in self.new_levels:
@@ -162,9 +166,12 @@ class _Stages(FittedLearner):
         shared: dict[tuple[int, ...] | int, Array] = {}
         for effect in self.part.keyed:
             shared[effect.features] = effect.scores(view) @ self.lift
+        codes = self.part.derived.codes(view)
+        for c, curve in enumerate(self.part.curves):
+            shared[c] = curve[codes[len(self.sizes) + c]] @ self.lift
         if self.part.tables:
             owners, which = self._owners
-            split = self.part.tables.credit(self.part.derived.codes(view), which, len(owners))
+            split = self.part.tables.credit(codes, which, len(owners))
             for owner, evidence in zip(owners, (split @ self.lift).swapaxes(0, 1), strict=True):
                 shared[owner] = shared.get(owner, 0) + evidence
         others, arithmetic = [], self.part.derived.arithmetic
@@ -211,6 +218,7 @@ class _Stages(FittedLearner):
             self.evidence.var(axis=1) * self.observed.sum(axis=1), self.starts
         )
         reliance = spreads / (spreads.sum() + 1e-300)
+        reliance[self.part.derived.arithmetic.features[: len(self.part.curves)]] += 1
         if self.part.tables:
             sources = self.part.derived.sources(d)[self.part.tables.tests[..., 0]]
             reliance += np.bincount(sources.ravel(), minlength=d) / sources.size
@@ -245,8 +253,13 @@ class _Stages(FittedLearner):
             yield grid.columns[j], new
         for effect in part.keyed:
             yield self._name(effect.features), effect.formula(grid, keys, self.lift)
+        read = part.derived.formulas(grid, codes, keys)
+        for c, curve in enumerate(part.curves):
+            yield (
+                part.derived.arithmetic.name(grid, c),
+                Lookup(read[len(codes) + c], curve @ self.lift),
+            )
         if part.tables:
-            read = part.derived.formulas(grid, codes, keys)
             total = part.tables.formula(read, self.plain_lift)
             yield "joint tables", total * self.weight
 
