@@ -19,8 +19,10 @@ import samples
 from timing import header, process, row, shown
 
 from priorly import DataWarning
+from priorly.data.batches import SchemaHints
 from priorly.data.labelled_data import Data
 from priorly.persistence.registry import SPECS
+from priorly.sampling.large_sample import large_sample
 from priorly.sampling.priority_sample import PrioritySample
 
 MILLION = 1_000_000
@@ -131,7 +133,7 @@ def partitions(cases):
         if spec.name == "auto":
             partition_row(
                 f"{case}, sampling pass",
-                lambda data, spec=spec: spec.summed(data, PrioritySample.of, PrioritySample.plus),
+                lambda data: large_sample(data, SchemaHints()),
                 PrioritySample.plus,
                 *parts,
             )

@@ -49,6 +49,8 @@ class MapReduce(Generic[T]):
     measure: Callable[[Batch], T]
     add: Callable[[T, T], T]
     hints: SchemaHints
+    in_turn: Callable[[Iterable[Batch]], T] | None = None
+    """A cheaper way to the same total, for batches that one process reads one after another."""
 
 
 class Executor:
@@ -59,7 +61,10 @@ class Executor:
 
     def run(self, job: MapReduce[T], source: Any) -> T:
         """Return the job's total over a `BatchSource`. A subclass may need a particular type."""
-        return tree_reduce(map(job.measure, source.batches(job.hints)), job.add)
+        batches = source.batches(job.hints)
+        if job.in_turn:
+            return job.in_turn(batches)
+        return tree_reduce(map(job.measure, batches), job.add)
 
 
 class BatchSource(ABC):

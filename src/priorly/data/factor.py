@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from priorly.utils.hashing import hashes
 from priorly.utils.kernels import kernel
 from priorly.utils.records import Array
 from priorly.values.level_matching import commonest_spellings, is_blank, not_one_value
@@ -39,6 +40,11 @@ class Factor:
         sizes = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
         sizes.flags.writeable = False  # Every caller gets this one array.
         return sizes
+
+    @cached_property
+    def hashes(self) -> Array:
+        """A 64-bit hash of each value. The values must be strings."""
+        return hashes(self.values)
 
     def renamed(self, names: Sequence[Any]) -> "Factor":
         """Give each value a new name. Equal names become one value, and None a blank."""

@@ -7,15 +7,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from priorly.data.batches import Batch, BatchSource
+from priorly.data.batches import Batch, BatchSource, SchemaHints
 from priorly.data.rows import Rows
 from priorly.data.schema import Schema
 from priorly.default_model import plan_redaction
 from priorly.default_model.plan import Learned, Plan
 from priorly.default_model.planning import plan_of
 from priorly.models import settings
+from priorly.models.information import Importance
 from priorly.models.model import Model, ModelSpec, report_unlabelled
-from priorly.sampling.priority_sample import PrioritySample
+from priorly.sampling.large_sample import large_sample
+from priorly.sampling.priority_sample import USUAL_ROWS, PrioritySample
 from priorly.statistics.base import Statistic
 from priorly.terms.base import Term
 from priorly.utils.errors import InputError
@@ -87,7 +89,7 @@ class DefaultSpec(ModelSpec):
         if start is None and self.plan is not None:
             return self._counted(data, self.plan, self.plan.schema)
         if start is None:
-            return self._planned(data, self.summed(data, PrioritySample.of, PrioritySample.plus))
+            return self._planned(data, self._sample(data))
         if self.plan is not None and self.plan != plan_in(start):
             raise InputError(
                 "The plan differs from the one that the model was fitted on. Call fit."
@@ -95,7 +97,7 @@ class DefaultSpec(ModelSpec):
         if start.training_rows is None or self.plan is not None:
             return self._counted(data, plan_in(start), start.schema, start)
         held = start.training_rows
-        new = self.summed(data, PrioritySample.of, PrioritySample.plus, start.schema)
+        new = self._sample(data, start.schema)
         model = self._planned(data, held.plus(new.spelt_as(held, keep_apart=True)), held)
         return replace(
             model.for_classes(model.classes.joined(start.classes)), rule=start.rule
@@ -103,7 +105,7 @@ class DefaultSpec(ModelSpec):
 
     def forget(self, model: Model, data: BatchSource) -> Model:
         if model.training_rows is not None:
-            gone = self.summed(data, PrioritySample.of, PrioritySample.plus, model.schema)
+            gone = self._sample(data, model.schema)
             left = model.training_rows.plus(gone.spelt_as(model.training_rows), -1)
             if left.complete and left.rows.n_rows:
                 return replace(self._planned(data, left.without_empty_classes()), rule=model.rule)
@@ -137,6 +139,9 @@ class DefaultSpec(ModelSpec):
             "they were learned."
         )
 
+    def _sample(self, data: BatchSource, schema: Schema | None = None) -> PrioritySample:
+        return large_sample(data, SchemaHints(schema, self.columns, self.default_kind))
+
     def _counted(
         self, data: BatchSource, plan: Plan, schema: Schema, start: Model | None = None
     ) -> Model:
@@ -167,8 +172,11 @@ class DefaultSpec(ModelSpec):
         if sample.complete:
             report_unlabelled(sample.unlabelled)
             model = Model(spec, schema, labels.classes, labels.totals, statistics, sample.n_rows)
-            held = replace(sample, unlabelled=0)
-            return replace(model, training_rows=held, lightest=labels.lightest).checked()
+            if sample.rows.n_rows <= USUAL_ROWS:
+                model = replace(model, training_rows=replace(sample, unlabelled=0))
+            else:
+                model = replace(model, importance=Importance.of(Batch(sample.rows, labels)))
+            return replace(model, lightest=labels.lightest).checked()
         models = []
         for held in earlier:
             model = spec.of_batch(Batch(Rows(held.rows.table, schema), held.labels))

@@ -28,7 +28,7 @@ class BayesClassifier(BaseClassifier):
     The evidence comes from class counts and moments: of each column, of pairs of columns, of
     rules, of words and of Gaussians. Each kind is weighted by how well it predicts rows that it
     did not see. The cuts, rules and weights are the *plan*, which is learned from a sample of up
-    to 50,000 distinct rows; the counts are of all the rows.
+    to 2,000,000 distinct rows; the counts are of all the rows.
 
     While every row is still in that sample, `partial_fit` and `forget` equal a fresh fit. Beyond
     that, and after loading or unpickling, they change the counts exactly and keep the plan, in

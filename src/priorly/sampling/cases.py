@@ -16,6 +16,7 @@ import numpy as np
 from priorly.data.labels import Labels
 from priorly.data.rows import Names, Rows
 from priorly.sampling.chance_repeats import FEW_ROWS, Repeats
+from priorly.sampling.equal_keys import groups
 from priorly.sampling.priority_sample import PrioritySample
 from priorly.sampling.recurring_cases import ENOUGH_FOR_DIVISOR, differing_columns
 from priorly.sampling.row_keys import measurements, row_keys, string_features
@@ -56,9 +57,9 @@ class Cases:
                 return linked
         return cls()._judged(sample) if sample.has_repeats else cls()
 
-    def keys(self, rows: Rows) -> Array:
-        """Hash what the rows of one case have in common."""
-        keys = row_keys(rows)
+    def keys(self, rows: Rows, whole: Array | None = None) -> Array:
+        """Hash what the rows of one case have in common. `whole` is their `row_keys`, if known."""
+        keys = row_keys(rows) if whole is None else whole
         return mix_bits(keys - row_keys(rows, self.differing) if self.differing else keys)
 
     def are_separate(self, keys: Array) -> Array:
@@ -78,22 +79,20 @@ class Cases:
         if self.by_chance:
             return alone, np.maximum(sample.counts / self.multiple(labels), 1)
         n_cases = np.maximum(sample.counts / self.typical, 1)
-        keys = self.keys(sample.rows)
+        keys = self.keys(sample.rows, sample.keys)
         separate = self.are_separate(keys)
-        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        first, group = groups(keys)
         shares = labels.weights / np.bincount(group, labels.weights)[group]
         return np.where(separate, alone, first[group]), np.where(separate, n_cases, shares)
 
     def _judged(self, sample: PrioritySample) -> Self:
         """Decide whether chance explains the rows that have the same key."""
         labels, schema = sample.labels, sample.rows.schema
-        keys, first, group = np.unique(
-            self.keys(sample.rows), return_index=True, return_inverse=True
-        )
+        keys = self.keys(sample.rows, sample.keys)
+        first, group = groups(keys)
         # A cell is a key under one label.
-        _, at, cell = np.unique(
-            group * len(labels.classes) + labels.codes, return_index=True, return_inverse=True
-        )
+        at, cell = groups(keys + labels.codes.astype(np.uint64))
+        keys = keys[first]
         counts, classes, group = np.bincount(cell, sample.counts), labels.codes[at], group[at]
         multiples = _multiples(counts, classes, len(labels.classes))
         divided = counts / multiples[classes]

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from priorly.data.rows import Names, Rows
+from priorly.sampling.equal_keys import count_distinct
 from priorly.sampling.row_keys import measurements, row_keys, value_keys
 from priorly.utils.records import Array
 
@@ -49,7 +50,7 @@ class Repeats:
         telling = {
             name
             for name in self.columns[:_MAX_COLUMNS]
-            if len(np.unique(value_keys(rows, name))) >= max(0.8 * n_rows, 6)
+            if count_distinct(value_keys(rows, name)) >= max(0.8 * n_rows, 6)
         }
         levels = telling - numeric - {*texts}
         if levels and self.mixed >= _MIXED and not self.uniform:
@@ -67,7 +68,7 @@ class Repeats:
         if levels:
             # The rows are one column's levels if the others say little, as regions beside towns do.
             others = row_keys(rows, {*self.columns} - levels)
-            return len(np.unique(others)) <= n_rows / 4 and (large or not self.uniform)
+            return count_distinct(others) <= n_rows / 4 and (large or not self.uniform)
         columns = _without_redundant(rows, self.columns) if large else self.columns
         keys = row_keys(rows, columns)
         halves = (row_keys(rows, half) for half in _halves(columns))
@@ -81,7 +82,7 @@ def _without_redundant(rows: Rows, columns: Names) -> Names:
     if len(columns) > _MAX_COLUMNS:
         return columns
     keys = np.cumsum([row_keys(rows, (name,)) for name in columns], axis=0)
-    sizes = [len(np.unique(prefix)) for prefix in keys]
+    sizes = [count_distinct(prefix) for prefix in keys]
     return tuple(compress(columns, np.diff(sizes, prepend=1)))
 
 

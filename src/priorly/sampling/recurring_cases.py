@@ -7,12 +7,12 @@ in this file are judgements, not derived from a model.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
 from priorly.data.rows import Names, Rows
+from priorly.sampling.equal_keys import count_distinct, in_order
 from priorly.sampling.priority_sample import PrioritySample
 from priorly.sampling.row_keys import measurements, row_keys, string_features
 from priorly.utils.records import Array
@@ -52,10 +52,7 @@ class _Search:
         self.ranked = np.argsort(-self.information, kind="stable")[:_MAX_ANCHORED].tolist()
         # In a sample of a share s of the rows, a row's partner is there with the chance s.
         self.fewest_linked = _MIN_LINKED * self.rows.n_rows * share / sample.expansion.mean()
-
-    @cached_property
-    def keys(self) -> Array:
-        return row_keys(self.rows)
+        self.keys = sample.keys
 
     def anchors(self) -> Iterator[list[int]]:
         """Yield sets of the most varied columns, of which some will lack those that differ."""
@@ -73,7 +70,7 @@ class _Search:
         """
         rows, names, information = self.rows, self.names, self.information
         keys = row_keys(rows, [names[j] for j in anchor])
-        if rows.n_rows - _distinct(keys) < max(_MIN_PAIRS, self.fewest_linked):
+        if rows.n_rows - count_distinct(keys) < max(_MIN_PAIRS, self.fewest_linked):
             return ()
         same = _agreement(rows, *self._pairs(keys))
         same = same[~same.all(axis=1)]  # These differ only in their labels.
@@ -89,10 +86,10 @@ class _Search:
         ):
             return ()
         keys = self.keys - row_keys(rows, differing)
-        n_cases = _distinct(keys)
+        n_cases = count_distinct(keys)
         # In a full table of combinations, rows that differ in some other column are as common.
         others = (names[j] for j in self.ranked if shared[j] and names[j] not in texts)
-        merged = (_distinct(keys - row_keys(rows, (name,))) for name in others)
+        merged = (count_distinct(keys - row_keys(rows, (name,))) for name in others)
         if rows.n_rows - n_cases < self.fewest_linked or any(n < 0.8 * n_cases for n in merged):
             return ()
         # The classes of some tables fix many columns, so such cases must also recur equally often.
@@ -108,11 +105,11 @@ class _Search:
 
         This finds the cases of a table of categories, in which any anchor agrees by chance.
         """
-        n_rows, n_keys = self.rows.n_rows, _distinct(self.keys)
-        if len(self.names) > _MAX_LONE or len(self.names) * n_rows > _MAX_CELLS:
+        if len(self.names) > _MAX_LONE or len(self.names) * self.rows.n_rows > _MAX_CELLS:
             return ()
+        n_keys = count_distinct(self.keys)
         without = [self.keys - row_keys(self.rows, (name,)) for name in self.names]
-        lost = n_keys - np.array([_distinct(keys) for keys in without])
+        lost = n_keys - np.array([count_distinct(keys) for keys in without])
         lost[n_keys - lost < ENOUGH_FOR_DIVISOR] = 0  # What is left would be too few cases.
         for j in np.flatnonzero(2 * lost >= n_keys).tolist():
             if self._are_multiples(without[j]):
@@ -138,14 +135,10 @@ class _Search:
 
     def _pairs(self, keys: Array) -> tuple[Array, Array]:
         """Return some pairs of rows with equal keys."""
-        order = np.argsort(keys)
-        at = np.flatnonzero(np.diff(keys[order]) == 0)
+        order, keys = in_order(keys)
+        at = np.flatnonzero(keys[1:] == keys[:-1])
         at = at[:: len(at) // self.n_pairs + 1]
         return order[at], order[at + 1]
-
-
-def _distinct(keys: Array) -> int:
-    return 1 + int(np.count_nonzero(np.diff(np.sort(keys))))
 
 
 def _agreement(rows: Rows, a: Array, b: Array) -> Array:

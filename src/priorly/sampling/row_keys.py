@@ -8,7 +8,7 @@ from priorly.data.rows import Names, Rows
 from priorly.data.schema import Schema
 from priorly.statistics.moments import LARGEST
 from priorly.terms.kinds import reading_of
-from priorly.utils.hashing import hashes, multipliers
+from priorly.utils.hashing import multipliers
 from priorly.utils.lanes import lanes, lanewise
 from priorly.utils.records import Array
 
@@ -65,7 +65,7 @@ def row_keys(rows: Rows, only: Collection[str] | None = None, learning: bool = F
         rows.each(numeric, lambda x, run: hash_into(keys[run], x, factors))
     for name, factor in zip(strings, factors[len(numeric) :], strict=True):
         levels = rows.factor(name)
-        keys += np.append(hashes(levels.values) * factor, np.uint64(0))[levels.codes]
+        keys += np.append(levels.hashes * factor, np.uint64(0)).take(levels.codes)
     return keys
 
 

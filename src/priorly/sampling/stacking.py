@@ -8,32 +8,21 @@ import numpy as np
 
 from priorly.data.cells import Cells
 from priorly.data.factor import Factor
-from priorly.data.rows import Rows
+from priorly.data.rows import Names, Rows
 from priorly.data.table import Table, as_table
 from priorly.sampling.row_keys import numeric_features, string_features
 from priorly.utils.records import Array
 
 
-def stacked(parts: list[Rows], chosen: Array | None = None) -> Rows:
-    """Copy the features of some rows, or of those `chosen` from one part, into a new table."""
+def stacked(parts: list[Rows], chosen: Array | None = None, into: Array | None = None) -> Rows:
+    """Copy the features of some rows, or of those `chosen` from one part, into a new table.
+
+    Dense numbers go in the first rows of `into`, if it is given. The first part's may be there.
+    """
     schema = parts[0].schema
     numeric, strings = numeric_features(schema), string_features(schema)
-    picked: Any = slice(None) if chosen is None else chosen
-    blocks = []
-    for rows in parts:
-        block = rows.sparse(numeric)
-        if block is None and rows.table.matrix is None and chosen is not None:
-            block = np.array([rows.number(name)[chosen] for name in numeric], float)
-            blocks.append(block.reshape(len(numeric), len(chosen)).T)
-        else:
-            blocks.append((rows.numbers(numeric) if block is None else block)[picked])
-    if all(isinstance(block, np.ndarray) for block in blocks):
-        matrix = np.concatenate(blocks, dtype=float)
-    else:
-        from scipy import sparse
-
-        matrix = sparse.vstack([sparse.csr_array(block) for block in blocks], "csr", float)
-    factors = tuple(_joined([rows.factor(name) for rows in parts], picked) for name in strings)
+    matrix = _numbers(parts, numeric, chosen, into)
+    factors = tuple(_joined([rows.factor(name) for rows in parts], chosen) for name in strings)
     table = Table(
         (*numeric, *strings),
         matrix.shape[0],
@@ -49,19 +38,59 @@ def takeable(table: Table) -> Table:
     return replace(table, matrix=None) if table.matrix.shape[1] < len(table.names) else table
 
 
+def _numbers(parts: list[Rows], names: Names, chosen: Array | None, into: Array | None) -> Any:
+    """Return the matrix of a `stacked` table."""
+    first = parts[0]
+    if chosen is not None and (into is not None or first.table.matrix is None):
+        shape = len(chosen), len(names)
+        matrix = np.empty(shape, order="F") if into is None else into[: len(chosen)]
+        for j, name in enumerate(names):
+            matrix[:, j] = first.number(name).take(chosen)
+        return matrix
+    blocks = [
+        rows.numbers(names) if (block := rows.sparse(names)) is None else block for rows in parts
+    ]
+    if chosen is not None:
+        blocks = [blocks[0][chosen]]
+    if not all(isinstance(block, np.ndarray) for block in blocks):
+        from scipy import sparse
+
+        return sparse.vstack([sparse.csr_array(block) for block in blocks], "csr", float)
+    if chosen is not None:
+        return blocks[0].astype(float, copy=False)
+    if into is None:
+        return np.concatenate(blocks, dtype=float)
+    end = 0
+    for block in blocks:
+        into[end : (end := end + len(block))] = block
+    return into[:end]
+
+
 def _column(matrix: Any, factors: tuple[Factor, ...], position: int) -> Cells:
     d = matrix.shape[1]
     return as_table(matrix).column(position) if position < d else factors[position - d]
 
 
-def _joined(factors: list[Factor], picked: Any) -> Factor:
+def _joined(factors: list[Factor], chosen: Array | None) -> Factor:
     """Stack factors, with only the levels that occur."""
     index: dict[str, int] = {}
-    runs = []
+    runs, hashes = [], []
     for factor in factors:
-        codes = factor.codes[picked]
+        codes = factor.codes if chosen is None else factor.codes.take(chosen)
         used = np.flatnonzero(replace(factor, codes=codes).sizes())
+        values = [factor.values[i] for i in used.tolist()]
         renumbered = np.full(len(factor.values) + 1, -1, np.int32)
-        renumbered[used] = [index.setdefault(factor.values[i], len(index)) for i in used.tolist()]
-        runs.append(renumbered[codes])
-    return Factor(np.concatenate(runs), list(index))
+        if index:
+            renumbered[used] = [index.setdefault(value, len(index)) for value in values]
+        else:
+            index = dict(zip(values, range(len(values)), strict=True))
+            renumbered[used] = np.arange(len(used))
+        runs.append(renumbered.take(codes))
+        if "hashes" in vars(factor):
+            hashes.append((renumbered[used], factor.hashes[used]))
+    joined = Factor(np.concatenate(runs), list(index))
+    if len(hashes) == len(factors):  # Filling the cache saves hashing every level again.
+        vars(joined)["hashes"] = np.empty(len(index), np.uint64)
+        for at, known in hashes:
+            joined.hashes[at] = known
+    return joined
