@@ -16,6 +16,7 @@ from priorly.default_model.planning import plan_of
 from priorly.models import settings
 from priorly.models.information import Importance
 from priorly.models.model import Model, ModelSpec, report_unlabelled
+from priorly.models.reference import Reference
 from priorly.sampling.large_sample import large_sample
 from priorly.sampling.priority_sample import USUAL_ROWS, PrioritySample
 from priorly.statistics.base import Statistic
@@ -176,11 +177,14 @@ class DefaultSpec(ModelSpec):
                 model = replace(model, training_rows=replace(sample, unlabelled=0))
             else:
                 model = replace(model, importance=Importance.of(Batch(sample.rows, labels)))
+                model = replace(model, reference=Reference.of_distinct(sample, model))
             return replace(model, lightest=labels.lightest).checked()
         models = []
         for held in earlier:
             model = spec.of_batch(Batch(Rows(held.rows.table, schema), held.labels))
-            models.append(replace(model, n_rows=held.n_rows))
+            models.append(
+                replace(model, n_rows=held.n_rows, reference=Reference.of_distinct(held, None))
+            )
         if data is not None:
             models.append(reduce(Model.spelt_as, models, spec.of_data(data, schema)))
         return reduce(Model.plus, models).checked()

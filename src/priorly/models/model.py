@@ -24,6 +24,7 @@ from priorly.models import limits
 from priorly.models.decision_rule import Rule
 from priorly.models.information import Importance
 from priorly.models.probabilities import prior_scores, softmax
+from priorly.models.reference import Reference
 from priorly.models.settings import Priors
 from priorly.sampling.priority_sample import PrioritySample
 from priorly.statistics.base import (
@@ -115,11 +116,13 @@ class ModelSpec(ABC):
         """Return the model of some data alone, which may be empty."""
 
         def measure(batch: Batch) -> _Measured:
-            return self.of_batch(batch), Importance.of(batch), batch.unlabelled
+            sampled = Importance.of(batch)
+            reference = Reference(samples=sampled.samples)
+            return self.of_batch(batch), sampled, reference, batch.unlabelled
 
-        model, importance, unlabelled = self.summed(data, measure, _add_batches, schema)
+        model, importance, reference, unlabelled = self.summed(data, measure, _add_batches, schema)
         report_unlabelled(unlabelled)
-        return replace(model, importance=importance)
+        return replace(model, importance=importance, reference=reference)
 
     def learn(self, data: BatchSource, start: "Model | None" = None) -> "Model":
         """Fit a model, or add rows to `start` and derive its terms by this spec."""
@@ -176,17 +179,24 @@ class Model:
     """A lower bound on the training rows' weights: a power of two, and at most 1."""
     importance: Importance = field(default_factory=Importance)
     """What is known of each column's importance on the training rows."""
+    reference: Reference = field(default_factory=Reference)
+    """Histograms of the training rows, for monitoring. `measured_reference` completes them."""
 
     def __post_init__(self) -> None:
         check_shapes((len(self.classes),), self.class_counts)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {f.name: getattr(self, f.name) for f in fields(self)}
-        return state | {"training_rows": None, "importance": self._measured_importance}
+        measured = self.measured()
+        return {f.name: getattr(measured, f.name) for f in fields(self)} | {"training_rows": None}
 
     def measured(self) -> "Model":
-        """Return the model with its columns' importance measured, and the sample for it dropped."""
-        return replace(self, importance=self._measured_importance)
+        """Return the model with its importance and reference measured, and no sample for them."""
+        known = self._measured_importance
+        return replace(self, importance=known, reference=self.measured_reference)
+
+    @cached_property
+    def measured_reference(self) -> Reference:
+        return self.reference.completed(self)
 
     @cached_property
     def _measured_importance(self) -> Importance:
@@ -311,7 +321,8 @@ class Model:
                 raise InputError("Some labels differ only in case or spacing. Spell them alike.")
         statistics = {key: s.for_classes(index) for key, s in self.statistics.items()}
         counts = take_or_zero(self.class_counts, index)
-        return replace(self, classes=classes, class_counts=counts, statistics=statistics)
+        result = replace(self, classes=classes, class_counts=counts, statistics=statistics)
+        return replace(result, reference=self.reference.for_classes(index))
 
     def spelt_as(self, other: "Model") -> "Model":
         """Count each new spelling of another model's level as that level, as a prediction does."""
@@ -352,6 +363,7 @@ class Model:
             result = replace(
                 result, importance=self.importance.plus(other.importance, result.schema)
             )
+        result = replace(result, reference=Reference.combined(mine, theirs, sign, result.schema))
         kept = np.flatnonzero((counts > 0) | (mine.class_counts == 0))
         if len(kept) == len(classes):
             return result
@@ -419,14 +431,15 @@ def _may_hide_rows(before: Array, left: Array, lightest: float) -> bool:
     return bool((~exact & (ROUNDING * before > np.maximum(lightest, PRECISION * left))).any())
 
 
-_Measured = tuple[Model, Importance, int]
-"""The model of some batches, their sample, and the number of their rows that have no label."""
+_Measured = tuple[Model, Importance, Reference, int]
+"""The model of some batches, their samples, and the number of their rows that have no label."""
 
 
 def _add_batches(earlier: _Measured, later: _Measured) -> _Measured:
     model = earlier[0].plus(later[0])
     limits.check_combinations(model.statistics)
-    return model, earlier[1].plus(later[1], model.schema), earlier[2] + later[2]
+    importance = earlier[1].plus(later[1], model.schema)
+    return model, importance, earlier[2].plus(later[2], model.schema), earlier[3] + later[3]
 
 
 def report_unlabelled(n_rows: int) -> None:

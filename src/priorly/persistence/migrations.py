@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -81,6 +83,7 @@ def _from_format_1(name: str, fields: dict[str, Any]) -> Stored:
         fields.setdefault("lightest", 1.0)  # The earliest files did not note light rows.
         # No importance was measured, which a weight of zero says.
         fields["importance"] = Stored("feature_importance", {"bits": {}, "weight": 0.0})
+        fields["reference"] = _empty_reference()
     elif tag == "schema":
         fields["serials"] = {}  # No column was followed as a possible serial number.
         fields["skips_invisibles"] = False  # A zero-width space ended a word.
@@ -95,6 +98,15 @@ def _from_format_1(name: str, fields: dict[str, Any]) -> Stored:
         fields["zone"] = ""  # Every time was read in UTC.
         fields["length"] = 0  # No column held vectors.
     return Stored(tag, fields)
+
+
+def _empty_reference() -> Stored:
+    """Return the histograms of no rows, so that monitoring goes by the model's statistics."""
+    none = Stored(
+        "buckets", {"keys": np.zeros(0, np.int64), "weights": np.zeros(0), "dropped_bits": 0}
+    )
+    sums = dict.fromkeys(("weight", "squares", "variance"), 0.0) | {"probabilities": np.zeros(0)}
+    return Stored("reference", {"buckets": {}, "log_odds": none, "estimate": {}, **sums})
 
 
 _STEPS = {1: _from_format_1}
