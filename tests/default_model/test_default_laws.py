@@ -203,8 +203,8 @@ def test_explanations_show_counts_and_name_what_says_nothing():
     rows = {"tie": ["blue", "red"], "size": [2.5, 1.5], "note": ["fine zork", None]}
     explained = fit(table, columns={"note": "text"}).explain(rows)
     assert {line.phrase: line.source(0) for line in explained[0].lines[1:]} == {
-        "tie = blue": "10 of 40 rows",
-        "size = 2.5": "5 of 40 rows",
+        "tie = blue": "20% of 50 such rows, against 50% of all",
+        "size = 2.5": "11% of 45 such rows, against 50% of all",
         "note has fine": "a length-adjusted count of 40 in 40 rows",
         "note has zork": "",
     }

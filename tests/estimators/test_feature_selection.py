@@ -55,7 +55,7 @@ def test_importances_are_shares_of_the_bits_in_the_order_of_the_input(model):
     X, y = mixed_frame()
     X.insert(1, "y", y)
     fitted = model(columns={"noise": "ignore"}).fit(X, "y")
-    bits = dict(fitted.importance().rows())
+    bits = dict(fitted.importance().select("column", "bits").rows())
     expected = np.array([0, bits["colour"], bits.get("more_noise", 0), bits["size"]])
     assert fitted.feature_names_in_.tolist() == ["noise", "colour", "more_noise", "size"]
     assert fitted.feature_importances_ == pytest.approx(expected / expected.sum())

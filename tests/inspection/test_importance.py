@@ -34,7 +34,7 @@ TABLE = skewed(3000)
 
 
 def bits(model, X=None):
-    return dict(model.importance(X).rows())
+    return dict(model.importance(X).select("column", "bits").rows())
 
 
 def entropy(model):

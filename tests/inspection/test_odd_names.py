@@ -48,7 +48,7 @@ def test_a_pair_of_the_default_model_keeps_its_columns_apart():
     levels = np.array(["x & y", "z"])
     table = pl.DataFrame({"R & D": levels[a], "P & L": levels[b], "R": levels[noise]})
     model = BayesClassifier().fit(table, a ^ b)
-    bits = dict(model.importance(table).rows())
+    bits = dict(model.importance(table).select("column", "bits").rows())
     assert min(bits["R & D"], bits["P & L"]) > 0.3 > bits.get("R", 0)
     pairs = [line for line in model.explain(table[:1])[0].lines if len(parts_of(line.term)) > 1]
     assert pairs

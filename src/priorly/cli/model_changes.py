@@ -12,8 +12,9 @@ from priorly.cli.labelled_data import update_data
 from priorly.cli.model_files import load_model
 from priorly.cli.options import Files, Json, ModelChoice, ModelFile, Target, Weight
 from priorly.cli.outputs import check_output
+from priorly.cli.progress import progress_bar
 from priorly.cli.summary import say_summary
-from priorly.cli.terminal import progress_bar, say, say_json
+from priorly.cli.terminal import say, say_json
 from priorly.utils.errors import InputError
 from priorly.values.read_options import ReadOptions
 

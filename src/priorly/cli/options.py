@@ -97,7 +97,8 @@ class ModelChoice:
             raise InputError(f"--model takes {', '.join(SPECS)}. {nearest(name, SPECS)}")
         for setting in self.settings.keys() - SPECS[name].of().parameters().keys():
             takers = [n for n, spec in SPECS.items() if setting in spec.of().parameters()]
-            flag = "--" + setting.replace("_", "-")
+            is_pairs = setting == "interactions" and self.settings[setting] == "pairs"
+            flag = "--pairs" if is_pairs else "--" + setting.replace("_", "-")
             raise InputError(f"The {name} model has no {flag}. Add --model {' or '.join(takers)}.")
         return SPECS[name].of(**self.settings)
 
@@ -119,10 +120,17 @@ def model_flags(
     variance_prior: Annotated[float | None, Option(help="Pseudo-rows of typical variance.")] = None,
     shrinkage: Annotated[str | None, Option(help="For lda and qda: auto, or 0 to 1.")] = None,
     interactions: Annotated[bool | None, Option(help="For auto: let columns interact.")] = None,
+    by_pair: Annotated[
+        bool, Option("--pairs", help="For auto: let columns interact only two at a time.")
+    ] = False,
     random_state: Annotated[int | None, Option(help="For auto: the seed.")] = None,
 ) -> ModelChoice:
     """Return the model that the flags ask for."""
     settings = {name: value for name, value in locals().items() if value is not None}
+    if settings.pop("by_pair"):
+        if interactions is False:
+            raise InputError("--pairs and --no-interactions contradict each other. Give one.")
+        settings["interactions"] = "pairs"
     kinds = pairs("--columns", (c if "=" in c else f"*={c}" for c in columns or ()))
     if kinds := kinds | dict.fromkeys(ignore or (), "ignore"):
         settings["columns"] = kinds

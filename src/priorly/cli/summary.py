@@ -37,5 +37,11 @@ def say_summary(summary: dict[str, Any]) -> None:
     say("Columns:" if by_kind else "Columns: none, so the model is the prior")
     for kind, names in sorted(by_kind.items(), key=lambda item: item[0] in _REASONS):
         say(f"  {_REASONS.get(kind, kind)}: {listed(names)}")
+    if summary["stages"]:
+        say("Stages, with the share of the remaining held-out log loss that each removed:")
+    for kept, outcome in ((True, "kept"), (False, "left out")):
+        stages = [f"{s['stage']} {s['gain']:z.1%}" for s in summary["stages"] if s["kept"] == kept]
+        if stages:
+            say(f"  {outcome}: {listed(stages)}")
     if summary["rule"]:
         say(f"Rule: {summary['rule']}")

@@ -59,31 +59,3 @@ def notes() -> Iterator[list[str]]:
     with warnings.catch_warnings(record=True) as caught:
         yield gathered
     gathered += dict.fromkeys(str(warning.message) for warning in caught)
-
-
-@contextmanager
-def progress_bar(doing: str) -> Iterator[None]:
-    """On a terminal, show how much of a file that takes several batches has been read."""
-    from priorly.data.streams import progress
-
-    bars: list[Any] = []
-
-    def report(share: float) -> None:
-        if not bars and share < 1:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            bar.add_task(doing, total=1)
-            bars.append(bar)
-            bar.start()
-        for bar in bars:
-            bar.update(bar.task_ids[0], completed=share)
-
-    token = progress.set(report if sys.stderr.isatty() else None)
-    try:
-        yield
-    finally:
-        progress.reset(token)
-        for bar in bars:
-            bar.stop()

@@ -32,7 +32,7 @@ from priorly.default_model.learners.words import Phrases
 from priorly.formula.nodes import Apply, Evidence, Formula, add_all
 from priorly.statistics.base import Statistic, check_shapes, positions, take_or_zero, union
 from priorly.statistics.counts import ColumnCounts
-from priorly.terms.base import Contribution, Estimates, Smoothing, Term, draw_codes
+from priorly.terms.base import Contribution, Estimates, SimilarRows, Smoothing, Term, draw_codes
 from priorly.terms.kinds import KINDS
 from priorly.utils.records import Array, record
 from priorly.utils.threads import serial_blas
@@ -152,6 +152,10 @@ class Learned(Term):
         """The parts that take over from those `on_grid` in a row with gaps."""
         return self.gaps.fitted(self.statistics, self.basis) if self.gaps else []
 
+    @property
+    def n_compounds(self) -> int:
+        return sum(part.n_compounds for part in self.parts)
+
     def add_evidence(self, rows: Rows, scores: Array) -> None:
         view = self.grid.view(rows)
         shares = self.gaps.shares(view.codes) if self.gaps else None
@@ -191,15 +195,13 @@ class Learned(Term):
                 names,
                 rows.numbers(names),
                 credit[:, numeric],
-                derivation=lambda at, k: self._counted(view, numeric[at % d], at // d, k),
+                similar=lambda at: self._similar(view, numeric[at % d], at // d),
             )
         for j in categorical:
             factor = rows.factor(name := self.grid.columns[j])
             unseen = (view.keys(j) == UNKNOWN) & (factor.codes >= 0) & ~credit[:, j].any(axis=1)
-            derivation = partial(self._counted, view, j)
-            yield Contribution.of_column(
-                name, factor, credit[:, j], unseen=unseen, derivation=derivation
-            )
+            similar = partial(self._similar, view, j)
+            yield Contribution.of_column(name, factor, credit[:, j], unseen=unseen, similar=similar)
         yield from others
 
     @cached_property
@@ -219,15 +221,8 @@ class Learned(Term):
         rest = [levels.fitted(summary, self.basis)] if isinstance(summary, ColumnCounts) else []
         return [*self.on_grid, *self.alone, *rest]
 
-    def _counted(self, view: View, j: int, row: int, k: int) -> str:
-        found = next(
-            filter(None, (part.class_counts(view, j, row) for part in self._counters)), None
-        )
-        if found is None:
-            return ""
-        (counts, are_near), size = found, self.basis.class_counts[k]
-        count = counts[k] if counts[k] > 1e-9 * size else 0
-        return f"{count:.10g} of {size:.10g} rows{' near this value' if are_near else ''}"
+    def _similar(self, view: View, j: int, row: int) -> SimilarRows | None:
+        return next(filter(None, (p.class_counts(view, j, row) for p in self._counters)), None)
 
     def estimates(self, credibility: float) -> Iterator[Estimates]:
         """Tabulate each column by class, before any weighting."""

@@ -132,6 +132,10 @@ class DefaultSpec(ModelSpec):
     def counted_like(self, model: Model, data: BatchSource) -> Model:
         return replace(self, plan_given=True)._counted(data, plan_in(model), model.schema)
 
+    def stages(self) -> list[dict[str, Any]]:
+        outcomes = self.plan.outcomes if self.plan else ()
+        return [{"stage": o.name, "gain": o.gain + 0.0, "kept": o.kept} for o in outcomes]
+
     def update_caveat(self, model: Model) -> str:
         if model.training_rows is not None:
             return ""

@@ -8,11 +8,11 @@ import numpy as np
 from priorly.data.factor import Factor
 from priorly.data.rows import Rows
 from priorly.diagnostics.ranked_sample import MOST_COLUMNS
-from priorly.inspection.feature_values import text_columns
 from priorly.models.model import Model
 from priorly.statistics.counts import LevelCounts
 from priorly.statistics.moments import LARGEST
 from priorly.terms.base import Estimates
+from priorly.terms.feature_values import text_columns
 from priorly.utils.records import Array
 
 

@@ -12,9 +12,9 @@ from priorly.data.labels import Labels
 from priorly.data.rows import Names
 from priorly.data.schema import UNUSED, VECTOR, Schema
 from priorly.evaluation.case_structure import CaseStructure
-from priorly.inspection.feature_values import is_numeric
 from priorly.inspection.selection import sample_indices
 from priorly.models.model import Model
+from priorly.terms.feature_values import is_numeric
 from priorly.utils.records import Array
 
 # These bound the time that the checks take. The sample has about _MOST_CELLS values.

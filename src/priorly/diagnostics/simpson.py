@@ -9,10 +9,10 @@ import numpy as np
 
 from priorly.diagnostics.finding import Evidence, Finding
 from priorly.diagnostics.ranked_sample import RankedSample
-from priorly.inspection.feature_values import as_text, view_of
 from priorly.inspection.selection import largest
 from priorly.inspection.value_groups import ranges
 from priorly.statistics.moments import quotient
+from priorly.terms.feature_values import as_text, view_of
 from priorly.utils.records import Array
 
 # Two levels of one column, the arms, are compared within the groups of another column.

@@ -15,8 +15,8 @@ from priorly.data.rows import Rows
 from priorly.data.schema import IDENTIFIER, IGNORE, UNUSED, VECTOR, Schema
 from priorly.data.table import Table, as_table
 from priorly.distributed import tasks
-from priorly.inspection.feature_values import is_numeric
 from priorly.models.model import Model
+from priorly.terms.feature_values import is_numeric
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 

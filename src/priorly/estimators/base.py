@@ -29,7 +29,7 @@ from priorly.evaluation.holdout import accuracy
 from priorly.inspection import credible_intervals
 from priorly.inspection.dataframes import importance_frame, reasons_frame, what_if_frame
 from priorly.inspection.explanation import Explanation, explain
-from priorly.inspection.importance import importance
+from priorly.inspection.importance import importance, shares
 from priorly.inspection.simulation import sample_batches
 from priorly.models import decision_rule
 from priorly.models.decision_rule import Rule
@@ -526,7 +526,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         polars.DataFrame
-            The column and its bits, for each column in use, the largest first.
+            The `column`, its `bits`, and its `share` of all the bits, for each column in use, the
+            largest first. The shares sum to 1.
         """
         model = self._model
         return importance_frame(model, None if X is None else model.rows(X))
@@ -898,10 +899,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         the class: then they are all 0, as in scikit-learn's trees.
         """
         model = self._model
-        by_name = importance(model)
-        bits = np.array([by_name.get(name, 0.0) for name in model.schema.names], float)
-        bits[bits < 1e-12] = 0  # Dividing would blow rounding errors up into shares.
-        return bits / (bits.sum() or 1)
+        by_name = shares(importance(model))
+        return np.array([by_name.get(name, 0.0) for name in model.schema.names], float)
 
     @property
     def n_features_in_(self) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from numpy.random import Generator, RandomState
 
@@ -20,15 +20,21 @@ from priorly.utils.aliases import (
     WeightsLike,
 )
 
+if TYPE_CHECKING:
+    import polars as pl
+
 
 @with_shared_docs
 class BayesClassifier(BaseClassifier):
     """Calibrated probabilities for any table, as a sum of named evidence.
 
-    The evidence comes from class counts and moments: of each column, of pairs of columns, of
-    rules, of words and of Gaussians. Each kind is weighted by how well it predicts rows that it
-    did not see. The cuts, rules and weights are the *plan*, which is learned from a sample of up
-    to 2,000,000 distinct rows; the counts are of all the rows.
+    It is fitted in stages. First each column gets a smooth *main effect*, fitted beside the other
+    columns so that shared evidence is counted once. Then come effects for pairs of levels, small
+    *joint tables* fitted to the residuals, and Gaussians over the numbers. Each of these later
+    stages stays only if it helps rows that it did not see. Text adds the evidence of its words.
+
+    What the stages learn is the *plan*, which comes from a bounded sample of the rows. All the
+    rows are then counted under it.
 
     While every row is still in that sample, `partial_fit` and `forget` equal a fresh fit. Beyond
     that, and after loading or unpickling, they change the counts exactly and keep the plan, in
@@ -40,19 +46,23 @@ class BayesClassifier(BaseClassifier):
     ----------
     $columns
         Here, every kind but "categorical", "text" and "ignore" is read as a number.
-    interactions : bool, default=True
-        False gives an additive model: each column's evidence depends on that column alone.
+    interactions : bool or "pairs", default=True
+        True lets any columns act together. With "pairs", each piece of evidence depends on two
+        columns at most, and is explained as that pair. False gives an additive model: each
+        column's evidence depends on that column alone.
     $priors
     plan : the `plan_` of a fitted model, optional
         Count the rows under this plan instead of learning one. Models with one plan can be merged.
         `forget` replaces it with an equal one that does not name what only the forgotten rows had.
     random_state : int, RandomState or Generator, default=0
-        Seeds the choice of rules and of cluster centres.
+        Seeds the choice of held-out rows, of the joint tables' tests and of cluster centres.
 
     Attributes
     ----------
     plan_ : Plan
         The cuts, structure and weights.
+    stages_ : polars.DataFrame
+        The stages that were tried, what each gained, and whether it was kept.
     $attributes
 
     Examples
@@ -69,7 +79,7 @@ class BayesClassifier(BaseClassifier):
         self,
         columns: ColumnKinds | None = None,
         *,
-        interactions: bool = True,
+        interactions: bool | Literal["pairs"] = True,
         priors: Priors | None = None,
         prior_alpha: PriorAlpha = 0.0,
         plan: Plan | None = None,
@@ -86,6 +96,16 @@ class BayesClassifier(BaseClassifier):
     def plan_(self) -> Plan:
         """The cuts, structure and weights, which another model can take as its `plan`."""
         return plan_in(self._model)
+
+    @property
+    def stages_(self) -> pl.DataFrame:
+        """Each `stage` that was tried, in order, with its `gain` and whether it was `kept`.
+
+        The gain is the share that it removed of the held-out log loss left by the stages before.
+        """
+        import polars as pl
+
+        return pl.DataFrame(self._model.spec.stages(), {"stage": str, "gain": float, "kept": bool})
 
     def forget(
         self, X: TableLike, y: LabelsLike | None = None, sample_weight: WeightsLike | None = None

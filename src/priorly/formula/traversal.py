@@ -6,7 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from priorly.formula.nodes import Bin, Evidence, Formula, Level, Node, Number, TableSum, Words
+from priorly.formula.nodes import (
+    Bin,
+    Evidence,
+    Formula,
+    Level,
+    Node,
+    Number,
+    Position,
+    TableSum,
+    Words,
+)
 from priorly.utils.records import Array
 
 _SHORTCUTS = ("complete",)  # These fields only give SQL a faster way to the same value.
@@ -19,11 +29,13 @@ class KnownValues:
     levels: dict[str, tuple[str, ...]]
     cuts: dict[str, Array]
     words: dict[str, tuple[str, ...]]
+    codes: dict[str, Array]
+    """The exact numbers that are looked up, such as those of managers."""
 
     @classmethod
     def of(cls, evidence: Evidence) -> "KnownValues":
         """Search a term's formulas."""
-        known = cls({}, {}, {})
+        known = cls({}, {}, {}, {})
         for node in reversed(walk(evidence.values())):
             if isinstance(node, Level) and node.levels:
                 both = (*known.levels.get(node.feature, ()), *node.levels)
@@ -31,6 +43,8 @@ class KnownValues:
             elif isinstance(node, Bin) and isinstance(node.value, Number) and len(node.cuts):
                 earlier = known.cuts.get(node.value.feature, node.cuts)
                 known.cuts[node.value.feature] = np.union1d(earlier, node.cuts)
+            elif isinstance(node, Position) and isinstance(node.value, Number):
+                known.codes[node.value.feature] = node.keys
             elif isinstance(node, Words) and node.vocabulary:
                 known.words[node.feature] = node.vocabulary
         return known

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from priorly.data.factor import Factor
 from priorly.data.rows import Rows
 from priorly.data.schema import Schema
-from priorly.inspection.feature_values import as_text, cell_type, reading, strings, text_columns
 from priorly.inspection.vector_evidence import with_whole_vectors
 from priorly.models.model import Model
 from priorly.terms.base import Contribution
 from priorly.terms.evidence_names import parts_of
+from priorly.terms.feature_values import as_text, cell_type, reading, strings, text_columns
+from priorly.terms.value_texts import Blank, unit_of, with_unit
 from priorly.utils.records import Array
 from priorly.utils.threads import spans
 
@@ -73,20 +75,20 @@ def evidence_width(model: Model, rows: Rows) -> int:
     entries = model.width + 100 * len(text_columns(model.schema))
     if rows.table.is_sparse:
         entries = rows.table.matrix.nnz // max(rows.n_rows, 1)
+    entries += sum(term.n_compounds for term in model.terms)
     return (entries + 1) * len(model.classes)
 
 
 def phrase(schema: Schema, term: str, value: str | None) -> str:
-    """Say what was seen: "tie is blank", "note has rain", "tie = red & age is below 7"."""
-    if value is None:
+    """Say what was seen: "tie is blank", "note has rain", "tie = red & fee = $7"."""
+    if value is None or isinstance(value, Blank):
         return f"{term} is blank"
     if len(names := parts_of(term)) > len(parts_of(value)):  # A difference or a ratio.
         return f"{term} = {value}"
     if len(names) > 1:
-        verbs = ("=" if reading(schema, name) == "level" else "is" for name in names)
-        return " & ".join(map(" ".join, zip(names, verbs, parts_of(value), strict=True)))
+        return " & ".join(map(partial(phrase, schema), names, parts_of(value)))
     if reading(schema, term) != "text":
-        return f"{term} = {value}"
+        return f"{term} = {with_unit(value, unit_of(schema, term))}"
     return f"{term} has {'digits like ' * ('#' in value)}{value}"  # No word holds a #.
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from priorly.data.rows import Rows
 from priorly.inspection.contributions import in_runs, prior_name, unlike_columns
-from priorly.inspection.feature_values import as_datetimes, cell_type
 from priorly.inspection.simulation import random_generator
 from priorly.models.model import Model
 from priorly.terms.base import Estimates, beta_interval, logarithm
 from priorly.terms.evidence_names import parts_of
+from priorly.terms.feature_values import as_datetimes, cell_type
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 

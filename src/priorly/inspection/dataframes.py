@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from priorly.data.rows import Rows
-from priorly.inspection.importance import importance
+from priorly.inspection.importance import importance, shares
 from priorly.inspection.reasons import reasons_for
 from priorly.inspection.what_if import what_if
 from priorly.models.decision_rule import Rule
@@ -41,8 +41,9 @@ def what_if_frame(model: Model, row: Rows, columns: Any, to: Any) -> "pl.DataFra
 
 
 def importance_frame(model: Model, batches: Iterable[Rows] | None) -> "pl.DataFrame":
-    """Return each column's bits on a sample of the batches, or else on the training rows."""
+    """Return each column's importance on a sample of the batches, or else on the training rows."""
     import polars as pl
 
     bits = importance(model, () if batches is None else batches)
-    return pl.DataFrame(list(bits.items()), {"column": str, "bits": float}, orient="row")
+    columns = {"column": list(bits), "bits": list(bits.values()), "share": [*shares(bits).values()]}
+    return pl.DataFrame(columns, {"column": str, "bits": float, "share": float})

@@ -11,21 +11,32 @@ from typing import Any
 import numpy as np
 
 from priorly.data.factor import Factor
-from priorly.data.schema import Schema
 from priorly.inspection.contributions import phrase
-from priorly.inspection.feature_values import as_text, cell_type
 from priorly.inspection.reasons import HUGE, NEGLIGIBLE, log_odds
 from priorly.models.decision_rule import UNSURE, Rule, contenders
 from priorly.models.model import Model
-from priorly.terms.base import Contribution
-from priorly.terms.evidence_names import CompoundName
+from priorly.terms.base import Contribution, SimilarRows
+from priorly.terms.evidence_names import CompoundName, parts_of
+from priorly.terms.feature_values import as_text, cell_type
 from priorly.utils.records import Array
-from priorly.utils.text_layout import Block, TextTable, aligned, as_html, cut, listed, printable
+from priorly.utils.text_layout import (
+    Block,
+    TextTable,
+    aligned,
+    amount,
+    as_html,
+    cut,
+    listed,
+    percent,
+    printable,
+)
 
 # These keep an explanation to about one screen.
 MOST_LINES = 12
 _MOST_NAMES = 8
 _WIDEST = 60  # The characters in one phrase.
+ADJUSTED = "given the other columns"
+"""Stands in place of counts that point the other way than their line does."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,8 @@ class Line:
     """For the favoured class against its rival."""
     source: Callable[[int], str]
     """Given a class's position, the counts or parameters behind its evidence."""
+    in_training: str = ""
+    """The favoured class's share of the training rows with this value, unless that misleads."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,8 +75,11 @@ class Derivation:
     def text(self, most: int | None = MOST_LINES) -> str:
         """Return it as plain text, with `most` contributions and two classes; None shows all."""
 
+        # A pair, a difference or a ratio has two names, and its value comes last.
+        widest = {x.phrase: 2 * _WIDEST for x in self.lines if len(parts_of(x.term)) == 2}
+
         def table(whole: TextTable) -> str:
-            rows = [(cut(first, _WIDEST), *rest) for first, *rest in whole.rows]
+            rows = [(cut(first, widest.get(first, _WIDEST)), *rest) for first, *rest in whole.rows]
             return aligned(whole if most is None else whole._replace(rows=rows))
 
         blocks = self._blocks(most)
@@ -110,6 +126,7 @@ class Derivation:
         shown = list(dict.fromkeys([self.favoured, self.rival, *(() if most else classes)]))
         if len(shown) > 1:
             yield self._odds([prior, *lines])
+            yield from self._about_counts(lines)
         yield self._arithmetic([prior, *lines], shown)
         if len(shown) < len(classes):
             share = np.delete(self.probabilities, shown).sum()
@@ -142,18 +159,37 @@ class Derivation:
             says = f"{format_odds(line.log_odds)} to 1 for {winner}"
             if abs(line.log_odds) <= NEGLIGIBLE:
                 says = "nothing either way"
+            elif format_odds(line.log_odds) == "1":
+                says = "next to nothing"
             elif math.isinf(line.log_odds):
                 says = f"rules out {loser}"
             so_far = f"{format_odds(total)} to 1" if total >= 0 else f"1 to {format_odds(total)}"
             if not math.isfinite(total):
                 so_far = "both ruled out" if total != total else "1 to 0" if total > 0 else "0 to 1"
             rows.append([line.phrase, says, so_far])
-        return TextTable(["evidence", "says", f"odds of {favoured} to {rival} so far"], rows, False)
+        header = ["evidence", "says", f"odds of {favoured} to {rival} so far"]
+        if any(line.in_training for line in lines):
+            counts = self.model.class_counts[[self.favoured, self.rival]]
+            shares = [_share(counts[0], counts.sum(), "rows in all")]
+            shares += [line.in_training for line in lines[1:]]
+            header.append(f"share of {favoured} in training")
+            rows = [[*row, share] for row, share in zip(rows, shares, strict=True)]
+        return TextTable(header, rows, False)
+
+    def _about_counts(self, lines: list[Line]) -> Iterator[str]:
+        favoured, rival = (self.model.classes.names[k] for k in (self.favoured, self.rival))
+        notes = []
+        if len(self.probabilities) > 2 and any(line.in_training for line in lines):
+            notes.append(f"The rows counted are those of {favoured} or {rival}.")
+        if any(line.in_training == ADJUSTED for line in lines):
+            notes.append(f"{ADJUSTED.capitalize()}: by itself, that value does not lean this way.")
+        if notes:
+            yield " ".join(notes)
 
     def _arithmetic(self, lines: list[Line], shown: list[int]) -> TextTable:
         def factor(line: Line, k: int) -> str:
             number = _fraction(line.evidence[k], 20) or _exp(line.evidence[k])
-            source = line.source(k)
+            source = "" if line.in_training else line.source(k)
             return f"{number} from {source}" if source else number
 
         def product(k: int) -> str:
@@ -170,22 +206,18 @@ class Derivation:
 
 def derivation(
     model: Model,
-    contributions: Sequence[Contribution],
-    row: int,
+    entries: Sequence[tuple[Contribution, int]],
     rule: Rule,
     probabilities: Array,
     chosen: int,
 ) -> Derivation:
-    """Gather one row's entries from some contributions, of which the first is the prior."""
-    entries = [
-        (c, entry) for c in contributions for entry in np.flatnonzero(c.rows == row).tolist()
-    ]
+    """Derive one row from its entries in some contributions, of which the first is the prior."""
     evidence = np.array([contribution.evidence[entry] for contribution, entry in entries])
     (favoured,), (rival,) = contenders(evidence.sum(axis=0)[None], np.array([chosen]))
     odds = log_odds(evidence, favoured, rival).tolist()
     prior, *lines = (
-        _line(model.schema, contribution, entry, each, contribution is contributions[0])
-        for (contribution, entry), each in zip(entries, odds, strict=True)
+        _line(model, contribution, entry, each, i == 0, [favoured, rival])
+        for i, ((contribution, entry), each) in enumerate(zip(entries, odds, strict=True))
     )
     lines.sort(key=lambda line: -abs(line.log_odds))
     return Derivation(
@@ -211,15 +243,29 @@ def format_odds(log: float) -> str:
 
 
 def _line(
-    schema: Schema, contribution: Contribution, entry: int, odds: float, is_prior: bool
+    model: Model,
+    contribution: Contribution,
+    entry: int,
+    odds: float,
+    is_prior: bool,
+    pair: list[int],
 ) -> Line:
+    schema, totals = model.schema, model.class_counts
     term, values = contribution.terms.values[contribution.terms.codes[entry]], contribution.values
     if isinstance(values, Factor):
         cell = values.values[values.codes[entry]] if values.codes[entry] >= 0 else None
     else:
         cell = values[entry]
 
+    similar = contribution.similar(entry) if contribution.similar else None
+    in_training = _in_training(similar, totals, pair, odds) if similar else ""
+
     def source(k: int) -> str:
+        if similar and in_training not in ("", ADJUSTED):
+            share = _share(similar.counts[k], similar.counts.sum(), _which(similar))
+            return f"{share}, against {percent(totals[k] / totals.sum())} of all"
+        if in_training:
+            return in_training
         text = contribution.derivation(entry, k) if contribution.derivation else ""
         # A term knows a date only as a number of days, so its mean is rewritten as a date here.
         mean = cell_type(schema, term) == "date" and re.match(r"mean (\S+), (sd \S+),", text)
@@ -237,7 +283,30 @@ def _line(
     unseen = (
         value is not None and contribution.unseen is not None and bool(contribution.unseen[entry])
     )
-    return Line(term, value, said, unseen, contribution.evidence[entry], odds, source)
+    return Line(term, value, said, unseen, contribution.evidence[entry], odds, source, in_training)
+
+
+def _in_training(similar: SimilarRows, totals: Array, pair: list[int], odds: float) -> str:
+    """Weigh a pair of classes among some similar rows, if those point the way that the odds do."""
+    own, totals = similar.counts[pair], totals[pair]
+    own = np.where(own > 1e-9 * totals, own, 0)  # Forgetting leaves rounding errors.
+    if not own.any():
+        return ""
+    lean = own[0] / own.sum() - totals[0] / totals.sum()
+    if np.sign(lean) * (abs(lean) > NEGLIGIBLE) != np.sign(odds) * (abs(odds) > NEGLIGIBLE):
+        return ADJUSTED
+    return _share(own[0], own.sum(), _which(similar))
+
+
+def _which(similar: SimilarRows) -> str:
+    return "rows near this value" if similar.are_near else "such rows"
+
+
+def _share(part: float, whole: float, rows: str) -> str:
+    """Write "43% of 2,583 such rows"."""
+    size = amount(round(float(whole), 9))
+    share = percent(round(float(part / max(whole, 1e-300)), 9))
+    return f"{share} of {size} {rows.replace('rows', 'row') if size == '1' else rows}"
 
 
 def _exp(log: float) -> str:

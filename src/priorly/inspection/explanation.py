@@ -1,7 +1,9 @@
 """Predictions as sums of named evidence."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,11 +11,11 @@ import numpy as np
 from priorly.data.rows import Rows
 from priorly.inspection.contributions import contributions_of, value_texts
 from priorly.inspection.derivation import Derivation, derivation
-from priorly.inspection.feature_values import strings
 from priorly.inspection.reasons import reasons
 from priorly.models.decision_rule import Rule
 from priorly.models.model import Model
 from priorly.terms.base import Contribution
+from priorly.terms.feature_values import strings
 from priorly.utils.records import Array
 
 if TYPE_CHECKING:
@@ -28,8 +30,21 @@ class _Batch:
     rows: Rows
     contributions: list[Contribution]
 
-    def holds(self, row: int) -> bool:
-        return self.first <= row < self.first + self.rows.n_rows
+    @cached_property
+    def _by_row(self) -> list[tuple[Array, Array]]:
+        """Each contribution's entries in the order of their rows, and where each row's start."""
+        orders = [np.argsort(c.rows, kind="stable") for c in self.contributions]
+        every = np.arange(self.rows.n_rows + 1)
+        pairs = zip(self.contributions, orders, strict=True)
+        return [(order, np.searchsorted(c.rows[order], every)) for c, order in pairs]
+
+    def entries(self, row: int) -> list[tuple[Contribution, int]]:
+        """Return one row's entries, in a time that does not grow with the batch."""
+        return [
+            (contribution, entry)
+            for contribution, (order, starts) in zip(self.contributions, self._by_row, strict=True)
+            for entry in order[starts[row] : starts[row + 1]].tolist()
+        ]
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,9 +76,9 @@ class Explanation:
 
     def __getitem__(self, row: int) -> Derivation:
         row = range(len(self))[row]
-        batch = next(batch for batch in self._batches if batch.holds(row))
+        batch = self._batches[bisect_right(self._batches, row, key=lambda batch: batch.first) - 1]
         decided = self.rule, self.probabilities[row], int(self.chosen[row])
-        return derivation(self.model, batch.contributions, row - batch.first, *decided)
+        return derivation(self.model, batch.entries(row - batch.first), *decided)
 
     def to_frame(self) -> "pl.DataFrame":
         """Return every number, with one line per row, term and class.

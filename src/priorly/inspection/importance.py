@@ -31,6 +31,14 @@ def importance(model: Model, batches: Iterable[Rows] = ()) -> dict[str, float]:
     return _ranked(model, known.bits)
 
 
+def shares(bits: Mapping[str, float]) -> dict[str, float]:
+    """Return each column's share of all the bits. They sum to 1, unless no column has any."""
+    # Dividing would blow rounding errors up into shares.
+    kept = {name: value if value >= 1e-12 else 0.0 for name, value in bits.items()}
+    total = sum(kept.values()) or 1
+    return {name: value / total for name, value in kept.items()}
+
+
 def _ranked(model: Model, bits: Mapping[str, float]) -> dict[str, float]:
     most = float(entropy(model.class_prior[None])[0])  # The prior may be newer than the bits.
     found = {name: min(bits.get(name, 0.0), most) for name in model.used_columns}

@@ -24,6 +24,7 @@ def summary(model: Model) -> dict[str, Any]:
         "rows": model.n_rows,
         "classes": [{"class": c, "weight": float(n), "prior": float(p)} for c, n, p in classes],
         "columns": model.kinds,
+        "stages": model.spec.stages(),
         "rule": model.rule.describe() if model.rule else None,
     }
 

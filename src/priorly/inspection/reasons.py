@@ -16,11 +16,12 @@ from priorly.inspection.contributions import (
     phrase,
     value_texts,
 )
-from priorly.inspection.feature_values import strings
 from priorly.models.decision_rule import contenders
 from priorly.models.model import Model
 from priorly.terms.base import Contribution
 from priorly.terms.evidence_names import CompoundName
+from priorly.terms.feature_values import strings
+from priorly.terms.value_texts import unit_of, with_unit
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 from priorly.values.level_matching import level_name
@@ -113,16 +114,23 @@ def _phrases(schema: Schema, contribution: Contribution, at: Array) -> "pl.Serie
     """Return `phrase` of some entries, without a call for each."""
     values, terms = contribution.values, contribution.terms
     if not isinstance(values, Factor):
-        names = strings(terms, at)
-        return (names + " = " + value_texts(schema, contribution, at)).fill_null(
-            names + " is blank"
-        )
-    levels = [None, *(v if isinstance(v, CompoundName) else level_name(v) for v in values.values)]
-    keys = terms.codes[at].astype(np.int64) * len(levels) + values.codes[at] + 1
+        names, texts = strings(terms, at), value_texts(schema, contribution, at)
+        for j, name in enumerate(terms.values if schema.formats else ()):
+            if unit := unit_of(schema, name):
+                own = np.flatnonzero(terms.codes[at] == j)
+                written = [text and with_unit(text, unit) for text in texts.gather(own)]
+                texts = texts.scatter(own, written) if written else texts
+        return (names + " = " + texts).fill_null(names + " is blank")
+
+    def said(key: int) -> str:
+        term, code = divmod(key, len(values.values) + 1)
+        value = values.values[code - 1] if code else None
+        text = value if isinstance(value, CompoundName) else level_name(value)
+        return phrase(schema, terms.values[term], text)
+
+    keys = terms.codes[at].astype(np.int64) * (len(values.values) + 1) + values.codes[at] + 1
     distinct, codes = np.unique(keys, return_inverse=True)
-    pairs = (divmod(key, len(levels)) for key in distinct.tolist())
-    said = [phrase(schema, terms.values[t], levels[v]) for t, v in pairs]
-    return strings(Factor(codes, said))
+    return strings(Factor(codes, list(map(said, distinct.tolist()))))
 
 
 def _sentence() -> "pl.Expr":

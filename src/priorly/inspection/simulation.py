@@ -9,8 +9,8 @@ import numpy as np
 from priorly.data.cell_values import PART_LEVELS, date_part, number_of
 from priorly.data.factor import Factor
 from priorly.data.schema import DATE, Schema
-from priorly.inspection.feature_values import as_datetimes, cell_type, strings
 from priorly.models.model import Model
+from priorly.terms.feature_values import as_datetimes, cell_type, strings
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 from priorly.utils.threads import spans

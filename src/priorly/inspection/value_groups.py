@@ -8,7 +8,7 @@ from priorly.data.batches import Batch
 from priorly.data.cell_values import number_of
 from priorly.data.factor import Factor
 from priorly.data.rows import Rows
-from priorly.inspection.feature_values import View, cell_type, view_of
+from priorly.terms.feature_values import View, cell_type, view_of
 from priorly.utils.records import Array
 
 FEWEST_ROWS = 5

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from priorly.data.cells import as_factor
 from priorly.data.factor import Factor
 from priorly.data.rows import Rows
 from priorly.data.schema import Schema
-from priorly.inspection.feature_values import as_text, is_numeric
 from priorly.terms.base import Contribution
 from priorly.terms.evidence_names import joined, parts_of
+from priorly.terms.value_texts import texts_of, together
 from priorly.utils.records import Array
 
 
@@ -48,7 +47,8 @@ def _columns(schema: Schema, name: str) -> tuple[str, ...]:
 
 
 def _only(contribution: Contribution, at: Array) -> Contribution:
-    values, terms, derivation = contribution.values, contribution.terms, contribution.derivation
+    values, terms = contribution.values, contribution.terms
+    derivation, similar = contribution.derivation, contribution.similar
     return Contribution(
         contribution.rows[at],
         replace(terms, codes=terms.codes[at]),
@@ -56,6 +56,7 @@ def _only(contribution: Contribution, at: Array) -> Contribution:
         contribution.evidence[at],
         None if contribution.unseen is None else contribution.unseen[at],
         (lambda entry, k: derivation(at[entry], k)) if derivation else None,
+        (lambda entry: similar(at[entry])) if similar else None,
     )
 
 
@@ -63,10 +64,7 @@ def _whole(rows: Rows, columns: tuple[str, ...], evidence: Array) -> Contributio
     said = list(_values(rows, columns))
     if len(columns) == 1:
         return Contribution.of_column(columns[0], said[0], evidence)
-    names = zip(*(factor.spread(factor.values, "blank", object) for factor in said), strict=True)
-    values = Factor(np.arange(rows.n_rows), list(names))
-    values = values.renamed(list(map(joined, values.values)))
-    return Contribution.of_column(joined(columns), values, evidence)
+    return Contribution.of_column(joined(columns), together(said), evidence)
 
 
 def _values(rows: Rows, columns: Iterable[str]) -> Iterator[Factor]:
@@ -77,5 +75,4 @@ def _values(rows: Rows, columns: Iterable[str]) -> Iterator[Factor]:
             is_blank = np.isnan(rows.numbers(schema.vectors[name])).all(axis=1)
             yield Factor(np.where(is_blank, -1, 0), [f"{schema.formats[name].length} numbers"])
         else:
-            factor = as_factor(rows.number(name)) if is_numeric(schema, name) else rows.factor(name)
-            yield factor.renamed([as_text(schema, name, value) for value in factor.values])
+            yield texts_of(rows, name)

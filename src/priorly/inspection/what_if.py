@@ -15,11 +15,12 @@ from priorly.data.kind_inference import find_column
 from priorly.data.rows import Rows
 from priorly.data.table import Table
 from priorly.formula.traversal import KnownValues
-from priorly.inspection.feature_values import as_text, cell_type, is_numeric, reading
 from priorly.inspection.reasons import NEGLIGIBLE
+from priorly.inspection.selection import sample_indices
 from priorly.models.decision_rule import UNSURE, Rule, odds
 from priorly.models.model import Model
 from priorly.models.probabilities import most_probable
+from priorly.terms.feature_values import as_text, cell_type, is_numeric, reading
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 
@@ -93,10 +94,12 @@ class _Candidates:
     """The Gaussian features whose mean is above zero in every class."""
     coarse: set[str]
     """The features that whole numbers cover: counts, and those with at most one cut per unit."""
+    codes: dict[str, Array]
+    """The values of the features whose numbers are codes. No other number means anything there."""
 
     @classmethod
     def of(cls, model: Model) -> "_Candidates":
-        known = cls({}, {}, set(), set())
+        known = cls({}, {}, set(), set(), {})
         present = np.flatnonzero(model.class_counts)
         classes = np.tile(present, _DRAWS // len(present) + 20)
         for term in model.terms:
@@ -110,6 +113,7 @@ class _Candidates:
                             known.positive.add(name)
             told_apart = KnownValues.of(term.formula())
             known.levels.update(told_apart.levels)
+            known.codes.update(told_apart.codes)
             known.numbers.update(told_apart.cuts)
             known.coarse.update(n for n, c in told_apart.cuts.items() if np.diff(np.ceil(c)).all())
         return known
@@ -120,6 +124,8 @@ class _Candidates:
             return list(self.levels.get(name, ()))
         if reading(model.schema, name) == "truth" or cell_type(model.schema, name) == "boolean":
             return [0.0, 1.0]
+        if name in self.codes:
+            return self.codes[name][sample_indices(len(self.codes[name]), 2 * _STEPS)].tolist()
         now = float(now) if np.isfinite(now) else 0.0
         known = self.numbers.get(name, np.array([0, max(10, 2 * math.ceil(min(now, 1e15)))]))
         low, high = float(known.min()), float(known.max())

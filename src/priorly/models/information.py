@@ -76,11 +76,16 @@ class Importance:
 
 def most_rows(model: "Model") -> int:
     """Return the number of rows whose evidence can be held at once."""
-    return _MOST_CELLS // (max(model.width, 1) * len(model.classes))
+    width = model.width + sum(term.n_compounds for term in model.terms)
+    return _MOST_CELLS // (max(width, 1) * len(model.classes))
 
 
 def bits_in(model: "Model", terms: Sequence[Term], rows: Rows) -> dict[str, float]:
-    """Return the `information` of each column's evidence. An interaction is shared equally."""
+    """Return the `information` of each column's evidence.
+
+    The evidence of a pair, a difference or a ratio counts in full for each of its columns, as
+    shuffling any one of them would spoil all of it.
+    """
     index: dict[str, int] = {}
     entries = []
     for contribution in (c for term in terms for c in _contributions(model, term, rows)):
@@ -91,7 +96,7 @@ def bits_in(model: "Model", terms: Sequence[Term], rows: Rows) -> dict[str, floa
             found = [index.setdefault(b[place], len(index)) if b[place:] else -1 for b in behind]
             at = sizes > place
             cells = np.array(found)[codes[at]] * rows.n_rows + contribution.rows[at]
-            entries.append((cells, contribution.evidence[at] / sizes[at, None]))
+            entries.append((cells, contribution.evidence[at]))
     evidence = np.zeros((len(model.classes), len(index) * rows.n_rows))
     for cells, summands in entries:
         for total, column in zip(evidence, summands.T, strict=True):

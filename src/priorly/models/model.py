@@ -150,6 +150,13 @@ class ModelSpec(ABC):
         """Return a model of some data alone that can be merged with `model`."""
         return self.of_data(data, model.schema).checked()
 
+    def stages(self) -> list[dict[str, Any]]:
+        """Return each `stage` that fitting tried, its `gain`, and whether it was `kept`.
+
+        The gain is the share that it removed of the held-out log loss left by the stages before.
+        """
+        return []
+
     def update_caveat(self, model: "Model") -> str:
         """Say what adding or removing rows leaves as it was, unlike a fresh fit."""
         return ""

@@ -10,13 +10,13 @@ from matplotlib.patches import Patch
 from priorly.data.labelled_data import Data
 from priorly.data.rows import Rows
 from priorly.data.table import Table
-from priorly.inspection.feature_values import view_of
 from priorly.inspection.selection import largest
 from priorly.inspection.value_groups import finite, quantiles
 from priorly.models.decision_rule import Rule
 from priorly.models.model import Model
 from priorly.plots.study import Study
 from priorly.plots.style import BLUE, COLOURS, GREY, INK, ORANGE, RED, Plot, distinct, legend, short
+from priorly.terms.feature_values import view_of
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 

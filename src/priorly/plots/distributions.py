@@ -10,11 +10,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from priorly.data.batches import Batch
-from priorly.inspection.feature_values import as_datetimes, view_of
 from priorly.inspection.selection import largest
 from priorly.inspection.value_groups import OTHER, distinctive_words, finite, grouped, quantiles
 from priorly.plots.study import Study
 from priorly.plots.style import COLOURS, GREY, PANEL, Plot, distinct, in_percent, legend, short
+from priorly.terms.feature_values import as_datetimes, view_of
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array
 

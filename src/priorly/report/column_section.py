@@ -7,7 +7,6 @@ from itertools import combinations
 
 import numpy as np
 
-from priorly.inspection.feature_values import view_of
 from priorly.inspection.value_groups import (
     BLANK,
     FEWEST_ROWS,
@@ -19,6 +18,7 @@ from priorly.inspection.value_groups import (
 from priorly.plots.study import Study
 from priorly.plots.style import COLOURS, short
 from priorly.report.formula_export import Formulas
+from priorly.terms.feature_values import view_of
 from priorly.utils.records import Array
 from priorly.utils.text_layout import percent
 

@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from priorly import __version__, diagnostics
 from priorly.evaluation import verdict
+from priorly.inspection.importance import shares
 from priorly.plots import quality
 from priorly.plots.distributions import distributions
 from priorly.plots.study import Study
@@ -62,6 +63,8 @@ def page(study: Study, title: str | None, with_form: bool | None) -> str:
         form=form,
         spellings=spelling_tables(model.schema.skips_invisibles),
         importance=list(study.importance.items())[:_RANKED_COLUMNS],
+        shares=shares(study.importance),
+        stages=model.spec.stages(),
         profiles=[
             (
                 name,

@@ -9,7 +9,6 @@ from priorly.data.batches import Batch
 from priorly.data.cell_values import date_number
 from priorly.data.schema import DATE, Schema
 from priorly.formula.nodes import Level, Node, Number
-from priorly.inspection.feature_values import as_datetimes, cell_type
 from priorly.inspection.value_groups import (
     FEWEST_ROWS,
     distinctive_words,
@@ -19,6 +18,7 @@ from priorly.inspection.value_groups import (
     quantiles,
     rounded,
 )
+from priorly.terms.feature_values import as_datetimes, cell_type
 from priorly.terms.kinds import KINDS
 from priorly.terms.linear_counts import LinearCountTerm
 from priorly.utils.records import Array

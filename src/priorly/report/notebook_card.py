@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from priorly.data.schema import UNUSED
-from priorly.inspection.importance import importance
+from priorly.inspection.importance import importance, shares
 from priorly.models.model import Model
 from priorly.report.templates import render
 
@@ -39,12 +39,12 @@ def uses_of(model: Model, names: Iterable[str]) -> list[str]:
 def card(model: Model) -> str:
     """Return the largest classes and the most important columns as a piece of HTML."""
     classes = zip(model.classes.names, model.class_counts, model.class_prior, strict=True)
-    bits = importance(model)
-    names = list(dict.fromkeys([*bits, *model.schema.names]))[:_MOST_LINES]
+    share = shares(importance(model))
+    names = list(dict.fromkeys([*share, *model.schema.names]))[:_MOST_LINES]
     return render(
         "card.html",
         model=model,
         classes=sorted(classes, key=lambda entry: -entry[1])[:_MOST_LINES],
-        columns=list(zip(names, uses_of(model, names), map(bits.get, names), strict=True)),
-        most=max(bits.values(), default=0) or 1,
+        columns=list(zip(names, uses_of(model, names), map(share.get, names), strict=True)),
+        most=max(share.values(), default=0) or 1,
     )

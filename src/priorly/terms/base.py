@@ -23,6 +23,16 @@ Reading = Literal["number", "truth", "level", "text"]
 
 
 @dataclass(frozen=True)
+class SimilarRows:
+    """The training rows that share a value."""
+
+    counts: Array
+    """Their weight in each class."""
+    are_near: bool = False
+    """Whether the rows with nearby values are among them."""
+
+
+@dataclass(frozen=True)
 class Contribution:
     """Summands for explanations, in long form: entry i adds `evidence[i]` to row `rows[i]`."""
 
@@ -36,6 +46,8 @@ class Contribution:
     """Whether each entry's value was never seen in training."""
     derivation: Callable[[int, int], str] | None = None
     """Given an entry and a class, the counts or parameters behind its evidence."""
+    similar: Callable[[int], SimilarRows | None] | None = None
+    """Given an entry whose evidence was fitted beside other columns, the rows with its value."""
 
     @classmethod
     def of_column(
@@ -91,6 +103,11 @@ class Term(ABC):
     """The features that it reads."""
     identifiers: Names = ()
     """Those of them that it leaves out, as they only number or name the rows."""
+
+    @property
+    def n_compounds(self) -> int:
+        """About how many contributions a row has beyond one for each feature or word."""
+        return 0
 
     @property
     def constants(self) -> Names:

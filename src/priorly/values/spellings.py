@@ -114,6 +114,11 @@ def _number_patterns() -> tuple[re.Pattern[str], dict[str, re.Pattern[str]]]:
     return re.compile(NUMBER_PATTERN), {mark: re.compile(digits_pattern(mark)) for mark in ".,"}
 
 
+def is_currency(unit: str) -> bool:
+    """Say whether a column's unit is one of money."""
+    return re.fullmatch(_MONEY, unit) is not None
+
+
 def as_number(cell: str) -> tuple[dict[str, float], str]:
     """Return a cell's value under each decimal mark that can read it, and its unit.
 

@@ -20,8 +20,9 @@ from priorly.cli.options import (
     model_flags,
     reading_flags,
 )
+from priorly.cli.progress import progress_bar
 from priorly.cli.rule_options import RuleOptions, rule_flags
-from priorly.cli.terminal import progress_bar, say_json, say_lines
+from priorly.cli.terminal import say_json, say_lines
 from priorly.utils.errors import InputError
 from priorly.values.read_options import ReadOptions
 

@@ -7,9 +7,10 @@ from typer import Argument, Option
 
 from priorly.cli.labelled_data import training_data
 from priorly.cli.options import Json, ModelChoice, Target, Weight, flags, model_flags, reading_flags
+from priorly.cli.progress import progress_bar
 from priorly.cli.row_arguments import file_row, split_at_column, typed_row
 from priorly.cli.rule_options import Interval, RuleOptions, rule_flags
-from priorly.cli.terminal import progress_bar, say, say_json, say_table
+from priorly.cli.terminal import say, say_json, say_table
 from priorly.utils.errors import InputError
 from priorly.values.read_options import ReadOptions
 
@@ -140,14 +141,17 @@ def _say_changes(changes: list["Change"], name: str) -> None:
 def _explain_model(model: "Model", credibility: float, most: int | None, json: bool) -> None:
     """Print the columns by importance, the prior, and the tables of the first few."""
     from priorly.inspection.credible_intervals import tables
-    from priorly.inspection.importance import importance
+    from priorly.inspection.importance import importance, shares
 
     bits, frames = importance(model), tables(model, credibility)
+    share = shares(bits)
     if json:
-        say_json({"importance": bits, "tables": {n: f.to_dicts() for n, f in frames.items()}})
+        estimates = {name: frame.to_dicts() for name, frame in frames.items()}
+        say_json({"importance": bits, "importance_share": share, "tables": estimates})
         return
     say("Columns by how much their evidence says about the class:")
-    say_table(("column", "bits"), [(n, f"{b:.3f}") for n, b in list(bits.items())[:most]], [1])
+    ranked = [(name, f"{share[name]:.1%}", f"{value:.3f}") for name, value in bits.items()]
+    say_table(("column", "share", "bits"), ranked[:most], [1, 2])
     prior = next(iter(frames))
     names = [*dict.fromkeys([prior, *(name for name in bits if name in frames), *frames])]
     classes = model.classes.names[: most and _SHOWN_CLASSES]

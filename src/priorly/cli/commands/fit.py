@@ -20,11 +20,12 @@ from priorly.cli.options import (
     reading_flags,
 )
 from priorly.cli.outputs import check_output
+from priorly.cli.progress import progress_bar
 from priorly.cli.rule_options import RuleOptions, rule_flags
 from priorly.cli.summary import say_summary
-from priorly.cli.terminal import notes, progress_bar, say, say_json
+from priorly.cli.terminal import notes, say, say_json
 from priorly.utils.errors import InputError
-from priorly.utils.text_layout import listed
+from priorly.utils.text_layout import listed, percent
 from priorly.values.read_options import ReadOptions
 
 if TYPE_CHECKING:
@@ -56,11 +57,12 @@ def command(
     from priorly.inspection.model_summary import summary
     from priorly.persistence.locking import replace_model
 
-    if plan:
-        data, learn = planned_fit(plan, choice, files, target, weight, reading)
-    else:
-        spec = choice.spec()
-        data, learn = training_data(files, target, weight, spec, reading), spec.learn
+    with progress_bar("Opening"):
+        if plan:
+            data, learn = planned_fit(plan, choice, files, target, weight, reading)
+        else:
+            spec = choice.spec()
+            data, learn = training_data(files, target, weight, spec, reading), spec.learn
     output = output or _named_after(Path(files[0]))
     inputs = [*data.X.paths, *([plan] if plan else [])]
     check_output(output, inputs, model=True)
@@ -77,7 +79,8 @@ def command(
     if rule_options.given:
         model = replace(model, rule=rule_options.rule(model))
     # On a cluster, rows stay with the workers, so there are none here to look at.
-    facts, lines = ({}, []) if cluster.scheduler else _first_look(model, sampled)
+    with progress_bar("Checking on held-out rows"):
+        facts, lines = ({}, []) if cluster.scheduler else _first_look(model, sampled)
     replace_model(model, output)
     if not json:
         say_summary(summary(model))
@@ -104,16 +107,18 @@ def _first_look(model: "Model", data: "Data") -> tuple[dict[str, Any], list[str]
     """Return, as facts and as lines, what a sample of the training rows says about a model."""
     from priorly.diagnostics import in_training
     from priorly.evaluation import quick_estimate
-    from priorly.inspection.importance import importance
+    from priorly.inspection.importance import importance, shares
 
     estimate = quick_estimate(model, data)
     ranked = importance(model)
     messages = [finding.message for finding in in_training(model, estimate.sample)]
     # A column with less than 0.005 bits is too weak to mention; the bound is a judgement.
-    informative = [f"{name} {bits:.2g}" for name, bits in ranked.items() if bits >= 0.005]
-    lines = [f"Most informative, in bits: {listed(informative[:5]) or 'no column stands out'}"]
+    share = shares(ranked)
+    informative = [f"{n} {percent(share[n])}" for n, bits in ranked.items() if bits >= 0.005]
+    lines = [f"Most important: {listed(informative[:5]) or 'no column stands out'}"]
     lines += estimate.lines()
     lines += [f"Warning: {message}" for message in messages[:_MOST_FINDINGS]]
     if len(messages) > _MOST_FINDINGS:
         lines.append(f"The report lists all {len(messages)} warnings.")
-    return {"importance": ranked, "estimate": estimate.to_dict(), "warnings": messages}, lines
+    facts = {"importance": ranked, "importance_share": share, "estimate": estimate.to_dict()}
+    return facts | {"warnings": messages}, lines

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from priorly.cli.options import Files, Json, flags, reading_flags
+from priorly.cli.progress import progress_bar
 from priorly.cli.summary import in_plain_words, say_summary
-from priorly.cli.terminal import progress_bar, say, say_json, say_table
+from priorly.cli.terminal import say, say_json, say_table
 from priorly.utils.text_layout import listed
 from priorly.values.read_options import ReadOptions
 

@@ -9,9 +9,10 @@ from priorly.cli.labelled_data import StudyOptions, study_flags
 from priorly.cli.model_files import load_model
 from priorly.cli.options import ModelFile, flags, reading_flags
 from priorly.cli.outputs import check_output
+from priorly.cli.progress import progress_bar
 from priorly.cli.row_arguments import file_row, typed_row
 from priorly.cli.rule_options import RuleOptions, rule_flags
-from priorly.cli.terminal import progress_bar, say
+from priorly.cli.terminal import say
 from priorly.utils.errors import InputError, nearest
 from priorly.values.read_options import ReadOptions
 

@@ -11,8 +11,9 @@ from priorly.cli.cluster_options import Cluster, cluster_flags
 from priorly.cli.model_files import load_model
 from priorly.cli.options import Files, ModelFile, flags, reading_flags
 from priorly.cli.outputs import check_output, names_a_file
+from priorly.cli.progress import progress_bar
 from priorly.cli.rule_options import Interval, Priors, RuleOptions, rule_flags
-from priorly.cli.terminal import progress_bar, say, say_table, tell
+from priorly.cli.terminal import say, say_table, tell
 from priorly.utils.errors import InputError
 from priorly.values.read_options import ReadOptions
 
@@ -85,7 +86,8 @@ def command(
         if more:  # The first rows of a sorted file would look drifted.
             return
     else:
-        with progress_bar("Predicting"):
+        # The line would be drawn over rows that go to the same terminal.
+        with progress_bar("Predicting", names_a_file(output) or not sys.stdout.isatty()):
             write_table(_joined(pairs), output, source.delimited_columns)
     for finding in watch.findings():
         tell(f"Warning: {finding.message}")

@@ -8,7 +8,8 @@ from typer import Option
 from priorly.cli.labelled_data import StudyOptions, study_flags
 from priorly.cli.model_files import load_model
 from priorly.cli.options import Files, ModelFile, flags, reading_flags
-from priorly.cli.terminal import progress_bar, say
+from priorly.cli.progress import progress_bar
+from priorly.cli.terminal import say
 from priorly.values.read_options import ReadOptions
 
 

@@ -1,10 +1,9 @@
 """What two, three or four columns say together, beyond what each says alone."""
 
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from priorly.data.factor import Factor
 from priorly.data.labels import Labels
 from priorly.default_model.learners.base import (
     BaseLearner,
@@ -20,7 +19,8 @@ from priorly.default_model.learners.bin_mapper import CODES, UNKNOWN, View
 from priorly.formula.nodes import Formula, Lookup, add_all
 from priorly.statistics.base import Statistic, check_shapes
 from priorly.terms.base import Contribution
-from priorly.terms.evidence_names import joined
+from priorly.terms.evidence_names import CompoundName, joined
+from priorly.terms.value_texts import texts_of, together
 from priorly.utils.lanes import lanes, lanewise
 from priorly.utils.records import Array, record
 from priorly.utils.threads import in_parallel, spans
@@ -97,9 +97,10 @@ class _Crosses(Tables):
 
     def explain(self, view: View, credit: Array) -> list[Contribution]:
         cells = self.cells(view)
+        column = cache(partial(texts_of, view.rows))
         return [
             Contribution.of_column(
-                name, self._values(view, t, cells[:, t]), self.table(t)[cells[:, t]]
+                name, together([*map(column, name.parts)]), self.table(t)[cells[:, t]]
             )
             for t, name in enumerate(self._names())
         ]
@@ -111,17 +112,9 @@ class _Crosses(Tables):
             cell = add_all(Lookup(codes[j], steps[: sizes[j]] * 1.0) for j, steps in axes if j >= 0)
             yield name, Lookup(cell, self.table(t))
 
-    def _names(self) -> list[str]:
+    def _names(self) -> list[CompoundName]:
         columns = self.basis.grid.columns
         return [joined(columns[j] for j in row if j >= 0) for row in self.part.features]
-
-    def _values(self, view: View, t: int, cells: Array) -> Factor:
-        """Name the cells that occur: "20 to 35 & red"."""
-        used, codes = np.unique(cells, return_inverse=True)
-        places = np.unravel_index(used, self.part.shapes[t])
-        axes = zip(self.part.features[t], self.part.groups[t], places, strict=True)
-        names = [view.grid.group_names(j, groups)[place] for j, groups, place in axes if j >= 0]
-        return Factor(codes, [joined(cell) for cell in zip(*names, strict=True)])
 
 
 @lanewise(lambda *arrays: ORDER * arrays[-1].size)

@@ -19,7 +19,7 @@ from priorly.default_model.learners.bin_mapper import BinMapper, View
 from priorly.formula.nodes import Formula
 from priorly.statistics.base import Statistic, add_totals, check_shapes, take_or_zero
 from priorly.statistics.counts import LevelCounts, class_counts
-from priorly.terms.base import Contribution
+from priorly.terms.base import Contribution, SimilarRows
 from priorly.terms.categorical import add_lookups
 from priorly.utils.errors import InputError
 from priorly.utils.records import Array, record
@@ -123,11 +123,13 @@ class FittedLearner(ABC):
         """Return about how much its evidence depends on each feature of the grid."""
         return 0.0
 
-    def class_counts(self, view: View, j: int, row: int) -> tuple[Array, bool] | None:
-        """Return the classes of the rows with one row's value of feature j, if this part has them.
+    @property
+    def n_compounds(self) -> int:
+        """At most so many of the contributions that `explain` returns name several features."""
+        return 0
 
-        Also say whether those are the rows near the value, and not only at it.
-        """
+    def class_counts(self, view: View, j: int, row: int) -> SimilarRows | None:
+        """Count the training rows with one row's value of feature j, if this part has them."""
         return None
 
     @abstractmethod

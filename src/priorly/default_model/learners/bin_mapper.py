@@ -133,23 +133,6 @@ class BinMapper:
     def _coded_numbers(self) -> list[int]:
         return [j for j, values in enumerate(self.values) if len(values)]
 
-    def group_names(self, j: int, groups: Array) -> Array:
-        """Describe each group of a feature's codes, given the group of each code."""
-        names = np.full(int(groups.max()) + 1, "unknown", object)
-        names[groups[BLANK]] = "blank" if self.blanks[j] else "unknown"
-        values = groups[FIRST : self.sizes[j]]
-        for group in set(values.tolist()):
-            members = np.flatnonzero(values == group)
-            if j >= len(self.numeric):
-                levels = self.levels[j - len(self.numeric)]
-                first = levels.keys[np.argmax(levels.table[:, 0] == FIRST + members[0])]
-                names[group] = first if len(members) == 1 else "a rarer level"
-                continue
-            low, high = self.cuts[j, members[0] - 1], self.cuts[j, members[-1]]
-            ends = [f"from {low:.4g}"] * int(low == low) + [f"below {high:.4g}"] * int(high == high)
-            names[group] = " and ".join(ends) or "any"
-        return names
-
     def formulas(self) -> list[Formula]:
         """Write each feature's code as an expression that is never blank."""
         formulas: list[Formula] = []

@@ -28,7 +28,7 @@ from priorly.default_model.learners.bin_mapper import (
 from priorly.formula.nodes import Formula, Lookup
 from priorly.statistics.base import Statistic, positions
 from priorly.statistics.counts import ColumnCounts
-from priorly.terms.base import Contribution
+from priorly.terms.base import Contribution, SimilarRows
 from priorly.terms.categorical import Categorical
 from priorly.utils.records import Array, record
 
@@ -70,10 +70,10 @@ class _Curves(Tables):
         super().__init__(variants, sizes, weights, basis)
         self.near, self.features = near, np.arange(len(sizes))
 
-    def class_counts(self, view: View, j: int, row: int) -> tuple[Array, bool] | None:
+    def class_counts(self, view: View, j: int, row: int) -> SimilarRows | None:
         if j >= len(self.sizes) or (code := int(view.codes[row, j])) == UNKNOWN:
             return None
-        return self.near[self.starts[j] + code] * self.basis.unit, code >= FIRST
+        return SimilarRows(self.near[self.starts[j] + code] * self.basis.unit, code >= FIRST)
 
     def cells(self, view: View) -> Array:
         return view.codes[:, : len(self.sizes)]
@@ -125,15 +125,15 @@ class _Levels(Tables):
             cells[j] = level_codes(counts, levels).take(found.matrix[:, j])
         return cells.T
 
-    def class_counts(self, view: View, j: int, row: int) -> tuple[Array, bool] | None:
+    def class_counts(self, view: View, j: int, row: int) -> SimilarRows | None:
         if (name := view.grid.columns[j]) not in self.names:
             return None
         counts, factor = self.levels[self.names.index(name)], view.rows.factor(name)
         if (code := factor.codes[row]) < 0:
             blanks = self.basis.class_counts - counts.table.sum(axis=0)
-            return (blanks, False) if view.codes[row, j] else None
+            return SimilarRows(blanks) if view.codes[row, j] else None
         (level,) = counts.find([factor.values[code]])
-        return (counts.table[level], False) if level >= 0 else None
+        return SimilarRows(counts.table[level]) if level >= 0 else None
 
     def explain(self, view: View, credit: Array) -> list[Contribution]:
         credit[:, self.features] += self.evidence[self.cells(view) + self.starts]

@@ -20,6 +20,7 @@ from priorly.default_model.learners.bin_mapper import (
 from priorly.formula.nodes import Apply, Bin, Formula, Lookup, Number, clipped
 from priorly.statistics.base import check_shapes
 from priorly.terms.evidence_names import CompoundName
+from priorly.terms.value_texts import LazyTexts, difference, duration, rounded, unit_of, with_unit
 from priorly.utils.records import Array, record
 
 _HUGE = 1e150  # Within this, neither a difference nor a ratio overflows.
@@ -75,15 +76,27 @@ class ArithmeticColumns:
 
     def texts(self, rows: Rows, grid: BinMapper, c: int) -> Factor:
         """Write a column's values as a person would: "41 days", or "0.352"."""
-        names = self.name(grid, c).parts
+        names, schema, is_ratio = self.name(grid, c).parts, rows.schema, bool(self.is_ratio[c])
         a, b = rows.numbers(names).T
-        values, codes = np.unique(combined(a, b, bool(self.is_ratio[c])), return_inverse=True)
-        are_days = rows.schema.kind_of.get(names[0]) == DATE and not self.is_ratio[c]
-        digits = 3 if self.is_ratio[c] else 4 if are_days else 6
-        texts = [f"{float(f'{x:.{digits}g}'):.12g}" for x in values[~np.isnan(values)].tolist()]
-        if are_days:
-            texts = [f"{text} day{'s' * (text != '1')}" for text in texts]
-        return Factor(codes, range(len(values))).renamed([*texts, None][: len(values)])
+        x = combined(a, b, is_ratio)
+        is_known = ~(np.isnan(a) | np.isnan(b))
+        # The tables take a ratio whose divisor is not positive for a blank, though no cell is one.
+        _, examples, codes = np.unique(x, return_index=True, return_inverse=True)
+        odd = np.flatnonzero(np.isnan(x) & is_known)
+        codes[odd], examples = len(examples) + np.arange(len(odd)), np.append(examples, odd)
+        units = [unit_of(schema, name) for name in names]
+
+        def write(code: int) -> str | None:
+            i = examples[code]
+            if np.isnan(x[i]):
+                return f"{difference(float(a[i]))} / {difference(float(b[i]))}"
+            if is_ratio:
+                return rounded(float(x[i]), 4)
+            if schema.kind_of.get(names[0]) == DATE:
+                return duration(float(x[i]))
+            return with_unit(difference(float(x[i])), units[0] if units[0] == units[1] else "")
+
+        return Factor(np.where(is_known, codes, -1), LazyTexts(len(examples), write))
 
     def formulas(self, grid: BinMapper, codes: list[Formula]) -> list[Formula]:
         """Write each column's code, given the grid's."""

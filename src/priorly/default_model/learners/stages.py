@@ -1,11 +1,10 @@
 """The evidence that is fitted stage by stage: main effects, pairs of levels, and joint tables."""
 
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import compress
 
 import numpy as np
 
-from priorly.data.factor import Factor
 from priorly.data.labels import Classes, Labels
 from priorly.default_model.learners.base import BaseLearner, Basis, FittedLearner, Summands
 from priorly.default_model.learners.bin_mapper import (
@@ -24,14 +23,14 @@ from priorly.default_model.learners.keyed_effects import KeyedEffect
 from priorly.formula.nodes import Formula, Lookup
 from priorly.statistics.base import Statistic, check_shapes, take_or_zero
 from priorly.statistics.counts import LevelCounts, class_counts
-from priorly.terms.base import Contribution
+from priorly.terms.base import Contribution, SimilarRows
 from priorly.terms.categorical import add_lookups
 from priorly.terms.evidence_names import joined
+from priorly.terms.value_texts import texts_of, together
 from priorly.utils.errors import InputError
 from priorly.utils.lanes import add_at, lanes, lanewise
 from priorly.utils.records import Array, record
 from priorly.utils.threads import in_parallel, spans
-from priorly.values.level_matching import level_name
 
 
 def cell_sizes(grid: BinMapper) -> Array:
@@ -175,6 +174,7 @@ class _Stages(FittedLearner):
             for owner, evidence in zip(owners, (split @ self.lift).swapaxes(0, 1), strict=True):
                 shared[owner] = shared.get(owner, 0) + evidence
         others, arithmetic = [], self.part.derived.arithmetic
+        column = cache(partial(texts_of, view.rows))
         for owner, evidence in shared.items():
             if isinstance(owner, int):
                 texts = arithmetic.texts(view.rows, self.grid, owner)
@@ -183,9 +183,14 @@ class _Stages(FittedLearner):
             elif len(owner) == 1:
                 credit[:, owner[0]] += evidence
             else:
-                texts = _pair_texts(view, owner)
+                texts = together([column(self.grid.columns[j]) for j in owner])
                 others.append(Contribution.of_column(self._name(owner), texts, evidence))
         return others
+
+    @property
+    def n_compounds(self) -> int:
+        part = self.part
+        return len(part.keyed) + len(part.curves) + (len(self._owners[0]) if part.tables else 0)
 
     @cached_property
     def _owners(self) -> tuple[list[tuple[int, ...] | int], Array]:
@@ -232,13 +237,14 @@ class _Stages(FittedLearner):
         near = pooled(self.observed[:n], codes, NARROW, self.observed[:n].sum(axis=1))
         return np.vstack([near, self.observed[n:]])
 
-    def class_counts(self, view: View, j: int, row: int) -> tuple[Array, bool] | None:
+    def class_counts(self, view: View, j: int, row: int) -> SimilarRows | None:
         is_number = j < len(self.grid.numeric)
         cell = int(view.codes[row, j] if is_number else view.keys(j)[row])
-        if cell == UNKNOWN:
+        # The neighbours of a number that is a code, such as a manager's, are not like it.
+        if cell == UNKNOWN or any(effect.features == (j,) for effect in self.part.keyed):
             return None
         near, own = (c[self.starts[j] + cell] for c in (self._counts_near, self.observed))
-        return near, bool(near.sum() > own.sum() * (1 + 1e-9))
+        return SimilarRows(near, bool(near.sum() > own.sum() * (1 + 1e-9)))
 
     def formula(self, codes: list[Formula]) -> Summands:
         grid, part = self.grid, self.part
@@ -272,24 +278,6 @@ def _check_fit(part: Stages, grid: BinMapper) -> None:
         raise InputError("A joint table tests a column that the model lacks.")
     if part.tables:
         check_shapes((len(part.lift),), part.tables.mean)
-
-
-def _pair_texts(view: View, features: tuple[int, ...]) -> Factor:
-    """Write the values of two features together: "30 & red"."""
-    codes, texts = [], []
-    for name in (view.grid.columns[j] for j in features):
-        if name in view.grid.categorical:
-            factor = view.rows.factor(name)
-            texts.append([*factor.values, "blank"])
-            codes.append(factor.codes % len(texts[-1]))
-        else:
-            values, found = np.unique(view.rows.numbers((name,))[:, 0], return_inverse=True)
-            texts.append([level_name(value) or "blank" for value in values.tolist()])
-            codes.append(found)
-    width = len(texts[1])
-    used, found = np.unique(codes[0].astype(np.int64) * width + codes[1], return_inverse=True)
-    pairs = (divmod(key, width) for key in used.tolist())
-    return Factor(found, [joined((texts[0][a], texts[1][b])) for a, b in pairs])
 
 
 def _add_effects(cells: Array, starts: Array, table: Array, scores: Array) -> None:
