@@ -58,7 +58,7 @@ def test_the_summary_fits_one_screen_and_says_what_was_left_out(run):
         "category: island, sex",
         "only numbers or names the rows: n",
         "ignored: year",
-        "Most informative",
+        "Most important",
         "Held-out estimate",
         "Saved to m.priorly",
     ):
