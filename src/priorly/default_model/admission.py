@@ -9,6 +9,9 @@ SMALL_LOSS = 0.02
 LEAST_GAIN = 0.01
 """A stage that removes less of the loss than this is not worth what it costs the reasons."""
 STANDARD_ERRORS = 2.0
+SURE = 4
+LEAST_FOR_GAUSSIANS = 0.05
+"""Gaussians over correlated columns take large weights that cancel, which costs more still."""
 
 
 @record("stage_outcome")
@@ -21,8 +24,10 @@ class Outcome:
     kept: bool
 
 
-def judged(name: str, before: Array, after: Array, weights: Array, cases: Array) -> Outcome:
-    """Compare the held-out losses of some rows without a stage, and with it."""
+def judged(
+    name: str, before: Array, after: Array, weights: Array, cases: Array, least: float
+) -> Outcome:
+    """Compare some rows' held-out losses without a stage and with it, which must gain `least`."""
     total = max(float(weights.sum()), 1e-300)
     loss, gains = float(before @ weights) / total, before.astype(float) - after
     gain = float(gains @ weights) / total
@@ -31,6 +36,6 @@ def judged(name: str, before: Array, after: Array, weights: Array, cases: Array)
     error = np.sqrt(by_case**2 @ (1 / np.maximum(np.bincount(cases, weights), 1))) / total
     share = gain / (loss + SMALL_LOSS)
     # The larger a gain is, the more is lost by doubting it, and the less proof is asked.
-    proof = np.interp(share, [LEAST_GAIN, 10 * LEAST_GAIN], [STANDARD_ERRORS, 0.5])
-    kept = share >= LEAST_GAIN and gain > proof * error
+    proof = np.interp(share, [least, SURE * least], [STANDARD_ERRORS, 0.5])
+    kept = share >= least and gain > proof * error
     return Outcome(name, round(gain / max(loss, 1e-12), 4), bool(kept))

@@ -20,6 +20,9 @@ from priorly.utils.records import Array
 
 MAX_FEATURES = 256
 """The most features with effects of their own. Each costs a pass over the rows in every sweep."""
+MANY_VALUES = 128
+"""A number with more values than this has keys for those that recur, if many do."""
+RECUR = 0.2
 _FAMILIAR_BLANKS = 20
 _MAX_NUMERIC_CODES = 50_000
 _COMMON = 20  # A common value has so many times the cases of a typical one.
@@ -46,7 +49,7 @@ def grid_of(rows: Rows, labels: Labels, n_cases: Array) -> BinMapper:
     blanks, exact = np.isnan(values[:, -1]).tolist(), []
     for column, repeats, row in zip(values, again, cuts, strict=True):
         steps = np.flatnonzero(column[1:] > column[:-1])
-        exact.append(_codes_among(column, steps) if len(steps) >= n_ranges else column[:0])
+        exact.append(_codes_among(column, steps) if len(steps) >= MANY_VALUES else np.zeros(0))
         if len(steps) >= n_ranges:
             sizes = np.diff(steps, prepend=-1, append=np.searchsorted(column, np.inf) - 1)
             places = np.searchsorted(column[steps], repeats)
@@ -95,7 +98,7 @@ def _codes_among(ascending: Array, steps: Array) -> Array:
     """Return the values that recur, if so many rows have one that they may be codes."""
     ends = np.append(steps, np.searchsorted(ascending, np.inf) - 1)
     sizes = np.diff(ends, prepend=-1)
-    if len(sizes) > _MAX_NUMERIC_CODES or (sizes > 1).sum() < max(0.2 * len(sizes), MAX_VALUES / 2):
+    if len(sizes) > _MAX_NUMERIC_CODES or (sizes > 1).sum() < RECUR * len(sizes):
         return ascending[:0].copy()
     return ascending[ends[sizes > 1]]
 

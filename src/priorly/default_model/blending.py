@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from priorly.default_model import binning
-from priorly.default_model.admission import Outcome, judged
+from priorly.default_model.admission import LEAST_FOR_GAUSSIANS, Outcome, judged
 from priorly.default_model.gaussian_axes import MAX_AXES
 from priorly.default_model.held_out import Weighted, judges_of
 from priorly.default_model.learners.bags import Bag, NonZeros
@@ -86,4 +86,6 @@ def compared(name: str, before: Solution, after: Solution, judges: HeldOutRows) 
     """Judge a blend against one with fewer parts."""
     true = judges.classes, np.arange(len(judges.classes))
     losses = (-np.log(np.maximum(each.probabilities[true], 1e-13)) for each in (before, after))
-    return judged(name, next(losses), next(losses), judges.weights, judges.first)
+    return judged(
+        name, next(losses), next(losses), judges.weights, judges.first, LEAST_FOR_GAUSSIANS
+    )

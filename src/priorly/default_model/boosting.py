@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from priorly.default_model.admission import SMALL_LOSS
 from priorly.default_model.held_out import Training
 from priorly.default_model.learners.joint_tables import MAX_DEPTH
 from priorly.default_model.residuals import residuals_of, scores_of
@@ -18,7 +19,9 @@ from priorly.default_model.table_search import Draws, Grown, Menu, Settings, gro
 from priorly.utils.records import Array
 from priorly.utils.threads import in_parallel
 
-STEP = 0.1
+STEP_ROUNDS, STEPS = (50, 600), (0.06, 0.16)
+"""The share of its Newton step that a table takes. Short steps learn best, but where hundreds of
+rounds keep helping, longer ones save time and tables."""
 RIDGE = 1.0
 COLUMN_SHARE, FEWEST_COLUMNS, MOST_COLUMNS = 0.5, 4, 24
 """How many of the features one table chooses its tests from."""
@@ -26,6 +29,7 @@ MAX_TABLES = 3_000
 MAX_VALUES = 6_000_000
 """In all the tables together. This bounds a model's size and the time that it takes to predict."""
 _PATIENCE, _PATIENCE_SHARE = 24, 0.2  # Rounds without a gain, and as a share of the rounds so far.
+_LEAST_PROGRESS = 0.005  # The share of the loss that doubling the rounds must promise to remove.
 _OVERRUN = 1.4  # An average of members overfits later than each does, so it keeps more rounds.
 _OFFSETS = 4096
 _QUIET_SECONDS = 5
@@ -90,25 +94,28 @@ def boost(
     n_rows, n_cases = len(training.classes), float(training.weights.sum())
     depth = int(np.clip(round(np.log2(n_cases)) - DEPTH_OFF, 3, 5 if by_pair else MAX_DEPTH))
     n_sampled = int(min(n_rows / 2, ROWS * np.sqrt(n_rows))) + 1
-    settings = Settings(depth, n_sampled, by_pair, STEP, RIDGE)
+    settings = Settings(depth, n_sampled, by_pair, STEPS[0], RIDGE)
     members = [
         _Member(training, start, training.judge_of == m, own)
         for m, own in enumerate(random.spawn(training.n_members))
     ]
     most = min(MAX_TABLES, MAX_VALUES // (len(start) << depth)) // len(members)
     lowest = sum(member.judges.loss(start[:, member.held]) for member in members)
+    n_judged = sum(member.judges.weights.sum() for member in members)
     held_out, done, best, told = start.copy(), 0, 0, time.monotonic()
     while done < most and done - best < max(_PATIENCE, _PATIENCE_SHARE * best):
         count = min(max(8, done // 12), most - done)
+        settings = settings._replace(step=float(np.interp(done, STEP_ROUNDS, STEPS)))
         advance = partial(_Member.advance, menu=menu, settings=settings, count=count)
         results = in_parallel(advance, members, 50 * count * n_rows)
         done += count
-        if (loss := sum(loss for _, loss in results)) < lowest:
+        needed = _LEAST_PROGRESS * (lowest + SMALL_LOSS * n_judged) * (done - best) / done
+        if (loss := sum(loss for _, loss in results)) < lowest - needed:
             lowest, best = loss, done
             for member, (scores, _) in zip(members, results, strict=True):
                 held_out[:, member.held] = scores
         if time.monotonic() > told + _QUIET_SECONDS:
-            told, mean = time.monotonic(), lowest / training.weights[training.judge_of >= 0].sum()
+            told, mean = time.monotonic(), lowest / n_judged
             logging.getLogger("priorly").info(
                 f"{done * len(members):,} joint tables so far; held-out log loss {mean:.4f}."
             )

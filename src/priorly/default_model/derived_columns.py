@@ -24,13 +24,19 @@ _EXAMINED = 6_000  # So many rows are enough to rank correlations and to place c
 _LEAD, _LEAST_STRENGTH, _MAX_CURVES = 2.0, 40.0, 4
 _FEWEST_LEVELS = 4  # Any grouping of fewer levels is a test of one of them.
 _LARGE_LEVEL = 20  # A level of fewer cases would give their labels away by its class shares.
+OOF, _N_FOLDS, _PSEUDO_ROWS = 0.15, 5, 5.0
 _LEAST_SPREAD = 0.05
 _N_ORDERS, _N_GROUPS, _COMMONEST = 3, 16, 32
 
 
-def recoded_columns(view: View, training: Training, main: MainFit) -> tuple[Recoded, ...]:
-    """Propose other orders for the levels of each category, and of each numeric code."""
-    grid, recoded = view.grid, []
+def recoded_columns(
+    view: View, training: Training, main: MainFit
+) -> list[tuple[Recoded, Array | None]]:
+    """Propose other orders for the levels of each category, and of each numeric code.
+
+    With each comes the training rows' codes, if these must be others than a new row's.
+    """
+    grid, recoded = view.grid, list[tuple[Recoded, Array | None]]()
     for j in range(len(grid.columns)):
         is_category = j >= len(grid.numeric)
         if not is_category and j not in main.codes:
@@ -41,12 +47,13 @@ def recoded_columns(view: View, training: Training, main: MainFit) -> tuple[Reco
         commonest[UNKNOWN] = commonest[-1]
         if j in view.wide:
             tables += [_by_size(sizes), commonest][: 1 + is_category]
+        found: list[tuple[Array, Array | None]] = [(table, None) for table in tables]
         if n_keys >= FIRST + _FEWEST_LEVELS and main.spreads[j] > _LEAST_SPREAD:
-            tables += _by_class_shares(keys, sizes, training)
-        for table in tables:
+            found += _by_class_shares(keys, sizes, training)
+        for table, codes in found:
             table[grid.gap_keys(j)] = UNKNOWN
-            recoded.append(Recoded(j, table.astype(np.uint8), table is not commonest))
-    return tuple(recoded)
+            recoded.append((Recoded(j, table.astype(np.uint8), table is not commonest), codes))
+    return recoded
 
 
 def _by_size(sizes: Array) -> Array:
@@ -56,27 +63,42 @@ def _by_size(sizes: Array) -> Array:
     return codes
 
 
-def _by_class_shares(keys: Array, sizes: Array, training: Training) -> list[Array]:
-    """Order levels by the share of each class or, if those are many, by their main contrasts."""
+def _by_class_shares(
+    keys: Array, sizes: Array, training: Training
+) -> list[tuple[Array, Array | None]]:
+    """Order levels by the share of each class or, if those are many, by their main contrasts.
+
+    A small level's shares would give its rows' labels away. Where few rows have such a level, those
+    levels are pooled. Otherwise each training row is coded by the rows of other folds.
+    """
     n_classes, large = len(training.shares), sizes >= _LARGE_LEVEL
+    out_of_fold = sizes[FIRST:] @ ~large[FIRST:] > OOF * sizes.sum()
+    large = (sizes > 0) if out_of_fold else large
     large[UNKNOWN] = False
     if np.count_nonzero(large) < _FEWEST_LEVELS:
         return []
-    groups = np.cumsum(large) * large  # The small levels are one group, the first.
-    cells = groups[keys] * n_classes + training.classes
-    counts = np.bincount(cells, training.weights, (groups.max() + 1) * n_classes)
-    counts = counts.reshape(-1, n_classes)
-    totals = counts.sum(axis=1, keepdims=True)
-    shares = ((counts - totals * training.shares) / (totals + _LARGE_LEVEL))[:, n_classes == 2 :]
+    groups, n_folds = np.cumsum(large) * large, _N_FOLDS if out_of_fold else 1
+    cells = groups[keys] * n_folds + training.case % n_folds
+    shape = (groups.max() + 1, n_folds, n_classes)
+    counts = np.bincount(cells * n_classes + training.classes, training.weights, np.prod(shape))
+    counts = counts.reshape(shape)
+    counts[0] *= not out_of_fold
+    totals = counts.sum(axis=2, keepdims=True)
+    excess = (counts - totals * training.shares)[..., n_classes == 2 :]
     if n_classes > _N_ORDERS:
-        shares = shares @ np.linalg.svd(shares * totals**0.5, full_matrices=False)[2][:_N_ORDERS].T
-    tables = []
-    for share in shares.T.round(9):
-        order = np.argsort(share, kind="stable")
-        ranks = np.empty(len(order))
-        ranks[order] = (np.cumsum(totals[order, 0]) - totals[order, 0] / 2) / totals.sum()
-        tables.append(FIRST + (ranks * _N_GROUPS).astype(np.intp)[groups])
-    return tables
+        scaled = excess.sum(axis=1) / np.sqrt(totals.sum(axis=1) + _LARGE_LEVEL)
+        excess = excess @ np.linalg.eigh(scaled.T @ scaled)[1][:, -_N_ORDERS:]
+    m = _PSEUDO_ROWS if out_of_fold else _LARGE_LEVEL
+    whole, size = excess.sum(axis=1, keepdims=True), totals.sum(axis=1, keepdims=True)
+    shares = (whole / (size + m)).round(9)[:, 0]
+    others = ((whole - excess) / (size - totals + m)).round(9) if out_of_fold else shares
+    found: list[tuple[Array, Array | None]] = []
+    for share, seen in zip(shares.T, others.reshape(-1, shares.shape[1]).T, strict=True):
+        ranked = np.sort(seen[cells[:_EXAMINED]])
+        cuts = np.unique(ranked[np.arange(1, _N_GROUPS) * len(ranked) // _N_GROUPS])
+        codes = (FIRST + np.searchsorted(cuts, seen)).astype(np.uint8)[cells]
+        found.append((FIRST + np.searchsorted(cuts, share)[groups], codes if out_of_fold else None))
+    return found
 
 
 def arithmetic_columns(view: View, training: Training) -> tuple[ArithmeticColumns, int]:

@@ -19,7 +19,7 @@ _MAX_EVIDENCE = 1_000_000  # Judges times classes.
 _MAX_SCORES = 8_000_000  # Rows times classes.
 _N_DEALT = 20
 _FEW_ROWS = 20_000  # With fewer, averaging four members gains more than it costs.
-_ENOUGH_HELD = 2_000  # Holding out more cases than this would cost the members more than it tells.
+_ENOUGH_HELD = 1_000  # Holding out more cases than this would cost the members more than it tells.
 _FOLDS = 5
 _NEGLIGIBLE = 0.01
 

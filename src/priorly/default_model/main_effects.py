@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from priorly.default_model.admission import SMALL_LOSS
+from priorly.default_model.binning import MANY_VALUES
 from priorly.default_model.effect_priors import (
     COMMON_VALUES,
     OTHER_VALUES,
@@ -94,7 +95,8 @@ class CurveEffect(Effect):
         if len(sizes) > FIRST + _FEW_RANGES:
             common = sizes[FIRST:] > max(3 * np.median(sizes[FIRST:]), _COMMON)
             groups.append((FIRST + np.flatnonzero(common), COMMON_VALUES))
-            groups.append((FIRST + np.flatnonzero(~common), OTHER_VALUES))
+            if len(sizes) <= FIRST + MANY_VALUES:  # So its ranges are single values.
+                groups.append((FIRST + np.flatnonzero(~common), OTHER_VALUES))
         self.groups = [(codes, prior) for codes, prior in groups if len(codes)]
 
     def step(self, g: Array, h: Array, length: float, log_odds: Array, last: bool) -> None:

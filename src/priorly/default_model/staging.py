@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from priorly.data.labels import Classes
-from priorly.default_model.admission import Outcome, judged
+from priorly.default_model.admission import LEAST_GAIN, Outcome, judged
 from priorly.default_model.boosting import boost
 from priorly.default_model.derived_columns import arithmetic_columns, recoded_columns
 from priorly.default_model.held_out import Training
@@ -21,6 +21,9 @@ from priorly.default_model.table_menu import menu_of
 from priorly.statistics.counts import LevelCounts
 from priorly.utils.records import Array
 
+KEPT_BY_EFFECTS = 0.7
+"""The share of the earlier effects that the joint tables start from. Where columns interact, a sum
+of main effects overreaches, and tables add to too little far better than they undo too much."""
 _COUNTED = 16_000  # The rows that give the shares of a table's cells, and the columns' overlap.
 _LEAST_VARIANCE = 1e-3
 _NOTHING = ArithmeticColumns(np.zeros((0, 2), np.intp), np.zeros(0, np.uint8), np.zeros((0, CODES)))
@@ -38,7 +41,7 @@ class Staging:
         self.curve_codes = self.derived.codes(view)[len(view.grid.columns) :].copy()
         self.main = main = fit_main_effects(view, training, sizes, self.curve_codes)
         self.keyed: tuple[KeyedEffect, ...] = main.keyed
-        self.by_pair = False
+        self.by_pair, self.share = False, 1.0
         self.tables: JointTables | None = None
         self.intercept, self.outcomes = main.intercept, list[Outcome]()
         self.held_out = np.broadcast_to(training.prior_scores[:, None], main.held_out.shape)
@@ -55,11 +58,17 @@ class Staging:
     def try_joint_tables(self, by_pair: bool, random: np.random.Generator) -> None:
         """Add joint tables, and the derived columns that they test, if they help."""
         view, training = self.view, self.training
-        derived = DerivedColumns(self.proposed, recoded_columns(view, training, self.main))
-        menu, features = menu_of(view, derived)
+        recoded = recoded_columns(view, training, self.main)
+        derived = DerivedColumns(self.proposed, tuple(column for column, _ in recoded))
+        codes = derived.codes(view)
+        for at, (_, own) in enumerate(recoded, len(codes) - len(recoded)):
+            codes[at] = codes[at] if own is None else own
+        menu, features = menu_of(view.grid, derived, codes)
         if len(np.unique(menu.sources)) < 2:
             return
-        boosted = boost(menu, training, self.held_out, by_pair, random)
+        prior = training.prior_scores[:, None]
+        start = prior + KEPT_BY_EFFECTS * (self.held_out - prior)
+        boosted = boost(menu, training, start.astype(np.float32), by_pair, random)
         scores = boosted.held_out if boosted else self.held_out
         if not self._admits("joint tables", scores, np.flatnonzero(training.judge_of >= 0)):
             return
@@ -72,7 +81,8 @@ class Staging:
         tests = tables.tests.copy()
         tests[..., 0] = np.where(tested < d, tested, d + np.searchsorted(used, tested))
         self.tables, self.derived = replace(tables, tests=tests), derived.only(used - d)
-        self.intercept, self.by_pair = self.intercept + tables.mean, by_pair
+        self.intercept = KEPT_BY_EFFECTS * self.intercept + tables.mean
+        self.by_pair, self.share = by_pair, KEPT_BY_EFFECTS
 
     def evidence(self, rows: Array) -> Array:
         """Return some rows' held-out evidence, as (classes, rows)."""
@@ -86,6 +96,7 @@ class Staging:
         for j, (cells, values) in enumerate(
             zip(cells_of(self.view), self.main.effects, strict=True)
         ):
+            values = self.share * values
             sizes, known = np.bincount(cells, weights, values.shape[1]), np.ones(values.shape[1])
             known[grid.gap_keys(j) if j >= len(grid.numeric) else UNKNOWN] = 0
             known[BLANK] *= grid.blanks[j]
@@ -100,7 +111,8 @@ class Staging:
         curves = np.zeros((len(self.curve_codes), CODES, len(intercept)))
         shared = self._table_variances()
         for c, (codes, values) in enumerate(zip(self.curve_codes, self.main.derived, strict=True)):
-            shares = np.bincount(codes, weights * (codes != UNKNOWN), values.shape[1])
+            values = self.share * values
+            shares = np.bincount(codes, weights * (codes != UNKNOWN), values.shape[1]).astype(float)
             intercept += (mean := values @ shares / shares.sum())
             # New rows may fall in a last range that no training row did.
             curves[c, BLANK:] = (values.T - mean)[np.minimum(np.arange(BLANK, CODES), codes.max())]
@@ -117,7 +129,7 @@ class Staging:
             classes=classes,
             log_prior=np.log(self.training.shares),
             effects=table,
-            keyed=self.keyed,
+            keyed=tuple(replace(each, values=self.share * each.values) for each in self.keyed),
             derived=self.derived,
             curves=curves,
             tables=self.tables,
@@ -130,7 +142,9 @@ class Staging:
     def _admits(self, name: str, scores: Array, rows: Array | slice) -> bool:
         training = self.training.take(rows)
         before, after = (log_losses(s[:, rows], training.classes) for s in (self.held_out, scores))
-        self.outcomes.append(judged(name, before, after, training.weights, training.case))
+        self.outcomes.append(
+            judged(name, before, after, training.weights, training.case, LEAST_GAIN)
+        )
         if self.outcomes[-1].kept:
             self.held_out = scores
         return self.outcomes[-1].kept

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from priorly.default_model.learners.bin_mapper import BLANK, CODES, FIRST, UNKNOWN, View
+from priorly.default_model.learners.bin_mapper import BLANK, CODES, FIRST, UNKNOWN, BinMapper
 from priorly.default_model.learners.derived import DerivedColumns
 from priorly.default_model.table_search import Menu
 from priorly.utils.records import Array
@@ -15,11 +15,11 @@ _COMMONEST = 16  # The levels that always have a bin each.
 _FEW_BINS = 6  # Each of so few values of a number may be tested alone, as a level is.
 
 
-def menu_of(view: View, derived: DerivedColumns) -> tuple[Menu, Array]:
+def menu_of(grid: BinMapper, derived: DerivedColumns, codes: Array) -> tuple[Menu, Array]:
     """Return the tests of the features that vary, and the numbers of those features."""
-    codes, d = derived.codes(view), len(view.grid.columns)
+    d = len(grid.columns)
     is_ordered = np.ones(len(codes), bool)
-    is_ordered[len(view.grid.numeric) : d] = False
+    is_ordered[len(grid.numeric) : d] = False
     first = d + len(derived.arithmetic)
     is_ordered[first:] = [column.is_ordered for column in derived.recoded]
     highest = codes.max(axis=1)
