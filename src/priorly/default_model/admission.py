@@ -9,7 +9,7 @@ SMALL_LOSS = 0.02
 LEAST_GAIN = 0.01
 """A stage that removes less of the loss than this is not worth what it costs the reasons."""
 STANDARD_ERRORS = 2.0
-SURE = 4
+_SURE = 4  # A gain of so many times the least needs only half a standard error.
 LEAST_FOR_GAUSSIANS = 0.05
 """Gaussians over correlated columns take large weights that cancel, which costs more still."""
 
@@ -36,6 +36,6 @@ def judged(
     error = np.sqrt(by_case**2 @ (1 / np.maximum(np.bincount(cases, weights), 1))) / total
     share = gain / (loss + SMALL_LOSS)
     # The larger a gain is, the more is lost by doubting it, and the less proof is asked.
-    proof = np.interp(share, [least, SURE * least], [STANDARD_ERRORS, 0.5])
+    proof = np.interp(share, [least, _SURE * least], [STANDARD_ERRORS, 0.5])
     kept = share >= least and gain > proof * error
     return Outcome(name, round(gain / max(loss, 1e-12), 4), bool(kept))

@@ -22,7 +22,7 @@ MAX_FEATURES = 256
 """The most features with effects of their own. Each costs a pass over the rows in every sweep."""
 MANY_VALUES = 128
 """A number with more values than this has keys for those that recur, if many do."""
-RECUR = 0.2
+_RECURRING = 0.2  # The share of its values that must recur.
 _FAMILIAR_BLANKS = 20
 _MAX_NUMERIC_CODES = 50_000
 _COMMON = 20  # A common value has so many times the cases of a typical one.
@@ -98,7 +98,7 @@ def _codes_among(ascending: Array, steps: Array) -> Array:
     """Return the values that recur, if so many rows have one that they may be codes."""
     ends = np.append(steps, np.searchsorted(ascending, np.inf) - 1)
     sizes = np.diff(ends, prepend=-1)
-    if len(sizes) > _MAX_NUMERIC_CODES or (sizes > 1).sum() < RECUR * len(sizes):
+    if len(sizes) > _MAX_NUMERIC_CODES or (sizes > 1).sum() < _RECURRING * len(sizes):
         return ascending[:0].copy()
     return ascending[ends[sizes > 1]]
 

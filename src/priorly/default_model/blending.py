@@ -69,11 +69,11 @@ def off_grid_parts(view: View, n_classes: int, additive: bool) -> Iterator[tuple
         made = kind(np.array([1.0, 0.0]), 1.0, *details)
         return replace(made, length=float(made.present(view)[0].lengths.mean()) + 1)
 
-    rows = view.rows
+    rows = view.source
     for column in (texts := rows.schema.features.get("text", ())):
         most = min(MAX_WORDS, MAX_COUNTS // n_classes) // min(len(texts), 20)
         yield f"words of {column}", bag(Vocabulary, column, most)
-        if len((phrases := common_pairs(rows.tokens(column), most))[1]):
+        if len((phrases := common_pairs(view.rows.tokens(column), most))[1]):
             yield f"word pairs of {column}", bag(Phrases, column, *phrases)
     numeric = numeric_features(rows.schema)
     if not rows.table.is_sparse and len(numeric) > MAX_AXES:

@@ -7,7 +7,7 @@ import numpy as np
 from priorly.data.schema import DATE
 from priorly.default_model.binning import cuts_of
 from priorly.default_model.held_out import Training
-from priorly.default_model.learners.bin_mapper import CODES, FIRST, UNKNOWN, View
+from priorly.default_model.learners.bin_mapper import BLANK, CODES, FIRST, UNKNOWN, View
 from priorly.default_model.learners.derived import (
     ArithmeticColumns,
     Recoded,
@@ -24,13 +24,22 @@ _EXAMINED = 6_000  # So many rows are enough to rank correlations and to place c
 _LEAD, _LEAST_STRENGTH, _MAX_CURVES = 2.0, 40.0, 4
 _FEWEST_LEVELS = 4  # Any grouping of fewer levels is a test of one of them.
 _LARGE_LEVEL = 20  # A level of fewer cases would give their labels away by its class shares.
-OOF, _N_FOLDS, _PSEUDO_ROWS = 0.15, 5, 5.0
+_MANY_SMALL = 0.15  # With more of the rows in small levels than this, pooling those loses too much.
+_N_FOLDS, _PSEUDO_ROWS = 5, 5.0
+_RARE_BLANKS = 0.05
 _LEAST_SPREAD = 0.05
 _N_ORDERS, _N_GROUPS, _COMMONEST = 3, 16, 32
 
 
+def rarely_blank(view: View, training: Training) -> tuple[int, ...]:
+    """Return the features that have blanks, but in few rows."""
+    most = _RARE_BLANKS * training.weights.sum()
+    with_blanks = np.flatnonzero(view.grid.blanks).tolist()
+    return tuple(j for j in with_blanks if training.weights @ (view.keys(j) == BLANK) < most)
+
+
 def recoded_columns(
-    view: View, training: Training, main: MainFit
+    view: View, training: Training, main: MainFit, rare: tuple[int, ...]
 ) -> list[tuple[Recoded, Array | None]]:
     """Propose other orders for the levels of each category, and of each numeric code.
 
@@ -51,7 +60,7 @@ def recoded_columns(
         if n_keys >= FIRST + _FEWEST_LEVELS and main.spreads[j] > _LEAST_SPREAD:
             found += _by_class_shares(keys, sizes, training)
         for table, codes in found:
-            table[grid.gap_keys(j)] = UNKNOWN
+            table[grid.gap_keys(j) + [BLANK] * (j in rare)] = UNKNOWN
             recoded.append((Recoded(j, table.astype(np.uint8), table is not commonest), codes))
     return recoded
 
@@ -72,7 +81,7 @@ def _by_class_shares(
     levels are pooled. Otherwise each training row is coded by the rows of other folds.
     """
     n_classes, large = len(training.shares), sizes >= _LARGE_LEVEL
-    out_of_fold = sizes[FIRST:] @ ~large[FIRST:] > OOF * sizes.sum()
+    out_of_fold = sizes[FIRST:] @ ~large[FIRST:] > _MANY_SMALL * sizes.sum()
     large = (sizes > 0) if out_of_fold else large
     large[UNKNOWN] = False
     if np.count_nonzero(large) < _FEWEST_LEVELS:
@@ -106,12 +115,12 @@ def arithmetic_columns(view: View, training: Training) -> tuple[ArithmeticColumn
 
     Those say much more by themselves than either of their numbers does, as a gap between dates may.
     """
-    columns, rows = _arithmetic(view), np.arange(min(_EXAMINED, len(view.codes)))
-    if not len(columns):
+    rows = np.arange(min(_EXAMINED, len(view.codes)))
+    sample, training = view.take(rows), training.take(rows)
+    if not len(columns := _arithmetic(sample)):
         return columns, 0
-    sample, codes = view.take(rows), np.empty((len(columns), len(rows)), np.uint8)
+    codes = np.empty((len(columns), len(rows)), np.uint8)
     columns.fill(sample, codes)
-    training = training.take(rows)
     strengths = np.array([_strength(column, training) for column in codes])
     parents = [
         max(_strength(sample.by_feature[j], training) for j in pair) for pair in columns.features
@@ -137,19 +146,17 @@ def _strength(codes: Array, training: Training) -> float:
 
 def _arithmetic(view: View) -> ArithmeticColumns:
     """Subtract dates from each other, and subtract and divide the most correlated numbers."""
-    grid, kinds = view.grid, view.rows.schema.kind_of
+    grid, kinds = view.grid, view.source.schema.kind_of
     dates = [j for j, name in enumerate(grid.numeric) if kinds.get(name) == DATE]
     numbers = [
         j
         for j, name in enumerate(grid.numeric)
         if kinds.get(name, DATE) != DATE and grid.sizes[j] >= FIRST + _FEWEST_RANGES
     ]
-    pairs = [*list(combinations(dates, 2))[:N_PAIRS], *_correlated(view.codes[:_EXAMINED], numbers)]
+    pairs = [*list(combinations(dates, 2))[:N_PAIRS], *_correlated(view.codes, numbers)]
     features, are_ratios, cuts = [], [], list[Array]()
     for i, j in pairs:
-        x = view.rows.reader((grid.numeric[i], grid.numeric[j]))(
-            slice(0, min(_EXAMINED, len(view.codes)))
-        )
+        x = view.rows.numbers((grid.numeric[i], grid.numeric[j]))
         if len(x := x[~np.isnan(x).any(axis=1)]) < _FEWEST_RANGES:
             continue
         low, middle, high = np.sort(x, axis=0)[[len(x) // 10, len(x) // 2, -len(x) // 10]]

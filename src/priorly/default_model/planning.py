@@ -107,7 +107,7 @@ class _Planner:
         parts = {n: p for n, p in (parts | unjudged).items() if p.weights.any() or n == STAGES}
         offsets = np.zeros(len(self.shares)) if solution is None else solution.offsets
         offsets = self.trust * (offsets - offsets @ self.shares)
-        counted = {p.name: p.statistic for p in others if self.view.rows is self.whole.rows}
+        counted = {p.name: p.statistic for p in others if self.view.order is None}
         return self.counted(parts, np.outer(self.carriers(list(parts.values())), offsets), counted)
 
     def off_grid(self, additive: bool) -> list[Proposal]:

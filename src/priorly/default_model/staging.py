@@ -7,7 +7,7 @@ import numpy as np
 from priorly.data.labels import Classes
 from priorly.default_model.admission import LEAST_GAIN, Outcome, judged
 from priorly.default_model.boosting import boost
-from priorly.default_model.derived_columns import arithmetic_columns, recoded_columns
+from priorly.default_model.derived_columns import arithmetic_columns, rarely_blank, recoded_columns
 from priorly.default_model.held_out import Training
 from priorly.default_model.learners.bin_mapper import BLANK, CODES, FIRST, UNKNOWN, BinMapper, View
 from priorly.default_model.learners.derived import ArithmeticColumns, DerivedColumns
@@ -36,8 +36,8 @@ class Staging:
         """Fit the main effects."""
         self.view, self.training = view, training
         columns, n_curves = (_NOTHING, 0) if additive else arithmetic_columns(view, training)
-        self.proposed = columns
-        self.derived = DerivedColumns(columns.only(np.arange(n_curves)), ())
+        self.proposed, rare = columns, rarely_blank(view, training)
+        self.derived = DerivedColumns(columns.only(np.arange(n_curves)), (), rare)
         self.curve_codes = self.derived.codes(view)[len(view.grid.columns) :].copy()
         self.main = main = fit_main_effects(view, training, sizes, self.curve_codes)
         self.keyed: tuple[KeyedEffect, ...] = main.keyed
@@ -58,8 +58,10 @@ class Staging:
     def try_joint_tables(self, by_pair: bool, random: np.random.Generator) -> None:
         """Add joint tables, and the derived columns that they test, if they help."""
         view, training = self.view, self.training
-        recoded = recoded_columns(view, training, self.main)
-        derived = DerivedColumns(self.proposed, tuple(column for column, _ in recoded))
+        recoded = recoded_columns(view, training, self.main, self.derived.rarely_blank)
+        derived = replace(
+            self.derived, arithmetic=self.proposed, recoded=tuple(c for c, _ in recoded)
+        )
         codes = derived.codes(view)
         for at, (_, own) in enumerate(recoded, len(codes) - len(recoded)):
             codes[at] = codes[at] if own is None else own

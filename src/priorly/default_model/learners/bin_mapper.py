@@ -26,6 +26,7 @@ from priorly.statistics.base import check_shapes
 from priorly.statistics.counts import LevelCounts
 from priorly.utils.lanes import lanes, lanewise
 from priorly.utils.records import Array, record
+from priorly.utils.threads import in_parallel, spans
 
 UNKNOWN = 0
 """An unseen level, or a blank where training had none. It is no evidence."""
@@ -169,19 +170,39 @@ class BinMapper:
 class View:
     """Rows, with their codes."""
 
-    rows: Rows
+    source: Rows
     grid: BinMapper
     codes: Array
     wide: dict[int, Array]
     """The keys of the features that have more of them than codes."""
+    order: Array | None = None
+    """Where these rows are in `source`, if they are not just all of its rows."""
     _kept: dict[Hashable, Any] = field(default_factory=dict)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The rows themselves. Most work needs only the codes, so they are copied no sooner."""
+        return self.source if self.order is None else stacked([self.source], self.order)
+
+    def each(self, names: Names, job: Callable[[Array, slice], None]) -> None:
+        """Do `Rows.each`, without copying all the rows at once."""
+        if (order := self.order) is None:
+            self.source.each(names, job)
+            return
+        columns = [self.source.number(name) for name in names]
+        in_parallel(
+            lambda run: job(np.array([column[order[run]] for column in columns]).T, run),
+            spans(len(order), len(names), 1 << 18),
+        )
 
     def only(self, kept: Array) -> "View":
         """Return the features at some positions, of which the numeric ones must come first."""
         if np.array_equal(kept, np.arange(len(self.grid.columns))):
             return self
         wide = {at: self.wide[j] for at, j in enumerate(kept.tolist()) if j in self.wide}
-        return View(self.rows, self.grid.only(kept), self.codes.take(kept, axis=1), wide)
+        return View(
+            self.source, self.grid.only(kept), self.codes.take(kept, axis=1), wide, self.order
+        )
 
     def on(self, grid: BinMapper) -> "View":
         """Return the view under a grid that differs only in lacking some features' wider keys."""
@@ -193,7 +214,8 @@ class View:
     def take(self, rows: Array) -> "View":
         """Return the rows at some positions."""
         wide = {j: keys[rows] for j, keys in self.wide.items()}
-        return View(stacked([self.rows], rows), self.grid, self.codes.take(rows, axis=0), wide)
+        order = rows if self.order is None else self.order[rows]
+        return View(self.source, self.grid, self.codes.take(rows, axis=0), wide, order)
 
     @cached_property
     def by_feature(self) -> Array:

@@ -1,5 +1,6 @@
 """Columns that are worked out from the grid's, for the joint tables to test."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -57,17 +58,16 @@ class ArithmeticColumns:
         return heaps_of(self.cuts)
 
     def fill(self, view: View, codes: Array) -> None:
-        """Write the codes into an array of (columns, rows)."""
+        """Write the codes into an array of (columns, rows). A blank in either number is a blank."""
         if not len(self):
             return
         blanks = np.full(len(self), BLANK, np.uint8)
 
         def fill(x: Array, run: slice) -> None:
             values = combined(x[:, ::2], x[:, 1::2], self.is_ratio > 0)
-            known = (view.codes[run][:, self.features] != UNKNOWN).all(axis=2)
-            codes[:, run] = (binned(values, self._heaps, blanks) * known).T
+            codes[:, run] = binned(values, self._heaps, blanks).T
 
-        view.rows.each(tuple(view.grid.numeric[j] for j in self.features.ravel().tolist()), fill)
+        view.each(tuple(view.grid.numeric[j] for j in self.features.ravel().tolist()), fill)
 
     def name(self, grid: BinMapper, c: int) -> CompoundName:
         """Name a column: "arrival less booked", or "debt over income"."""
@@ -129,6 +129,10 @@ class DerivedColumns:
 
     arithmetic: ArithmeticColumns
     recoded: tuple[Recoded, ...]
+    rarely_blank: tuple[int, ...]
+    """The features of the grid whose blanks count here as unknown. What a rare blank means along
+    with other columns is mostly an accident of how the table was made, so only its main effect has
+    it."""
 
     def __len__(self) -> int:
         return len(self.arithmetic) + len(self.recoded)
@@ -137,7 +141,7 @@ class DerivedColumns:
         """Return the columns at some ascending positions."""
         n = len(self.arithmetic)
         recoded = tuple(self.recoded[c - n] for c in kept[kept >= n])
-        return DerivedColumns(self.arithmetic.only(kept[kept < n]), recoded)
+        return replace(self, arithmetic=self.arithmetic.only(kept[kept < n]), recoded=recoded)
 
     def sources(self, n_features: int) -> Array:
         """Return the two features of the grid behind each feature. One alone is there twice."""
@@ -150,12 +154,18 @@ class DerivedColumns:
         d, n = len(view.grid.columns), len(self.arithmetic)
         codes = np.empty((d + len(self), len(view.codes)), np.uint8)
         codes[:d] = view.by_feature
+        for j in self.rarely_blank:
+            codes[j] *= codes[j] != BLANK
         self.arithmetic.fill(view, codes[d : d + n])
+        codes[d : d + n] *= codes[self.arithmetic.features].all(axis=1)
         for row, column in zip(codes[d + n :], self.recoded, strict=True):
             row[:] = column.codes.take(view.keys(column.feature))
         return codes
 
     def formulas(self, grid: BinMapper, codes: list[Formula], keys: list[Formula]) -> list[Formula]:
         """Write `codes`, given the grid's codes and keys."""
+        codes = list(codes)
+        for j in self.rarely_blank:
+            codes[j] = Apply("if_positive", (Apply("subtract", (codes[j], 1.0)), codes[j], 0.0))
         recoded = (Lookup(keys[column.feature], column.codes * 1.0) for column in self.recoded)
         return [*codes, *self.arithmetic.formulas(grid, codes), *recoded]
