@@ -34,8 +34,8 @@ def judged(
     # A row that stands for several cases varies as they do together, not as one large case.
     by_case = np.bincount(cases, (gains - gain) * weights)
     error = np.sqrt(by_case**2 @ (1 / np.maximum(np.bincount(cases, weights), 1))) / total
-    share = gain / (loss + SMALL_LOSS)
+    needed = least * (loss + SMALL_LOSS)
     # The larger a gain is, the more is lost by doubting it, and the less proof is asked.
-    proof = np.interp(share, [least, _SURE * least], [STANDARD_ERRORS, 0.5])
-    kept = share >= least and gain > proof * error
+    doubt = error * np.interp(gain / needed, [1, _SURE], [STANDARD_ERRORS, 0.5])
+    kept = gain > max(doubt, needed + doubt / 2)
     return Outcome(name, round(gain / max(loss, 1e-12), 4), bool(kept))

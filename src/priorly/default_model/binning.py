@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from priorly.data.identifier_sketch import FEWEST_ROWS
 from priorly.data.labels import Labels
 from priorly.data.rows import Names, Rows
 from priorly.default_model.learners.bin_mapper import (
@@ -15,7 +14,6 @@ from priorly.default_model.learners.bin_mapper import (
 )
 from priorly.sampling.row_keys import numeric_features
 from priorly.statistics.counts import LevelCounts, class_counts
-from priorly.utils.hashing import multipliers
 from priorly.utils.records import Array
 
 MAX_FEATURES = 256
@@ -214,14 +212,6 @@ def strongest(signals: Array, room: int, widths: Array | int = 1) -> Array:
 def together(signals: Array) -> float:
     """Return the signal of some features as a whole."""
     return float(signals.sum() / np.sqrt(max(len(signals), 1)))
-
-
-def originals(view: View) -> Array:
-    """Return the features whose codes are not a copy of an earlier one's."""
-    keys = np.einsum("i,ij->j", multipliers(len(view.codes)), view.codes)
-    first = np.zeros(len(keys), bool)
-    first[np.unique(keys, return_index=True)[1]] = True
-    return np.flatnonzero(first | (view.grid.sizes == FIRST) | (len(view.codes) < FEWEST_ROWS))
 
 
 def recoded(codes: Array, coarse: Array) -> Array:

@@ -23,7 +23,7 @@ _FEWEST_RANGES = 20
 _EXAMINED = 6_000  # So many rows are enough to rank correlations and to place cuts.
 _LEAD, _LEAST_STRENGTH, _MAX_CURVES = 2.0, 40.0, 4
 _FEWEST_LEVELS = 4  # Any grouping of fewer levels is a test of one of them.
-_LARGE_LEVEL = 20  # A level of fewer cases would give their labels away by its class shares.
+_LARGE_LEVEL = 80  # A level of fewer cases would give their labels away by its class shares.
 _MANY_SMALL = 0.15  # With more of the rows in small levels than this, pooling those loses too much.
 _N_FOLDS, _PSEUDO_ROWS = 5, 5.0
 _RARE_BLANKS = 0.05
@@ -77,11 +77,13 @@ def _by_class_shares(
 ) -> list[tuple[Array, Array | None]]:
     """Order levels by the share of each class or, if those are many, by their main contrasts.
 
-    A small level's shares would give its rows' labels away. Where few rows have such a level, those
-    levels are pooled. Otherwise each training row is coded by the rows of other folds.
+    A level's shares give its rows' labels away, the more so the smaller it is. So the rows that
+    judge the tables are not counted, and small levels are pooled. Where that would leave too
+    little, each training row is coded by the rows of other folds instead.
     """
-    n_classes, large = len(training.shares), sizes >= _LARGE_LEVEL
-    out_of_fold = sizes[FIRST:] @ ~large[FIRST:] > _MANY_SMALL * sizes.sum()
+    n_classes, large, is_free = len(training.shares), sizes >= _LARGE_LEVEL, training.judge_of < 0
+    small_share = sizes[FIRST:] @ ~large[FIRST:] / sizes.sum()
+    out_of_fold = small_share > _MANY_SMALL or is_free.mean() < 0.5
     large = (sizes > 0) if out_of_fold else large
     large[UNKNOWN] = False
     if np.count_nonzero(large) < _FEWEST_LEVELS:
@@ -89,7 +91,8 @@ def _by_class_shares(
     groups, n_folds = np.cumsum(large) * large, _N_FOLDS if out_of_fold else 1
     cells = groups[keys] * n_folds + training.case % n_folds
     shape = (groups.max() + 1, n_folds, n_classes)
-    counts = np.bincount(cells * n_classes + training.classes, training.weights, np.prod(shape))
+    weights = training.weights * (is_free | out_of_fold)
+    counts = np.bincount(cells * n_classes + training.classes, weights, np.prod(shape))
     counts = counts.reshape(shape)
     counts[0] *= not out_of_fold
     totals = counts.sum(axis=2, keepdims=True)

@@ -141,8 +141,10 @@ def fit_main_effects(view: View, training: Training, sizes: Array, derived: Arra
     ]
     start = np.repeat(training.prior_scores[:, None], len(training.classes), axis=1)
     intercept, held_out = backfit([*first, *curves, *levels, *exact.values()], training, start)
+    # One common value that leaves the curve does not make a number a code.
     own = [
-        _spread(curve.own[:, FIRST:], sizes[j, FIRST : grid.sizes[j]])
+        _spread(curve.own[:, FIRST:], sizes[j, FIRST : grid.sizes[j]] ** 0.5)
+        * (grid.sizes[j] <= FIRST + MANY_VALUES)
         for j, curve in enumerate(curves)
     ]
     for j, effect in exact.items():

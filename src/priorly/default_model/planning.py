@@ -9,6 +9,7 @@ from priorly.data.schema import IDENTIFIER
 from priorly.default_model import binning
 from priorly.default_model.admission import Outcome
 from priorly.default_model.blending import DOUBT, Panel, Proposal, compared, off_grid_parts
+from priorly.default_model.copies import originals, without_near_copies
 from priorly.default_model.fallback import fallback_of
 from priorly.default_model.gaussian_axes import gaussians_of
 from priorly.default_model.held_out import Weighted, chosen_judges, dealt, shuffled
@@ -50,7 +51,7 @@ def plan_of(
         sample = sample.under(replace(schema, kinds=kinds))
     cases = Weighted.of(sample)
     view = binning.grid_of(sample.rows, sample.labels, cases.n_cases).view(sample.rows)
-    planner = _Planner(view.only(binning.originals(view)), cases, np.random.default_rng(seed))
+    planner = _Planner(view.only(originals(view)), cases, np.random.default_rng(seed))
     plan, statistics = planner.plan(interactions)
     schema = replace(schema, sketches={}, announced=())  # A plan stays equal to its saved copy.
     return replace(plan, schema=schema, identifiers=found), statistics
@@ -65,6 +66,7 @@ class _Planner:
         best = tested.max(initial=0) - binning.by_chance(len(tested))
         self.overall = max(binning.together(tested), best + 2)
         kept = binning.strongest(signals, binning.MAX_FEATURES)
+        kept = without_near_copies(view, cases.by_case, kept)
         # The order of the columns sways a fit a little, so it is not the table's but by strength.
         kept = kept[np.lexsort((-signals[kept].round(6), kept >= len(view.grid.numeric)))]
         self.sizes, self.signals, self.random = sizes[kept], signals[kept], random

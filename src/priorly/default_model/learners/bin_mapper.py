@@ -242,8 +242,9 @@ def known_product(codes: Array, amounts: Array) -> Array:
 
 def number_keys(x: Array, values: Array) -> Array:
     """Return `FIRST` plus each number's position among some ascending values, or `UNKNOWN`."""
-    at = np.minimum(np.searchsorted(values, x), len(values) - 1)
-    return np.where(values[at] == x, at + FIRST, UNKNOWN).astype(np.int32)
+    keys = np.empty(len(x), np.int32)
+    _find(np.asarray(x, float), np.asarray(values, float), keys)
+    return keys
 
 
 def number_key_formula(x: Formula, values: Array) -> Formula:
@@ -286,3 +287,18 @@ def _bin(x: Array, heaps: Array, blanks: Array, codes: Array) -> None:
             for _ in range(8):
                 node = 2 * node + (value >= heaps[j, np.uintp(node)])
             codes[i, j] = (value == value) * (node - CODES + FIRST - blanks[j]) + blanks[j]
+
+
+@lanewise(lambda x, *_: 6 * len(x))
+def _find(x: Array, values: Array, keys: Array) -> None:
+    """Search by halves without branches, all rows in step, so that their waits overlap."""
+    size = len(values)
+    for i in lanes(len(x)):
+        keys[i] = 0
+    while size > 1:
+        half = size // 2
+        size -= half
+        for i in lanes(len(x)):
+            keys[i] += half * (values[np.uintp(keys[i] + half)] <= x[i])
+    for i in lanes(len(x)):
+        keys[i] = (keys[i] + FIRST) * (values[np.uintp(keys[i])] == x[i])

@@ -32,7 +32,7 @@ class KeyedEffect:
     """(keys, scores)."""
 
     def __post_init__(self) -> None:
-        check_shapes((len(self.values),), self.keys)
+        check_shapes((max(len(self.values), 1),), self.keys)
 
     def scores(self, view: View) -> Array:
         """Return the effects of some rows, as (rows, scores)."""
