@@ -205,7 +205,7 @@ def test_explanations_show_counts_and_name_what_says_nothing():
     assert {line.phrase: line.source(0) for line in explained[0].lines[1:]} == {
         "tie = blue": "20% of 50 such rows, against 50% of all",
         "size = 2.5": "11% of 45 such rows, against 50% of all",
-        "note has fine": "a length-adjusted count of 40 in 40 rows",
+        "note has fine": "a length-adjusted count of 40 in 40 rows, and its fitted weights",
         "note has zork": "",
     }
     assert "Never seen in training, so no evidence: note has zork." in explained[0].text(10)

@@ -54,7 +54,7 @@ class Rows:
         self._numbers: dict[str, Array] = {}
         self._vectors: dict[str, Array] = {}
         self._factors: dict[str, Factor] = {}
-        self._tokens: dict[str, Tokens] = {}
+        self._tokens: dict[tuple[str, bool], Tokens] = {}
 
     @staticmethod
     def of_values(table: Table, schema: Schema) -> "Rows":
@@ -166,11 +166,15 @@ class Rows:
         factor = self.factor(name)
         return factor.spread(factor.values, "", object).tolist()
 
-    def tokens(self, name: str) -> Tokens:
-        """Return one feature as words."""
-        if name not in self._tokens:
-            self._tokens[name] = tokenise(self.texts(name), self.schema.skips_invisibles)
-        return self._tokens[name]
+    def tokens(self, name: str, marks: bool = False) -> Tokens:
+        """Return one feature as words, and perhaps punctuation marks."""
+        if (name, marks) not in self._tokens:
+            if marked := self._tokens.get((name, True)):
+                tokens = marked.without_marks()
+            else:
+                tokens = tokenise(self.texts(name), self.schema.skips_invisibles, marks)
+            self._tokens[name, marks] = tokens
+        return self._tokens[name, marks]
 
     def refuse(self, names: Names, bad: Callable[[Array], Array], why: str) -> NoReturn:
         """Raise an error that names the first cell for which `bad` is true."""

@@ -3,13 +3,16 @@
 A word is a run of letters, digits and accents, in NFKC form and lower case. Each currency sign,
 each emoji, and each character of a script that is written without spaces is a word by itself.
 Characters that show nothing, such as a zero-width space or a soft hyphen, are skipped.
+
+A mark is any other symbol or punctuation, except #. Marks are tokens only where they are asked for.
 """
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -29,10 +32,9 @@ INVISIBLES = (
 )
 """Unicode's Default_Ignorable_Code_Point property."""
 _INVISIBLE = re.compile(f"[{INVISIBLES}]")
-_SPACE = ord(" ")
-_BYTES = bytes(
-    byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "$" else _SPACE for byte in range(256)
-).lower()
+_GAP, _LETTER, _ALONE, _MARK = range(1, 5)
+_ROLES = np.zeros(0x110000, np.uint8)
+"""The role of each code point, or 0 until a text has had it."""
 
 
 @dataclass(frozen=True)
@@ -47,71 +49,98 @@ class Tokens:
         """Return the row of each token."""
         return np.repeat(np.arange(len(self.indptr) - 1), np.diff(self.indptr))
 
+    @cached_property
+    def is_word(self) -> Array:
+        """Whether each entry of the vocabulary is a word, and not a mark."""
+        return _ROLES[[ord(token[0]) for token in self.vocabulary]] != _MARK
+
+    def without_marks(self) -> "Tokens":
+        """Return only the words."""
+        kept = self.is_word[self.ids]
+        ids = (np.cumsum(self.is_word, dtype=np.int32) - 1)[self.ids[kept]]
+        indptr = np.append(0, np.cumsum(kept))[self.indptr]
+        return Tokens(ids, indptr, list(compress(self.vocabulary, self.is_word.tolist())))
+
 
 def words(text: str, skips_invisibles: bool = True) -> list[str]:
     """Split one text into its words."""
-    return [word.decode() for word in _encoded(text, skips_invisibles).translate(_BYTES).split()]
+    tokens = tokenise([text], skips_invisibles)
+    return [tokens.vocabulary[i] for i in tokens.ids.tolist()]
 
 
-def tokenise(texts: Sequence[str], skips_invisibles: bool = True) -> Tokens:
+def tokenise(texts: Sequence[str], skips_invisibles: bool = True, marks: bool = False) -> Tokens:
     """Split many texts at once."""
-    encoded = [_encoded(text, skips_invisibles) for text in texts]
-    data = b" ".join([*encoded, b""]).translate(_BYTES)
+    texts = [t.lower() if t.isascii() else _normalised(t, skips_invisibles) for t in texts]
+    joined = " ".join([*texts, ""])
     bounds = np.zeros(len(texts) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, encoded), np.int64, len(texts)) + 1, out=bounds[1:])
-    raw = np.frombuffer(data, np.uint8)
-    parts = in_parallel(
-        lambda span: _hash_words(raw, bounds[span.start : span.stop + 1]),
-        spans(len(texts), len(data) // max(len(texts), 1)),
-    )
-    hashes, starts, sizes = (np.concatenate(part) for part in zip(*parts, strict=True))
+    np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1, out=bounds[1:])
+    _fill_ascii_roles()
+
+    def split(span: slice) -> tuple[Array, Array, Array, Array]:
+        first = bounds[span.start]
+        points = code_points(joined[first : bounds[span.stop]])
+        for point in set((rare := points[points > 127])[_ROLES[rare] == 0].tolist()):
+            _ROLES[point] = _role(chr(point))
+        own = bounds[span.start : span.stop + 1] - first
+        hashes, starts, ends, sizes = _hash_tokens(points, own, _ROLES, _MARK * (not marks))
+        return hashes, starts + first, ends + first, sizes
+
+    parts = in_parallel(split, spans(len(texts), len(joined) // max(len(texts), 1)))
+    hashes, starts, ends, sizes = (np.concatenate(part) for part in zip(*parts, strict=True))
     ids, first = number_distinct(hashes)
-    vocabulary = [data[i : data.index(_SPACE, i)].decode() for i in starts[first].tolist()]
-    return Tokens(ids, np.concatenate([[0], np.cumsum(sizes)]), vocabulary)
+    places = zip(starts[first].tolist(), ends[first].tolist(), strict=True)
+    return Tokens(ids, np.append(0, np.cumsum(sizes)), [joined[a:b] for a, b in places])
 
 
-def _encoded(text: str, skips_invisibles: bool) -> bytes:
-    if not text.isascii():
-        text = _INVISIBLE.sub("", text) if skips_invisibles else text
-        text = re.sub(r"[^\x00-\x7f]+", _spaced_match, unicodedata.normalize("NFKC", text))
-    return text.replace("$", " $ ").encode()
+def code_points(text: str) -> Array:
+    """Return the number of each character."""
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
-def _spaced_match(match: re.Match[str]) -> str:
-    return _spaced_run(match[0])
+def _normalised(text: str, skips_invisibles: bool) -> str:
+    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text) if skips_invisibles else text)
+    if "Σ" in text:  # Its lower case depends on its neighbours, among which ASCII does not count.
+        text = re.sub(r"[^\x00-\x7f]+", lambda run: run[0].lower(), text)
+    return text.lower()
 
 
-@lru_cache(maxsize=1 << 14)
-def _spaced_run(run: str) -> str:
-    return "".join(map(_spaced_character, run.lower()))
+@cache
+def _fill_ascii_roles() -> None:
+    _ROLES[:128] = [_role(chr(point)) for point in range(128)]
 
 
-@lru_cache(maxsize=1 << 14)
-def _spaced_character(character: str) -> str:
+def _role(character: str) -> int:
     category = unicodedata.category(character)
     if category in ("So", "Sc"):
-        return f" {character} "
+        return _ALONE
+    if category[0] in "PS" and character != "#":  # In a word's pattern, # stands for a digit.
+        return _MARK
     if category[0] not in "LNM" or "\ufe00" <= character <= "\ufe0f":  # Emoji style selectors.
-        return " "
-    return f" {character} " if re.match(f"[{UNSPACED_SCRIPTS}]", character) else character
+        return _GAP
+    is_unspaced = not character.isascii() and re.match(f"[{UNSPACED_SCRIPTS}]", character)
+    return _ALONE if is_unspaced else _LETTER
 
 
-@kernel(lambda data, bounds: bounds[-1] - bounds[0])
-def _hash_words(data: Array, bounds: Array) -> tuple[Array, Array, Array]:
-    """Return each word's hash and start, and each text's number of words."""
-    most = (bounds[-1] - bounds[0]) // 2 + 1
-    hashes, starts = np.empty(most, np.int64), np.empty(most, np.int64)
+@kernel(lambda points, *_: len(points))
+def _hash_tokens(
+    points: Array, bounds: Array, roles: Array, skipped: int
+) -> tuple[Array, Array, Array, Array]:
+    """Return each token's hash, start and end, and each text's number of tokens."""
+    hashes = np.empty(len(points) + 1, np.int64)
+    starts, ends = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64)
     sizes = np.empty(len(bounds) - 1, np.int64)
     found = 0
     for text in range(len(sizes)):
-        before, start, state = found, bounds[text], 0
+        before, start, state, last = found, 0, 0, _GAP
         for i in range(bounds[text], bounds[text + 1]):
-            byte = int(data[i])
+            point = int(points[i])
+            role = int(roles[point])
             # No branch, as word ends cannot be predicted: a slot is rewritten until its word ends.
-            hashes[found], starts[found] = state, start
-            gap = byte == _SPACE
-            found += int(gap & (i > start))
-            start = i + 1 if gap else start
-            state = 0 if gap else ((state ^ byte) * 0x1000193000001B3) & LOW_63_BITS
+            hashes[found], starts[found], ends[found] = state, start, i
+            is_first = (role != _LETTER) | (last != _LETTER)
+            found += int(is_first & (last != _GAP) & (last != skipped))
+            start = i if is_first else start
+            state = (((0 if is_first else state) ^ point) * 0x1000193000001B3) & LOW_63_BITS
+            last = role
         sizes[text] = found - before
-    return hashes[:found].copy(), starts[:found].copy(), sizes
+    return hashes[:found].copy(), starts[:found].copy(), ends[:found].copy(), sizes

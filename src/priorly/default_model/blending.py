@@ -14,8 +14,10 @@ from priorly.default_model.learners.bags import Bag, NonZeros
 from priorly.default_model.learners.base import MAX_COUNTS, BaseLearner, Basis, HeldOutRows
 from priorly.default_model.learners.bin_mapper import View
 from priorly.default_model.learners.centroids import Centroids
-from priorly.default_model.learners.words import Phrases, Vocabulary, common_pairs
+from priorly.default_model.learners.words import Vocabulary
 from priorly.default_model.stacking import Candidates, Solution
+from priorly.default_model.text.fitting import LinearFit
+from priorly.default_model.text.linear import LinearText
 from priorly.sampling.row_keys import numeric_features
 from priorly.statistics.base import Statistic
 from priorly.terms.text import MAX_WORDS
@@ -25,6 +27,8 @@ RIDGE = 8.0
 """The prior precision of a weight, which holds it near zero while the judges are few."""
 DOUBT = 0.2
 """The standard errors by which any candidate must help before it gets weight."""
+_LINEAR_RIDGE = 1.0  # Margins are on about the right scale as they come.
+_LEAST_FOR_WORDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Panel:
     """Some rows to count, and judges among them to score as if they were new."""
 
     def __init__(self, view: View, rows: Weighted, kept: Array, weights: Array) -> None:
-        self.view, self.labels = view, rows.labels
+        self.view, self.labels, self.kept = view, rows.labels, kept
         self.judges, self.folds = judges_of(view, rows, kept, weights)
         self.basis = Basis(view.grid, rows.labels.classes, rows.labels.totals, rows.unit)
 
@@ -61,6 +65,11 @@ class Panel:
             evidence = held_out(statistic, self.labels.totals, self.judges)
         return Proposal(name, part, Candidates(evidence, RIDGE, doubt), statistic)
 
+    def cross_fitted(self, name: str, fit: LinearFit) -> Proposal:
+        """Make a candidate of a part that came with its held-out evidence."""
+        candidates = Candidates(fit.held_out[None, :, self.kept], _LINEAR_RIDGE, DOUBT)
+        return Proposal(name, fit.part, candidates, fit.statistic)
+
 
 def off_grid_parts(view: View, n_classes: int, additive: bool) -> Iterator[tuple[str, BaseLearner]]:
     """Propose the parts that read text, or more numbers than the grid has room for."""
@@ -73,13 +82,21 @@ def off_grid_parts(view: View, n_classes: int, additive: bool) -> Iterator[tuple
     for column in (texts := rows.schema.features.get("text", ())):
         most = min(MAX_WORDS, MAX_COUNTS // n_classes) // min(len(texts), 20)
         yield f"words of {column}", bag(Vocabulary, column, most)
-        if len((phrases := common_pairs(view.rows.tokens(column), most))[1]):
-            yield f"word pairs of {column}", bag(Phrases, column, *phrases)
     numeric = numeric_features(rows.schema)
     if not rows.table.is_sparse and len(numeric) > MAX_AXES:
         yield "class means", Centroids(np.ones(1), numeric)
     elif not additive and len(numeric) > binning.MAX_FEATURES:
         yield "not zero", bag(NonZeros, numeric)
+
+
+def with_room_for_new_words(parts: dict[str, BaseLearner]) -> dict[str, BaseLearner]:
+    """Keep some weight on the counts of any text that is used: only they can learn a new word."""
+    used = {p.column for p in parts.values() if isinstance(p, LinearText) and p.weights.any()}
+    return parts | {
+        name: replace(p, weights=np.maximum(p.weights, [_LEAST_FOR_WORDS - p.weights[1], 0]))
+        for name, p in parts.items()
+        if isinstance(p, Vocabulary) and p.column in used
+    }
 
 
 def compared(name: str, before: Solution, after: Solution, judges: HeldOutRows) -> Outcome:

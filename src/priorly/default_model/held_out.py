@@ -181,10 +181,10 @@ def dealt(
 
 
 def chosen_judges(
-    rows: Weighted, training: Training, only_held: bool, random: np.random.Generator
+    rows: Weighted, training: Training, allowed: Array, random: np.random.Generator
 ) -> tuple[Array, Array]:
     """Return the rows that weigh the parts against each other, and their weights as judges."""
-    kept = np.flatnonzero((training.judge_of >= 0) | (not only_held))
+    kept = np.flatnonzero(allowed)
     room = min(MAX_JUDGES, max(_MAX_EVIDENCE // len(training.shares), 100))
     if len(kept) <= room:
         return kept, training.weights[kept]

@@ -118,10 +118,12 @@ class CurveEffect(Effect):
         self.values = self.curve + self.own
 
 
-def fit_main_effects(view: View, training: Training, sizes: Array, derived: Array) -> MainFit:
+def fit_main_effects(
+    view: View, training: Training, sizes: Array, derived: Array, start: Array
+) -> MainFit:
     """Fit every feature of the grid, and the (columns, rows) codes of some derived numbers.
 
-    `sizes` has the number of cases with each code of the grid.
+    `sizes` has the number of cases with each code of the grid. The effects add to `start`.
     """
     grid, n_scores, d = view.grid, training.n_scores, len(view.grid.numeric)
     curves = [
@@ -139,8 +141,9 @@ def fit_main_effects(view: View, training: Training, sizes: Array, derived: Arra
         CurveEffect(codes, np.bincount(codes, training.weights, FIRST + 1), n_scores)
         for codes in derived
     ]
-    start = np.repeat(training.prior_scores[:, None], len(training.classes), axis=1)
-    intercept, held_out = backfit([*first, *curves, *levels, *exact.values()], training, start)
+    intercept, held_out = backfit(
+        [*first, *curves, *levels, *exact.values()], training, start.copy()
+    )
     # One common value that leaves the curve does not make a number a code.
     own = [
         _spread(curve.own[:, FIRST:], sizes[j, FIRST : grid.sizes[j]] ** 0.5)

@@ -28,7 +28,9 @@ from priorly.default_model.learners.count_tables import LevelEffects
 from priorly.default_model.learners.gaussians import Gaussians
 from priorly.default_model.learners.missing_features import MissingFeatures
 from priorly.default_model.learners.stages import Stages
+from priorly.default_model.learners.word_lines import one_line_per_word
 from priorly.default_model.learners.words import Phrases
+from priorly.default_model.text.linear import LinearText
 from priorly.formula.nodes import Apply, Evidence, Formula, add_all
 from priorly.statistics.base import Statistic, check_shapes, positions, take_or_zero, union
 from priorly.statistics.counts import ColumnCounts
@@ -104,13 +106,13 @@ class Plan:
         for name, part in self.parts.items():
             if isinstance(part, Phrases):
                 parts[name] = part.renamed(legible.get(name, {}))
-            elif isinstance(part, Gaussians | Stages):
+            elif isinstance(part, Gaussians | Stages | LinearText):
                 parts[name] = replace(part, classes=classes)
         return replace(self, classes=classes, grid=replace(self.grid, levels=levels), parts=parts)
 
     def measure(self, rows: Rows, labels: Labels) -> dict[str, Statistic]:
         """Return the statistics of some training rows."""
-        view = self.grid.view(rows)
+        view = with_start(self.grid.view(rows), self.parts)
         check_cells(view, len(labels.classes))
         parts = (self.gaps.parts if self.gaps else {}) | self.parts
         statistics = {name: part.measure(view, labels) for name, part in parts.items()}
@@ -122,6 +124,14 @@ class Plan:
         few = tuple(compress(grid.categorical, (counts.keys for counts in grid.levels)))
         columns = {"gaussian": grid.numeric, "categorical": few}
         return {k: KINDS[k].measure(names, rows, labels) for k, names in columns.items() if names}
+
+
+def with_start(view: View, parts: dict[str, BaseLearner]) -> View:
+    """Tell the stages what the texts say of some rows, as they were told when they were fitted."""
+    texts = [part for part in parts.values() if isinstance(part, LinearText)]
+    if not texts or STAGES not in parts:
+        return view
+    return replace(view, start=np.sum([part.planned_evidence(view).T for part in texts], axis=0))
 
 
 class Learned(Term):
@@ -183,11 +193,7 @@ class Learned(Term):
                     part.explain(view, alone)
                 credit = shares[0][..., None] * credit + shares[1][..., None] * alone
                 others = [replace(p, evidence=shares[0][p.rows] * p.evidence) for p in others]
-            others += [
-                contribution
-                for part in self.off_grid
-                for contribution in part.explain(view, credit)
-            ]
+            others += one_line_per_word([c for p in self.off_grid for c in p.explain(view, credit)])
         numeric, categorical = self._in_table_order
         if d := len(numeric):
             names = tuple(self.grid.columns[j] for j in numeric)

@@ -8,7 +8,14 @@ import numpy as np
 from priorly.data.schema import IDENTIFIER
 from priorly.default_model import binning
 from priorly.default_model.admission import Outcome
-from priorly.default_model.blending import DOUBT, Panel, Proposal, compared, off_grid_parts
+from priorly.default_model.blending import (
+    DOUBT,
+    Panel,
+    Proposal,
+    compared,
+    off_grid_parts,
+    with_room_for_new_words,
+)
 from priorly.default_model.copies import originals, without_near_copies
 from priorly.default_model.fallback import fallback_of
 from priorly.default_model.gaussian_axes import gaussians_of
@@ -20,9 +27,11 @@ from priorly.default_model.learners.bin_mapper import FIRST, View
 from priorly.default_model.learners.corrections import Tallies
 from priorly.default_model.learners.count_tables import Curves, LevelEffects
 from priorly.default_model.learners.stages import Stages
-from priorly.default_model.plan import STAGES, Plan
+from priorly.default_model.plan import STAGES, Plan, with_start
+from priorly.default_model.residuals import as_scores
 from priorly.default_model.stacking import Candidates, Solution, solve
 from priorly.default_model.staging import Staging
+from priorly.default_model.text.fitting import fit_texts
 from priorly.sampling.priority_sample import PrioritySample
 from priorly.statistics.base import Statistic
 from priorly.utils.records import Array
@@ -72,7 +81,10 @@ class _Planner:
         self.sizes, self.signals, self.random = sizes[kept], signals[kept], random
         self.whole, self.labels, self.unit = view.only(kept), cases.labels, cases.unit
         self.view, self.rows, self.training = dealt(*shuffled(self.whole, cases, random), random)
-        self.kept, weights = chosen_judges(self.rows, self.training, bool(len(kept)), random)
+        self.texts, judging = fit_texts(self.view, self.rows), self.training.judge_of >= 0
+        if not len(kept):
+            judging = np.all([np.ones_like(judging), *(t.scored for t in self.texts.values())], 0)
+        self.kept, weights = chosen_judges(self.rows, self.training, judging, random)
         self.panel = Panel(self.view, self.rows, self.kept, weights)
         self.judges, self.shares = self.panel.judges, self.panel.basis.shares
         # A handful of rows cannot judge, so there the parts keep the weights that they came with.
@@ -84,7 +96,9 @@ class _Planner:
     def plan(self, interactions: Order) -> tuple[Plan, dict[str, Statistic]]:
         """Fit the stages, weigh the other parts against them, and count the rows."""
         if self.trust and self.view.grid.columns:
-            self.staging = Staging(self.view, self.training, self.sizes, not interactions)
+            self.staging = Staging(
+                self.view, self.training, self.sizes, not interactions, self.start()
+            )
         others, gaussians = self.off_grid(interactions is not True), self.gaussians(interactions)
         if self.staging and interactions:
             self.staging.try_level_pairs()
@@ -106,18 +120,30 @@ class _Planner:
             part = unjudged.pop(proposal.name, None)
             total = self.trust * learned + (part.weights if part else 0)
             parts[proposal.name] = replace(proposal.part, weights=total)
-        parts = {n: p for n, p in (parts | unjudged).items() if p.weights.any() or n == STAGES}
+        parts = with_room_for_new_words(parts | unjudged)
+        parts = {n: p for n, p in parts.items() if p.weights.any() or n == STAGES}
         offsets = np.zeros(len(self.shares)) if solution is None else solution.offsets
         offsets = self.trust * (offsets - offsets @ self.shares)
         counted = {p.name: p.statistic for p in others if self.view.order is None}
         return self.counted(parts, np.outer(self.carriers(list(parts.values())), offsets), counted)
 
+    def start(self) -> Array:
+        """Return the scores that the stages add to: the prior, and what any texts say."""
+        scores = self.training.prior_scores[:, None]
+        if not self.texts:
+            return scores
+        solution = self.solved([self.panel.cross_fitted(*each) for each in self.texts.items()])
+        assert solution
+        pairs = zip(solution.weights, self.texts.values(), strict=True)
+        return scores + as_scores(np.sum([weight * fit.held_out for weight, fit in pairs], axis=0))
+
     def off_grid(self, additive: bool) -> list[Proposal]:
         found = list(off_grid_parts(self.view, len(self.shares), additive))
         doubts = {name: DOUBT if isinstance(p, Bag) else self.doubt(0) for name, p in found}
-        return in_parallel(
+        counted = in_parallel(
             lambda each: self.panel.proposal(*each, doubts[each[0]]), found, 50 * len(self.kept)
         )
+        return counted + [self.panel.cross_fitted(*each) for each in self.texts.items()]
 
     def gaussians(self, interactions: Order) -> list[Proposal]:
         panel, n_rows = self.panel, len(self.view.codes)
@@ -209,7 +235,7 @@ class _Planner:
         self, parts: dict[str, BaseLearner], offsets: Array, known: dict[str, Statistic]
     ) -> tuple[Plan, dict[str, Statistic]]:
         """Count the whole sample under some parts, and plan for rows that lack columns."""
-        view, labels = self.whole, self.labels
+        view, labels = with_start(self.whole, parts), self.labels
         statistics = {n: known.get(n) or part.measure(view, labels) for n, part in parts.items()}
         stages, tallies = parts.get(STAGES), statistics.get(STAGES)
         gaps = None

@@ -65,6 +65,11 @@ def scores_of(residuals: Residuals, rows: Array | slice = slice(None)) -> Array:
     return np.log(np.maximum(residuals.odds[:, rows], 1 / _MOST_ODDS))
 
 
+def as_scores(evidence: Array) -> Array:
+    """Undo `by_class`."""
+    return evidence[1:] - evidence[:1] if len(evidence) == 2 else evidence
+
+
 def by_class(scores: Array) -> Array:
     """Give the first of two classes its score of zero."""
     return np.concatenate([0 * scores, scores]) if len(scores) == 1 else scores

@@ -32,19 +32,22 @@ _NOTHING = ArithmeticColumns(np.zeros((0, 2), np.intp), np.zeros(0, np.uint8), n
 class Staging:
     """The stages so far. `held_out` has each row's scores as a new row would get them."""
 
-    def __init__(self, view: View, training: Training, sizes: Array, additive: bool) -> None:
-        """Fit the main effects."""
+    def __init__(
+        self, view: View, training: Training, sizes: Array, additive: bool, start: Array
+    ) -> None:
+        """Fit the main effects, as additions to some (scores, rows or 1)."""
         self.view, self.training = view, training
+        self.start = np.broadcast_to(start, (len(start), len(training.classes)))
         columns, n_curves = (_NOTHING, 0) if additive else arithmetic_columns(view, training)
         self.proposed, rare = columns, rarely_blank(view, training)
         self.derived = DerivedColumns(columns.only(np.arange(n_curves)), (), rare)
         self.curve_codes = self.derived.codes(view)[len(view.grid.columns) :].copy()
-        self.main = main = fit_main_effects(view, training, sizes, self.curve_codes)
+        self.main = main = fit_main_effects(view, training, sizes, self.curve_codes, self.start)
         self.keyed: tuple[KeyedEffect, ...] = main.keyed
         self.by_pair, self.share = False, 1.0
         self.tables: JointTables | None = None
         self.intercept, self.outcomes = main.intercept, list[Outcome]()
-        self.held_out = np.broadcast_to(training.prior_scores[:, None], main.held_out.shape)
+        self.held_out = self.start
         self._admits("main effects", main.held_out, slice(None))
         self.held_out, self.outcomes[0] = main.held_out, replace(self.outcomes[0], kept=True)
 
@@ -68,8 +71,7 @@ class Staging:
         menu, features = menu_of(view.grid, derived, codes)
         if len(np.unique(menu.sources)) < 2:
             return
-        prior = training.prior_scores[:, None]
-        start = prior + KEPT_BY_EFFECTS * (self.held_out - prior)
+        start = self.start + KEPT_BY_EFFECTS * (self.held_out - self.start)
         boosted = boost(menu, training, start.astype(np.float32), by_pair, random)
         scores = boosted.held_out if boosted else self.held_out
         if not self._admits("joint tables", scores, np.flatnonzero(training.judge_of >= 0)):
@@ -88,7 +90,7 @@ class Staging:
 
     def evidence(self, rows: Array) -> Array:
         """Return some rows' held-out evidence, as (classes, rows)."""
-        return by_class(self.held_out[:, rows] - self.training.prior_scores[:, None])
+        return by_class(self.held_out[:, rows] - self.start[:, rows])
 
     def finished(self, classes: Classes) -> tuple[BinMapper, Stages]:
         """Return the grid without the keys that nothing reads, and the evidence on that grid."""

@@ -166,6 +166,24 @@ class DistinctWords(Words):
 
 
 @dataclass(frozen=True, eq=False)
+class HashedText(Node):
+    """`x @ table @ lift`, where x is a text's TF-IDF vector over the hashes `keys`; never blank.
+
+    `default_model/text/ngrams.py` defines the hashes, and `tfidf.py` beside it the vector.
+    """
+
+    feature: str
+    shortest: int
+    reads_digits: bool
+    padding: float
+    keys: Array
+    scales: Array
+    table: Array
+    """Whole numbers."""
+    lift: Array
+
+
+@dataclass(frozen=True, eq=False)
 class TableSum(Node):
     """The sum, over some small tables, of `values[cell, class]` at the row's cell; never blank.
 

@@ -21,7 +21,7 @@ from priorly.utils.records import Array
 from priorly.values.level_matching import LevelMatcher, level_name
 
 MAX_BYTES = 12_000_000
-_WHOLE_TYPES = ("uint8", "int16", "uint16", "int32")
+_WHOLE_TYPES = ("uint8", "int16", "uint16", "int32", "uint32")
 
 
 class TooLargeError(Exception):

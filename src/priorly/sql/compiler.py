@@ -80,7 +80,7 @@ class Compiler:
         raise NotImplementedError(f"There is no SQL for a {type(node).__name__}.")
 
     @_node.register
-    def _words(self, node: f.Words, k: int) -> Value:
+    def _words(self, node: f.Words | f.HashedText, k: int) -> Value:
         name = node.feature
         raise InputError(
             f"Column {name!r} is modelled as free text, and SQL cannot split it into words as "

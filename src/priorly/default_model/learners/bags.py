@@ -102,10 +102,6 @@ class FittedBag(FittedLearner):
         found, _ = self.part.present(view)
         return found.only(self.sizes[found.items] > 0)
 
-    def judged(self, view: View) -> Present:
-        """Return the items that training rows would have if they were new."""
-        return self.known(view)
-
     @cached_property
     def evidence(self) -> Array:
         """The weighted evidence of each item, as (classes, items)."""
@@ -116,7 +112,7 @@ class FittedBag(FittedLearner):
         return total - self.basis.shares @ total
 
     def held_out(self, judges: HeldOutRows) -> Array:
-        found = self.judged(judges.view)
+        found = self.known(judges.view)
         own = judges.own * self.part.says(found)
         found = found.only(self.sizes[found.items] > own[found.rows] * (1 + 1e-9))
         rows, items, n_classes = found.rows, found.items, len(self.shares)

@@ -178,6 +178,8 @@ class View:
     order: Array | None = None
     """Where these rows are in `source`, if they are not just all of its rows."""
     _kept: dict[Hashable, Any] = field(default_factory=dict)
+    start: Array | float = 0.0
+    """While rows are measured, the (classes, rows) evidence that the stages add to."""
 
     @cached_property
     def rows(self) -> Rows:

@@ -96,7 +96,7 @@ class Stages(BaseLearner):
         sizes, cells = cell_sizes(view.grid), cells_of(view)
         starts, scores = np.cumsum(sizes) - sizes, self.interactions(view)
         _add_effects(cells, starts, self.effects, scores)
-        p = self.lift.T @ scores + self.log_prior[:, None]
+        p = self.lift.T @ scores + self.log_prior[:, None] + view.start
         p = np.exp(p - p.max(axis=0))
         p *= labels.weights / p.sum(axis=0)
         expected = np.zeros((len(p), len(self.effects)))

@@ -1,11 +1,9 @@
 """Text as bags: of its words, and of pairs of neighbouring words."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +15,8 @@ from priorly.default_model.learners.bags import Bag, FittedBag, Present
 from priorly.default_model.learners.base import Basis, CellSums, FittedLearner, Summands
 from priorly.default_model.learners.bin_mapper import View
 from priorly.default_model.learners.redaction import Known
+from priorly.default_model.learners.token_counts import token_counts
+from priorly.default_model.learners.word_lines import WordLines
 from priorly.formula.nodes import DistinctWords, Formula
 from priorly.statistics.base import Statistic, check_shapes
 from priorly.statistics.counts import ColumnCounts, LevelCounts
@@ -24,9 +24,7 @@ from priorly.terms.base import Contribution
 from priorly.utils.hashing import hashes, mix_bits
 from priorly.utils.records import Array, record
 
-_DIGIT = re.compile("[0-9]")
 _LOW = (1 << 32) - 1
-_FEWEST_ROWS = 2  # The pairs of one text alone would spell it out.
 
 
 class _Text(FittedBag):
@@ -44,14 +42,7 @@ class _Text(FittedBag):
             return f"a length-adjusted count of {round(count, 1):.10g} in {size:.10g} rows"
 
         values = Factor(codes, self.names(used.tolist()))
-        return [self.contribution(found.rows, values, evidence, derivation=derivation)]
-
-    def contribution(
-        self, rows: Array, values: Factor, evidence: Array, **more: Any
-    ) -> Contribution:
-        """Make a contribution that is named after the text."""
-        column = Factor(np.zeros(len(rows), np.int32), self.columns)
-        return Contribution(rows, column, values, evidence, **more)
+        return [WordLines.of(self.columns[0], found.rows, values, evidence, derivation=derivation)]
 
     def formula(self, codes: list[Formula]) -> Summands:
         known = np.flatnonzero(self.sizes)
@@ -72,16 +63,12 @@ class Vocabulary(Bag):
         return (self.column,)
 
     def find(self, view: View) -> tuple[Present, list[str]]:
-        tokens = view.rows.tokens(self.column)
-        patterns: dict[str, int] = {}
-        extra = np.full(len(tokens.vocabulary), -1)
-        for i, word in enumerate(tokens.vocabulary):
-            if not word.isalpha() and (pattern := _DIGIT.sub("#", word)) != word:
-                extra[i] = patterns.setdefault(pattern, len(extra) + len(patterns))
-        starts, also = tokens.rows() << 32, extra[tokens.ids]
-        keys = _distinct(np.concatenate([starts | tokens.ids, (starts | also)[also >= 0]]))
-        lengths = np.bincount(keys >> 32, minlength=len(view.codes))
-        return Present(keys >> 32, keys & _LOW, lengths), [*tokens.vocabulary, *patterns]
+        counts = token_counts(view, self.column)
+        is_word = np.ones(len(counts.names), bool)
+        is_word[: len(counts.tokens.is_word)] = counts.tokens.is_word
+        kept = is_word.take(counts.items)
+        rows, items = counts.rows[kept], counts.items[kept]
+        return Present(rows, items, np.bincount(rows, minlength=counts.n_rows)), counts.names
 
     def measure(self, view: View, labels: Labels) -> Statistic:
         found, words = self.present(view)
@@ -110,7 +97,9 @@ class _Vocabulary(_Text):
         unseen, blank = found.only(new[found.items]), np.flatnonzero(found.lengths == 0)
         codes = np.append(unseen.items, np.full(len(blank), -1))
         rows, nothing = np.append(unseen.rows, blank), np.zeros((len(codes), len(self.shares)))
-        silent = self.contribution(rows, Factor(codes, words), nothing, unseen=codes >= 0)
+        silent = WordLines.of(
+            self.columns[0], rows, Factor(codes, words), nothing, unseen=codes >= 0
+        )
         return [*super().explain(view, credit), silent]
 
     def names(self, items: Iterable[int]) -> Names:
@@ -119,7 +108,7 @@ class _Vocabulary(_Text):
 
 @record("bigrams")
 class Phrases(Bag):
-    """Pairs of neighbouring words, chosen by the plan."""
+    """Pairs of neighbouring words, chosen by the plan. Only format 1 files have these."""
 
     column: str
     words: Names
@@ -186,27 +175,9 @@ class Phrases(Bag):
 class _Phrases(_Text):
     part: Phrases
 
-    def judged(self, view: View) -> Present:
-        found = self.known(view)
-        return found.only(~self.part.marginal[found.items])
-
     def names(self, items: Iterable[int]) -> Names:
         words, pairs = self.part.words, self.part.pairs[list(items)].tolist()
         return _texts(words, pairs)
-
-
-def common_pairs(tokens: Tokens, most: int) -> tuple[Names, Array, Array]:
-    """Choose up to `most` pairs that are in several rows, and return the fields of `Phrases`."""
-    words = sorted(tokens.vocabulary)
-    rows, pairs = _neighbours(
-        tokens, _found(tokens.vocabulary, {w: i for i, w in enumerate(words)})
-    )
-    pairs, items = np.unique(pairs, return_inverse=True)
-    sizes = np.bincount(_distinct(rows << 32 | items) & _LOW)
-    fewest = max(_FEWEST_ROWS, np.sort(sizes)[-most - 1] + 1 if len(sizes) > most else 0)
-    pairs = pairs[sizes >= fewest]
-    used, (first, second) = np.unique([pairs >> 32, pairs & _LOW], return_inverse=True)
-    return tuple(words[i] for i in used), first << 32 | second, sizes[sizes >= fewest] == fewest
 
 
 def _seals(words: Sequence[str], pairs: Array) -> Array:

@@ -138,5 +138,6 @@ function cellRules(tables) {
   }
 
   const words = (value) => spelling.words(levelName(value));
-  return { ...spelling, read, numberOf, levelName, isBareFraction, spelt, words };
+  const tokens = (value) => spelling.tokens(levelName(value));
+  return { ...spelling, read, numberOf, levelName, isBareFraction, spelt, words, tokens };
 }

@@ -9,7 +9,7 @@ function compileModel(program, cells) {
   const parts = new Map(program.parts);
 
   const arrays = new Map();
-  const types = { uint8: Uint8Array, int16: Int16Array, uint16: Uint16Array, int32: Int32Array, float64: Float64Array };
+  const types = { uint8: Uint8Array, int16: Int16Array, uint16: Uint16Array, int32: Int32Array, uint32: Uint32Array, float64: Float64Array };
   program.arrays.forEach(([shape, type, text], i) => {
     const characters = atob(text);
     const bytes = new Uint8Array(characters.length);
@@ -78,10 +78,11 @@ function compileModel(program, cells) {
     return result;
   };
 
-  function wordSums({ feature, vocabulary, table }, words, context) {
+  function wordSums({ feature, vocabulary, table }, words, context, damped = false) {
     const known = words.map((word) => [word, finder(vocabulary)(word)]).filter(([, i]) => i >= 0);
     const found = known.map(([word, i]) => [word, each((k) => entry(table, i, k))]);
-    found.forEach((pair) => context.said.push(pair));
+    const share = damped ? 1 / Math.sqrt(found.length + 1) : 1;
+    found.forEach(([word, values]) => context.said.push([word, values.map((value) => share * value)]));
     if (found.length) context.known.add(feature);
     return each((k) => sum(found.map(([, values]) => values[k])));
   }
@@ -138,7 +139,27 @@ function compileModel(program, cells) {
       const words = cells.words(context.cell(node.feature));
       const patterns = words.map((word) => word.replace(/[0-9]/g, "#"));
       const pairs = words.slice(1).map((word, i) => `${words[i]} ${word}`);
-      return wordSums(node, [...new Set([...words, ...patterns, ...pairs])], context);
+      return wordSums(node, [...new Set([...words, ...patterns, ...pairs])], context, true);
+    },
+
+    HashedText({ feature, shortest, reads_digits, padding, keys, scales, table, lift }, context) {
+      const { names, pairs } = hashedText(cells.tokens(context.cell(feature)), shortest, reads_digits);
+      const [ascending, scores] = [data(keys), Array.from({ length: arrays.get(lift).shape[0] }, (_, s) => s)];
+      const [x, margins] = [new Map(), new Map([...names.keys()].map((name) => [name, scores.map(() => 0)]))];
+      function add(hash, name, frequency) {
+        const f = rank(ascending, hash >>> 0) - 1;
+        if (ascending[f] !== hash >>> 0) return;
+        const value = frequency * data(scales)[f];
+        x.set(f, (x.get(f) ?? 0) + value);
+        for (const s of scores) margins.get(name)[s] += value * entry(table, f, s);
+      }
+      names.forEach(({ frequency, hashes }, name) => hashes.forEach((hash) => add(hash, name, frequency)));
+      pairs.forEach((sides, hash) => sides.forEach((name) => add(hash, name, 1 / sides.length)));
+      const norm = Math.sqrt(padding + sum([...x.values()].map((value) => value * value)));
+      const found = [...margins].map(([name, own]) => [name, each((k) => sum(own.map((m, s) => m * entry(lift, s, k))) / norm)]);
+      found.forEach((pair) => context.said.push(pair));
+      if (x.size) context.known.add(feature);
+      return each((k) => sum(found.map(([, values]) => values[k])));
     },
 
     Matches({ levels, cells, table, any_level }, { get }) {
@@ -257,4 +278,48 @@ function compileModel(program, cells) {
     const probabilities = weights.map((weight) => weight / total);
     return { probabilities, scores, logPrior, evidence, words: context.said, known: context.known, impossible };
   };
+}
+
+// The hashed features of a text, as default_model/text/ngrams.py makes them.
+// Returns each distinct token or pattern with its frequency and hashes, and each distinct pair's
+// hash with the tokens that share its evidence.
+function hashedText(tokens, shortest, readsDigits) {
+  const LONGEST = 4;
+
+  function mixed(key) {
+    for (let round = 0; round < 2; round++) {
+      key = Math.imul(key, 0x9e3779b1);
+      key ^= key >>> 15;
+    }
+    return key;
+  }
+
+  function hashesOf(name) {
+    const spelt = readsDigits ? name : name.replace(/[0-9]/g, "0");
+    const points = Array.from(` ${spelt} `, (character) => character.codePointAt(0));
+    const whole = points.slice(0, -1).reduce((total, point, i) => (total + mixed(mixed(point) + i)) | 0, 0);
+    const hashes = new Set([whole]);
+    for (let start = 0; points.length > 3 && !name.includes("#") && start < points.length - 1; start++) {
+      let hash = 0;
+      points.slice(start, start + LONGEST).forEach((point, i) => {
+        hash = mixed(hash + point);
+        if (i + 1 >= shortest && i + start > 0) hashes.add(hash);
+      });
+    }
+    return { whole, hashes };
+  }
+
+  const times = new Map();
+  for (const token of tokens) {
+    for (const name of new Set([token, token.replace(/[0-9]/g, "#")])) times.set(name, (times.get(name) ?? 0) + 1);
+  }
+  const names = new Map([...times].map(([name, n]) => [name, { frequency: 1 + Math.log(n), ...hashesOf(name) }]));
+  const pairs = new Map();
+  for (let i = 0; tokens.length && i <= tokens.length; i++) {
+    const sides = [tokens[i - 1], tokens[i]];
+    const [first, second] = sides.map((token) => names.get(token)?.whole ?? 0);
+    const hash = (mixed(first + 1) + second) | 0;
+    if (!pairs.has(hash)) pairs.set(hash, sides.filter(Boolean));
+  }
+  return { names, pairs };
 }

@@ -7,6 +7,7 @@ function spellingRules({ unspaced: unspacedScripts, punctuation, ...tables }) {
   const alone = `[\\p{So}\\p{Sc}]|(?=[\\p{L}\\p{N}\\p{M}])[${unspacedScripts}]`;
   const invisible = new RegExp(`[${tables.invisibles}]`, "gu");
   const word = new RegExp(`${alone}|(?:(?![${unspacedScripts}])[\\p{L}\\p{N}\\p{M}])+`, "gu");
+  const wordOrMark = new RegExp(`${word.source}|(?!#)[\\p{P}\\p{S}]`, "gu");
 
   // report/formula_export.py: _hashes
   function hash(text) {
@@ -56,12 +57,14 @@ function spellingRules({ unspaced: unspacedScripts, punctuation, ...tables }) {
     return Array.from(tidy, (letter) => (letter === "ı" ? letter : casefold(letter))).join("");
   }
 
-  // data/tokens.py: words. Runs in and out of ASCII are lowered apart, as they are there.
-  function words(text) {
+  // data/tokens.py: tokenise. Runs in and out of ASCII are lowered apart, as they are there.
+  function split(text, pattern) {
     const visible = text.replace(invisible, "").normalize("NFKC");
     const lowered = visible.replace(/[^\0-\x7f]+|[A-Z]+/g, (run) => run.toLowerCase());
-    return lowered.replace(/[\ufe00-\ufe0f]/g, " ").match(word) ?? [];
+    return lowered.replace(/[\ufe00-\ufe0f]/g, " ").match(pattern) ?? [];
   }
+  const words = (text) => split(text, word);
+  const tokens = (text) => split(text, wordOrMark);
 
-  return { hash, normaliseUnicode, plainNumber, normalise, levelKeys, floatName, words };
+  return { hash, normaliseUnicode, plainNumber, normalise, levelKeys, floatName, words, tokens };
 }
