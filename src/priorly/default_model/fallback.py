@@ -13,7 +13,7 @@ from priorly.default_model.learners.count_tables import Curves, LevelEffects
 from priorly.default_model.learners.missing_features import MissingFeatures
 from priorly.utils.records import Array
 
-_N_ROWS, _N_FEATURES = 300, 16
+_N_ROWS, _N_FEATURES = 160, 12
 _COUNTED = 8_000
 _COSTS = np.array([0, 0.15, 0.3, 0.5, 0.75, 1])
 _TEMPERS = 0.7 ** np.arange(12)

@@ -9,6 +9,7 @@ from priorly.utils.kernels import helper
 from priorly.utils.lanes import across, add_at, cumulate, lanes, lanewise, where_true
 from priorly.utils.records import Array
 
+_SMALL_TABLE = 2_000
 _GAIN_UNITS = 64  # Gains are added up as whole numbers, in which the order cannot matter.
 
 
@@ -65,9 +66,11 @@ class Grown(NamedTuple):
 
 
 def _steps(residuals: Residuals, _: Menu, draws: Draws, settings: Settings, __: Grown) -> int:
+    """Count a tenth of a small table's steps, which take less time than compiling them would."""
     searched = settings.n_sampled + (32 << settings.depth) // settings.depth
     search = draws.binnings.size * draws.groups.shape[1] * settings.depth * searched
-    return search + len(draws.offsets) * (5 * residuals.odds.size + 50_000)
+    steps = search + len(draws.offsets) * (5 * residuals.odds.size + 50_000)
+    return steps // 10 if residuals.odds.size <= _SMALL_TABLE else steps * 10
 
 
 @lanewise(_steps, exact=True)

@@ -70,11 +70,14 @@ class JointTables:
 
         def score(run: slice) -> None:
             block = np.ascontiguousarray(codes[:, run])
+            rows = np.flatnonzero(~block[self.features].all(axis=0))
             sums = np.zeros((len(out), block.shape[1]), np.int32)
-            for chunk in spans(len(self.tests), block.shape[1], 1 << 17):
+            for chunk in spans(len(self.tests), block.shape[1], 1 << 17) * (
+                len(rows) < sums.shape[1]
+            ):
                 _look_up(_cells(block, self.tests[chunk]), self.values[chunk], sums)
             out[:, run] = sums
-            if len(rows := np.flatnonzero(~block[self.features].all(axis=0))):
+            if len(rows):
                 out[:, run.start + rows] = self._averaged(block.take(rows, axis=1))
 
         in_parallel(score, spans(codes.shape[1], 1, _BLOCK), out.size * len(self.tests) // 8)
@@ -167,7 +170,7 @@ def _cells(codes: Array, tests: Array) -> Array:
     return cells
 
 
-@lanewise(lambda _, tests, cells: cells.size * tests.shape[1] // 2)
+@lanewise(lambda _, tests, cells: cells.size * tests.shape[1] // 6)
 def _apply_tests(codes: Array, tests: Array, cells: Array) -> None:
     for t in lanes(len(tests), 1):
         for level in range(tests.shape[1]):
@@ -178,7 +181,7 @@ def _apply_tests(codes: Array, tests: Array, cells: Array) -> None:
                 cells[t, i] |= np.uint8(bit * ((code >= low) & (code <= high)))
 
 
-@lanewise(lambda cells, values, _: cells.size * values.shape[1])
+@lanewise(lambda cells, values, _: cells.size * values.shape[1] // 4)
 def _look_up(cells: Array, values: Array, sums: Array) -> None:
     for k in range(len(sums)):
         row = sums[k]

@@ -24,7 +24,6 @@ from priorly.formula.nodes import Formula, Lookup
 from priorly.statistics.base import Statistic, check_shapes, take_or_zero
 from priorly.statistics.counts import LevelCounts, class_counts
 from priorly.terms.base import Contribution, SimilarRows
-from priorly.terms.categorical import add_lookups
 from priorly.terms.evidence_names import joined
 from priorly.terms.value_texts import texts_of, together
 from priorly.utils.errors import InputError
@@ -282,7 +281,21 @@ def _check_fit(part: Stages, grid: BinMapper) -> None:
 
 def _add_effects(cells: Array, starts: Array, table: Array, scores: Array) -> None:
     """Add `table[starts[j] + cells[j, row]]` to `scores[:, row]`, for every feature j."""
-    add_lookups(cells.T, starts, np.arange(len(table)), table, scores.T)
+
+    def add(run: slice) -> None:
+        sums = np.zeros((len(scores), run.stop - run.start))
+        _sum_cells(np.ascontiguousarray(cells[:, run]), starts, table.T, sums)
+        scores[:, run] += sums
+
+    in_parallel(add, spans(cells.shape[1], 1, 1 << 13), cells.size * len(scores))
+
+
+@lanewise(lambda cells, _, table, __: cells.size * len(table) // 2, exact=True)
+def _sum_cells(cells: Array, starts: Array, table: Array, sums: Array) -> None:
+    for j in range(len(cells)):
+        for k in lanes(len(table), 1):
+            for i in lanes(cells.shape[1]):
+                sums[k, i] += table[k, np.uintp(starts[j] + cells[j, i])]
 
 
 def _tally(cells: Array, starts: Array, amounts: Array, totals: Array) -> None:
