@@ -216,7 +216,8 @@ def together(signals: Array) -> float:
 
 def recoded(codes: Array, coarse: Array) -> Array:
     """Return `coarse[j, codes[i, j]]`."""
-    return coarse.take(codes + np.arange(0, coarse.size, CODES))
+    found = [table.take(column) for table, column in zip(coarse, codes.T, strict=True)]
+    return np.array(found, np.uint8).reshape(codes.shape[::-1]).T
 
 
 def _sparse_signal(rows: Rows, names: Names, labels: Labels) -> Array:

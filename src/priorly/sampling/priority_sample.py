@@ -24,7 +24,7 @@ from priorly.utils.records import Array
 from priorly.values.level_matching import LevelMatcher
 
 # The limits are judgements. The cells take at most 160 MB.
-MAX_ROWS = 2_000_000
+MAX_ROWS = 1_000_000
 USUAL_ROWS = 50_000
 """The limit of a sample that is not `large`."""
 MAX_CELLS = 20_000_000
@@ -125,6 +125,8 @@ class PrioritySample:
             cells = len(numeric_features(schema)) + _LEVEL_CELLS * len(string_features(schema))
             cells += _TEXT_CELLS * len(schema.features.get("text", ()))
             most = MAX_LEVELS if self.has_many_levels else MAX_ROWS
+            # Fitting holds several numbers for each row and class, and copies of the cells.
+            cells = 1.5 * cells + 3 * (len(self.labels.classes) - 1)
             n_rows = max(n_rows, min(int(MAX_CELLS / max(cells, 1)), most))
         return min(n_rows, MAX_ROWS)
 
