@@ -16,6 +16,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 import polars as pl
+from default_cases import case
 from scipy import sparse
 from support import mixed_table
 
@@ -186,6 +187,16 @@ def _default_models(folder):
     pairs = pl.DataFrame(np.array(list("abcdefghij"))[codes], list("ABCD"))
     pairs = pairs.with_columns(y=pl.Series(np.where(k, "b", "a")))
     yield "default-pairs", priorly.BayesClassifier().fit(pairs[8:], "y"), pairs[:8]
+
+    # A difference of dates has a curve, and the joint tables are of pairs.
+    _, dated, rows = case("dates")
+    model = priorly.BayesClassifier(interactions="pairs").fit(dated[80:900], "y")
+    yield "default-dates", model, rows[:12].with_columns(dated["y"][:12])
+
+    # A number is looked up as a code, and two columns as a pair of levels.
+    _, coded, rows = case("codes")
+    model = priorly.BayesClassifier().fit(coded[80:2500], "y")
+    yield "default-codes", model, rows[:12].with_columns(coded["y"][:12])
 
     # Without its sample, a model keeps its plan, and so seals the names that it forgets.
     priorly.BayesClassifier().fit(table[:200], "y").save(folder / "whole.priorly")

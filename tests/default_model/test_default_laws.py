@@ -5,12 +5,12 @@ import re
 import sqlite3
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from default_cases import NAMES, case, wordless
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -22,6 +22,7 @@ from priorly.sampling import priority_sample
 from priorly.utils import kernels
 
 TABLE, NEW = mixed_table(600), mixed_table(90, seed=1)
+WILD = [1e300, -1.7e308, np.inf, -np.inf, 5e-324, 0.0, -3.0, np.nan]
 
 
 def fit(table, **settings):
@@ -41,34 +42,11 @@ def fitted():
     return fit(TABLE)
 
 
-@pytest.fixture(scope="module")
-def every_part():
-    """A model in which every kind of part has weight."""
-    random = np.random.default_rng(0)
-    x = random.normal(size=(3000, 5))
-    colour = random.choice(["red", "green", "blue"], len(x))
-    tangled = (np.sin(3 * x[:, 0]) > x[:, 1]) * 1 + (x[:, 2] > 0.5) * (x[:, 3] < 1) * (x[:, 4] < 0)
-    y = (tangled + (colour == "red") * (x[:, 4] > 0)) % 3
-    y[random.random(len(y)) < 0.05] = 0
-    x[random.random(len(x)) < 0.03, 3] = np.nan
-    start, shop = random.normal(size=len(x)), random.integers(400, size=len(x))
-    x = np.column_stack([x, start, start + 0.1 * random.normal(size=len(x)) + 0.1 * (y == 2)])
-    shop = np.where(
-        random.random(len(x)) < 0.4, (shop // 3 * 3 + y + (colour == "red")) % 400, shop
-    )
-    notes = [
-        f"a {'abc'[k] if u < 0.3 else 'z'} b {int(u * 99)}p"
-        for k, u in zip(y, random.random(len(y)), strict=True)
-    ]
-    table = pl.DataFrame(x).with_columns(colour=colour, note=pl.Series(notes))
-    table = table.with_columns(shop=pl.Series([f"s{s}" for s in shop]), y=y)
-    model = fit(table)
-    kinds = {name.split()[0] for name in model.plan_.parts}
-    stages = model.plan_.parts["stages"]
-    assert kinds >= {"stages", "word"}
-    assert stages.tables and len(stages.derived.arithmetic) and stages.derived.recoded
-    gaps = [pl.when(pl.Series(random.random(80) > 0.15)).then(c) for c in table.columns[:-1]]
-    return model, table.head(80).select(gaps).with_columns(pl.col("colour").replace("blue", "pink"))
+@pytest.fixture(params=NAMES)
+def every_part(request):
+    """Models that between them have every kind of part, with rows that have blanks and new values."""
+    model, _, rows = case(request.param)
+    return model, rows
 
 
 @parametrize_with_checks([BayesClassifier()])
@@ -97,6 +75,22 @@ def test_compiled_loops_give_the_same_model(monkeypatch):
     interpreted = fit(TABLE).plan_
     monkeypatch.setattr(kernels, "mode", "compiled")
     assert fit(TABLE).plan_ == interpreted
+
+
+@pytest.mark.parametrize("name", ["tables", "gaussians", "codes", "dates"])
+def test_interpreted_loops_learn_every_part_to_the_bit(name, monkeypatch):
+    model, table, rows = case(name)
+
+    def results(mode):
+        monkeypatch.setattr(kernels, "mode", mode)
+        again = clone(model).fit(table, "y")
+        return again.plan_, again.predict_joint_log_proba(table[:80]), summed_evidence(again, rows)
+
+    interpreted, compiled = results("interpreted"), results("compiled")
+    assert interpreted[0] == compiled[0]
+    close(interpreted[1], compiled[1], 0)
+    # The averages that stand in for a gap are summed in another order.
+    close(interpreted[2], compiled[2], 1e-12)
 
 
 def test_batches_equal_one_fit_while_the_sample_holds_every_row(fitted):
@@ -181,16 +175,30 @@ def test_explanations_are_exact_and_name_columns_pairs_and_words(every_part):
     model, rows = every_part
     close(summed_evidence(model, rows), model.predict_joint_log_proba(rows))
     frame = model.explain(rows).to_frame()
-    assert {name for term in frame["term"] for name in re.split(" & | less | over ", term)} == {
-        "prior",
-        *rows.columns,
-    }
+    named = {name for term in frame["term"] for name in re.split(" & | less | over ", term)}
+    assert set(map(model.model_.schema.source, named)) == {"prior", *rows.columns}
     assert frame.select("row", "term", "value", "class").is_unique().all()
-    unknown = frame.filter(
-        (pl.col("value") == "pink") | (pl.col("term") == "column_0") & pl.col("value").is_null()
-    )
-    assert len(unknown) > 0
-    assert not unknown["evidence"].abs().max()
+
+
+def test_a_gap_is_no_evidence(every_part):
+    model, rows = every_part
+    frame = model.explain(rows).to_frame().filter(pl.col("term") != "prior")
+    # Training had blanks only in column_3 of the tangled table, where a blank is thus a value.
+    is_blank = pl.col("value").is_null() & (pl.col("term") != "column_3")
+    for gaps in (frame.filter(is_blank), frame.filter(value="pink")):
+        assert len(gaps) > 0
+        assert not gaps["evidence"].abs().max()
+    close(list(model.predict_one({}).values()), model.predict_proba([{"colour": "pink"}])[0])
+
+
+def test_every_part_is_saved_whole(every_part, tmp_path):
+    model, rows = every_part
+    model.save(tmp_path / "m.priorly")
+    for again in (load(tmp_path / "m.priorly"), restored(model)):
+        assert again.plan_ == model.plan_
+        close(again.predict_proba(rows), model.predict_proba(rows), 0)
+        assert again.explain(rows).to_frame().equals(model.explain(rows).to_frame())
+        assert again.stages_.equals(model.stages_)
 
 
 def test_explanations_show_counts_and_name_what_says_nothing():
@@ -228,11 +236,11 @@ def test_too_many_levels_times_classes_are_refused():
         BayesClassifier().fit(table, [f"k{i % 10000}" for i in range(60300)])
 
 
-def test_the_formula_gives_the_same_probabilities(every_part):
-    model, rows = every_part
-    plan = model.plan_
-    wordless = replace(plan, parts={k: p for k, p in plan.parts.items() if "word" not in k})
-    model = BayesClassifier(plan=wordless).fit(rows.with_columns(y=np.arange(80) % 3), "y")
+@pytest.mark.parametrize("name", NAMES)
+def test_the_formula_follows_other_rows_under_the_plan(name):
+    rows = case(name)[2]
+    model = BayesClassifier(plan=wordless(name).plan_)
+    model.fit(rows.with_columns(y=np.arange(80) % 3), "y")
     database = sqlite3.connect(":memory:")
     rows.to_pandas().to_sql("cases", database, index=False)
     scored = np.array(
@@ -243,8 +251,11 @@ def test_the_formula_gives_the_same_probabilities(every_part):
 
 def test_one_row_is_like_many(every_part):
     model, rows = every_part
-    singly = [list(model.predict_one(row).values()) for row in rows.head(20).iter_rows(named=True)]
-    close(singly, model.predict_proba(rows.head(20)))
+    singly = [list(model.predict_one(row).values()) for row in rows.iter_rows(named=True)]
+    close(singly, model.predict_proba(rows))
+    many = model.explain(rows)
+    for i in range(0, len(rows), 9):
+        assert model.explain(rows[i])[0].text() == many[i].text()
 
 
 def test_a_row_with_nothing_known_gets_the_prior():
@@ -255,8 +266,16 @@ def test_a_row_with_nothing_known_gets_the_prior():
 
 def test_wild_values_give_finite_probabilities(every_part):
     model, rows = every_part
-    wild = rows.with_columns(column_0=pl.lit(1e300), column_1=pl.lit(-np.inf))
+    numbers = [name for name, dtype in rows.schema.items() if dtype.is_numeric()]
+    values = np.random.default_rng(0).choice(WILD, (len(numbers), len(rows)))
+    wild = rows.with_columns(**dict(zip(numbers, values, strict=True)))
     close(model.predict_proba(wild).sum(axis=1), 1)
+    close(summed_evidence(model, wild), model.predict_joint_log_proba(wild))
+    assert model.reasons(wild, 3)["reason_1"].null_count() < len(wild)
+    assert all(line.phrase for row in model.explain(wild) for line in row.lines)
+
+
+def test_infinity_is_refused_in_training():
     with pytest.raises(InputError, match="column 'column_1', row 1"):
         BayesClassifier().fit([[np.inf], [1.0]], ["a", "b"])
 

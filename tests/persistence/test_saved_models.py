@@ -7,10 +7,12 @@ give a file its meaning, such as smoothing strengths, wherever in the code those
 
 import json
 import re
+from collections import defaultdict
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
-from saved_models import CURRENT, SAVED, first_evidence, stored_types, updated_digest
+from saved_models import CURRENT, SAVED, first_evidence, stored_types, stored_values, updated_digest
 from support import close, mixed_table
 
 import priorly
@@ -111,6 +113,16 @@ def test_every_version_has_files_and_every_record_is_in_one():
     assert tags_in(SAVED / "v1") == FORMAT_1_TAGS.keys()
     pinned = tags_in(CURRENT) | {*FORMAT_1_TAGS.values()}
     assert pinned == stored_types().keys(), "Add a model to tests/saved_models.py."
+
+
+def test_every_stored_array_has_content_in_some_file():
+    """An empty array, or one of zeros, would pin nothing about how it is read."""
+    has_content = defaultdict(bool)
+    for path in SAVED.glob("*/*.priorly"):
+        for place, value in stored_values(priorly.load(path).model_):
+            if isinstance(value, np.ndarray):
+                has_content[place] |= bool(value.any())
+    assert [place for place, found in has_content.items() if not found] == []
 
 
 @pytest.mark.parametrize("kind", KINDS)

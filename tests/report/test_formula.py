@@ -6,6 +6,8 @@ from datetime import date, datetime
 import numpy as np
 import polars as pl
 import pytest
+from default_cases import NAMES
+from default_cases import case as default_case
 from formula_cases import CASES, tables
 from support import EXAMPLES, close, every_model, mixed_table
 from timestamps import as_clock, as_text, local_times
@@ -154,6 +156,28 @@ def test_a_discriminant_is_split_by_column_as_explain_splits_it(script, model):
     assert {piece["name"] for piece in evidence} == row.keys()
     for piece in evidence:
         close(np.diff(piece["values"]), np.diff(dict(lines)[piece["name"]]), 1e-6)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_part_of_the_default_model_agrees(script, name):
+    model, _, rows = default_case(name)
+    agree(script, model, rows.with_columns(pl.col(pl.Date).cast(str)).to_dicts())
+
+
+@pytest.mark.parametrize("name", ["tables", "pairs", "codes", "dates"])
+def test_the_joint_tables_are_shared_out_as_explain_shares_them(script, name):
+    model, _, rows = default_case(name)
+    rows = rows.head(12).with_columns(pl.col(pl.Date).cast(str)).to_dicts()
+    for row, evidence in zip(rows, in_browser(script, model.model_, rows, "evidence"), strict=True):
+        frame = model.explain([row]).to_frame().group_by("term", "class").agg(pl.sum("evidence"))
+        lines = dict(frame.sort("class").group_by("term").agg("evidence").rows())
+        for piece in evidence:
+            close(np.diff(piece["values"]), np.diff(lines.get(piece["name"], [0] * 3)), 1e-6)
+
+
+def test_fading_at_a_gap_is_not_taken_for_an_interaction():
+    sizes = {n: map(len, Formulas.of(default_case(n)[0].model_).column_sets()) for n in NAMES}
+    assert [max(sizes[name]) for name in ("additive", "codes", "pairs")] == [1, 2, 2]
 
 
 def test_nearly_dependent_columns_far_from_zero_agree(script):

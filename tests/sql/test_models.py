@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+from default_cases import NAMES, case, wordless
 from support import mixed_table, outside
 
 import priorly
@@ -178,3 +179,8 @@ def on_penguins():
 
 def test_the_default_model_on_a_real_table(database):
     database.check(*on_penguins())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_part_of_the_default_model(database, name):
+    database.check(wordless(name), case(name)[2])

@@ -203,6 +203,10 @@ class TableSum(Node):
     """Whole numbers. A class's column may be all zero."""
     counts: Array
     """Whole numbers from 1."""
+    names: tuple[str, ...] = ()
+    """The lines among which an explanation shares the sum, less its mean; or none."""
+    owners: Array | None = None
+    """For each test, the position in `names` of the line that takes its share."""
 
 
 Evidence: TypeAlias = dict[str, Formula]

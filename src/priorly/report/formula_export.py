@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from priorly.data.cell_values import HOUR_ROUNDING, PART_LEVELS
-from priorly.formula.nodes import Formula, Level, Node, Normal, Position, TableSum
+from priorly.formula.nodes import Apply, Formula, Level, Node, Normal, Position, TableSum
 from priorly.formula.traversal import children, codes_by_table, fields_of, walk
 from priorly.models.model import Model
 from priorly.report.cell_tables import format_data
@@ -42,7 +42,7 @@ class Formulas:
         return cls(model, summands, walk(formula for _, formula in summands))
 
     def column_sets(self) -> list[set[str]]:
-        """Return the columns that each summand reads, with each small table as a summand."""
+        """Return the columns that each summand joins, with each small table as a summand."""
         reads: dict[Node, set[str]] = {}
         tables: list[set[str]] = []
 
@@ -56,7 +56,12 @@ class Formulas:
                 continue
             own = {self.model.schema.source(node.feature)} if hasattr(node, "feature") else set()
             reads[node] = own | read_by(children(node))
-        return [read_by([formula]) for _, formula in self.summands] + tables
+        sets = []
+        for name, formula in self.summands:
+            # Any summand may fade when other columns are blank. That is no interaction.
+            read, named = read_by([formula]), evidence_names.columns_behind(self.model.schema, name)
+            sets += [] if _owners_in(formula) else [read.intersection(named) if named else read]
+        return sets + tables
 
     def program(self) -> dict[str, Any]:
         """Return what `formula.js` runs. Raise `TooLargeError` as soon as it is too much."""
@@ -84,9 +89,20 @@ class Formulas:
         }
 
     def _contributions(self, name: str, formula: Formula) -> list[tuple[str, list[str]]]:
-        """Name a summand's contributions, with their columns. A `Normal` has one per feature."""
-        lines = evidence_names.parts_of(name) if isinstance(formula, Normal) else [name]
+        """Name a summand's contributions, with their columns.
+
+        A `Normal` has one for each feature, and a multiple of a `TableSum` one for each owner.
+        """
+        lines = evidence_names.parts_of(name) if isinstance(formula, Normal) else (name,)
+        lines = _owners_in(formula) or lines
         return [(line, evidence_names.columns_behind(self.model.schema, line)) for line in lines]
+
+
+def _owners_in(formula: Formula) -> tuple[str, ...]:
+    """Return the names of a `TableSum` that is only scaled and shifted, as `formula.js` finds it."""
+    while isinstance(formula, Apply) and formula.operation in ("add", "subtract", "multiply"):
+        formula = formula.arguments[0]
+    return formula.names if isinstance(formula, TableSum) else ()
 
 
 class _Writer:

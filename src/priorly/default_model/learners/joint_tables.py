@@ -91,14 +91,20 @@ class JointTables:
             self._spread(codes, chunk, self._shares(chunk), owners[chunk], out)
         return out[:, :-1] * self.unit
 
-    def formula(self, codes: list[Formula], lift: Array) -> Formula:
-        """Write `scores` as evidence for each class, given each score's part in that."""
+    def formula(
+        self, codes: list[Formula], lift: Array, owners: Array, names: tuple[str, ...]
+    ) -> Formula:
+        """Write `scores` as evidence for each class, given each score's part in that.
+
+        The `owners` are those of `credit`, and have these `names`.
+        """
         n_tables, depth, _ = self.tests.shape
         tests = self.tests.reshape(-1, 3).astype(np.intp)
         tests[:, 0] = np.searchsorted(self.features, tests[:, 0])
         values = np.rint(self.values.swapaxes(1, 2).reshape(-1, len(lift)) @ lift).astype(np.int64)
         read, depths = tuple(codes[j] for j in self.features), np.full(n_tables, depth)
-        total = TableSum(read, depths, tests, values, self.counts.ravel().astype(np.int64))
+        counts = self.counts.ravel().astype(np.int64)
+        total = TableSum(read, depths, tests, values, counts, names, owners.ravel())
         return total * self.unit - self.mean @ lift
 
     def _averaged(self, codes: Array) -> Array:

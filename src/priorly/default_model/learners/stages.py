@@ -177,8 +177,7 @@ class _Stages(FittedLearner):
         for owner, evidence in shared.items():
             if isinstance(owner, int):
                 texts = arithmetic.texts(view.rows, self.grid, owner)
-                name = arithmetic.name(self.grid, owner)
-                others.append(Contribution.of_column(name, texts, evidence))
+                others.append(Contribution.of_column(self._name(owner), texts, evidence))
             elif len(owner) == 1:
                 credit[:, owner[0]] += evidence
             else:
@@ -212,8 +211,10 @@ class _Stages(FittedLearner):
         ]
         return owners, which.reshape(keys.shape)
 
-    def _name(self, features: tuple[int, ...]) -> str:
-        names = [self.grid.columns[j] for j in features]
+    def _name(self, owner: tuple[int, ...] | int) -> str:
+        if isinstance(owner, int):
+            return self.part.derived.arithmetic.name(self.grid, owner)
+        names = [self.grid.columns[j] for j in owner]
         return joined(names) if len(names) > 1 else names[0]
 
     def reliance(self) -> Array:
@@ -265,7 +266,8 @@ class _Stages(FittedLearner):
                 Lookup(read[len(codes) + c], curve @ self.lift),
             )
         if part.tables:
-            total = part.tables.formula(read, self.plain_lift)
+            owners, which = self._owners
+            total = part.tables.formula(read, self.plain_lift, which, (*map(self._name, owners),))
             yield "joint tables", total * self.weight
 
 

@@ -23,6 +23,37 @@ function compileModel(program, cells) {
     return data[shape.length > 1 ? index * shape[1] + (shape[1] > 1 ? k : 0) : index] ?? NaN;
   }
 
+  // Each test's share of a table's value, summed over some cells by their counts. It is the change in
+  // the expected value when the test's answer is learned, averaged over forward and backward order.
+  const [cellSums, cellCounts] = [new Float64Array(512), new Float64Array(512)];
+  function testShares(column, counts, start, depth, open) {
+    const shares = Array(depth).fill(0);
+    const size = 1 << depth;
+    for (let cell = 0; cell < size; cell++) {
+      cellCounts[size + cell] = counts[start + cell];
+      cellSums[size + cell] = counts[start + cell] * column[start + cell];
+    }
+    for (const lowestFirst of [true, false]) {
+      // The n groups of cells that agree on the tests still known are at positions n to 2n - 1.
+      for (let n = size >> 1, left = 1; n; n >>= 1, left++) {
+        for (let group = 0; group < n; group++) {
+          const first = 2 * n + (lowestFirst ? 2 * group : group);
+          const second = first + (lowestFirst ? 1 : n);
+          cellSums[n + group] = cellSums[first] + cellSums[second];
+          cellCounts[n + group] = cellCounts[first] + cellCounts[second];
+        }
+        for (const at of open) {
+          const cell = at - start;
+          const known = 2 * n + (lowestFirst ? cell >> (left - 1) : cell & (2 * n - 1));
+          const without = n + (lowestFirst ? cell >> left : cell & (n - 1));
+          const change = cellSums[known] / cellCounts[known] - cellSums[without] / cellCounts[without];
+          shares[lowestFirst ? left - 1 : depth - left] += (counts[at] * change) / 2;
+        }
+      }
+    }
+    return shares;
+  }
+
   // Returns a function from a text to its position among hashes.
   const finders = new Map();
   function finder(hashes) {
@@ -129,7 +160,15 @@ function compileModel(program, cells) {
         return ys[i - 1] + ((ys[i] - ys[i - 1]) / (xs[i] - xs[i - 1])) * (x - xs[i - 1]);
       }),
 
-    Apply: (node, { get }) => operations[node.operation](node.arguments.map(get)),
+    // The credit of a TableSum follows it through scaling. Its shift is the mean, which credit lacks.
+    Apply(node, { get }) {
+      const given = node.arguments.map(get);
+      const result = operations[node.operation](given);
+      const [{ credit }, ...others] = given;
+      if (!credit || !["add", "subtract", "multiply"].includes(node.operation)) return result;
+      const scaled = (part) => (node.operation === "multiply" ? operations.multiply([part, ...others]) : part);
+      return Object.assign([...result], { credit: credit.map(scaled) });
+    },
 
     Filled: ({ feature }, { cell }) => same(cell(feature) === null ? 0 : 1),
 
@@ -179,6 +218,7 @@ function compileModel(program, cells) {
       const [tests, counts] = [data(node.tests), data(node.counts)];
       const columns = node.values.map((column) => column && data(column));
       const totals = same(0);
+      const credit = node.names.map(() => same(0));
       let [test, start] = [0, 0];
       for (const depth of data(node.depths)) {
         let [cell, unknown] = [start, 0];
@@ -194,9 +234,19 @@ function compileModel(program, cells) {
         columns.forEach((column, k) => {
           if (column) totals[k] += sum(open.map((at) => counts[at] * column[at])) / weight;
         });
+        if (credit.length && open.length < 1 << depth) {
+          // An unknown test's share goes to the first known one.
+          const owners = Array.from(data(node.owners).subarray(test / 3 - depth, test / 3));
+          const firstKnown = owners.find((_, i) => !((unknown >> i) & 1));
+          const takers = owners.map((owner, i) => credit[(unknown >> i) & 1 ? firstKnown : owner]);
+          columns.forEach((column, k) => {
+            if (!column) return;
+            testShares(column, counts, start, depth, open).forEach((share, i) => (takers[i][k] += share / weight));
+          });
+        }
         start += 1 << depth;
       }
-      return totals;
+      return credit.length ? Object.assign(totals, { credit }) : totals;
     },
 
     // The log density of a multivariate normal, with blank values marginalised out. The result also
@@ -266,9 +316,17 @@ function compileModel(program, cells) {
     };
     for (const [name, compute, node] of steps) values.set(name, compute(node, context));
     const logPrior = get(program.logPrior);
-    let evidence = program.summands.flatMap(([formula, lines]) =>
-      lines.map(([name, columns], j) => ({ name, columns, values: get(formula).contributions?.[j] ?? get(formula) })),
-    );
+    const byName = new Map();
+    for (const [formula, lines] of program.summands) {
+      const whole = get(formula);
+      lines.forEach(([name, columns], j) => {
+        const own = (whole.contributions ?? whole.credit)?.[j] ?? whole;
+        const key = JSON.stringify([name, columns]);
+        const earlier = byName.get(key)?.values ?? same(0);
+        byName.set(key, { name, columns, values: each((k) => earlier[k] + own[k]) });
+      });
+    }
+    let evidence = [...byName.values()];
     let scores = each((k) => logPrior[k] + sum(evidence.map(({ values }) => values[k])));
     const impossible = scores.every((value) => value === -Infinity);
     if (impossible) [evidence, scores] = [[], logPrior];
