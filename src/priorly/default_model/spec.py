@@ -145,7 +145,9 @@ class DefaultSpec(ModelSpec):
         )
 
     def _sample(self, data: BatchSource, schema: Schema | None = None) -> PrioritySample:
-        return large_sample(data, SchemaHints(schema, self.columns, self.default_kind))
+        return large_sample(
+            data, SchemaHints(schema, self.columns, self.default_kind, self.local_time)
+        )
 
     def _counted(
         self, data: BatchSource, plan: Plan, schema: Schema, start: Model | None = None
