@@ -55,7 +55,7 @@ def coded(n_rows=4000, n_classes=3):
 
 
 def bookings(n_rows=2500):
-    """The days between two dates tell, as do a sum of money less another and a ratio."""
+    """The days between two dates tell, as does one sum of money less another."""
     random = np.random.default_rng(0)
     booked = np.datetime64("2022-01-01") + random.integers(900, size=n_rows)
     wait, member = random.integers(60, size=n_rows), random.random(n_rows) < 0.5

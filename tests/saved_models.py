@@ -193,6 +193,13 @@ def _default_models(folder):
     model = priorly.BayesClassifier(interactions="pairs").fit(dated[80:900], "y")
     yield "default-dates", model, rows[:12].with_columns(dated["y"][:12])
 
+    # A ratio has a curve, and is blank where its divisor is not positive.
+    income, burden = np.exp(np.random.default_rng(0).normal(0, [[1.5], [0.2]], (2, 500)))
+    loans = pl.DataFrame({"income": income, "debt": income * burden})
+    loans = loans.with_columns(y=pl.Series(np.where(burden > 1, "b", "a")))
+    rows = loans[:6].with_columns(pl.col("income") * pl.Series([1, 1, 1, 1, 0, -1]))
+    yield "default-ratio", priorly.BayesClassifier().fit(loans[6:], "y"), rows
+
     # A number is looked up as a code, and two columns as a pair of levels.
     _, coded, rows = case("codes")
     model = priorly.BayesClassifier().fit(coded[80:2500], "y")

@@ -44,7 +44,7 @@ def fitted():
 
 @pytest.fixture(params=NAMES)
 def every_part(request):
-    """Models that between them have every kind of part, with rows that have blanks and new values."""
+    """Models that between them have every part, and rows with blanks and unseen values."""
     model, _, rows = case(request.param)
     return model, rows
 

@@ -177,7 +177,7 @@ def test_the_joint_tables_are_shared_out_as_explain_shares_them(script, name):
 
 def test_fading_at_a_gap_is_not_taken_for_an_interaction():
     sizes = {n: map(len, Formulas.of(default_case(n)[0].model_).column_sets()) for n in NAMES}
-    assert [max(sizes[name]) for name in ("additive", "codes", "pairs")] == [1, 2, 2]
+    assert [max(sizes[name]) for name in ("additive", "dates", "pairs")] == [1, 2, 2]
 
 
 def test_nearly_dependent_columns_far_from_zero_agree(script):

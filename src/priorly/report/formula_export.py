@@ -99,7 +99,7 @@ class Formulas:
 
 
 def _owners_in(formula: Formula) -> tuple[str, ...]:
-    """Return the names of a `TableSum` that is only scaled and shifted, as `formula.js` finds it."""
+    """Return the names of a `TableSum` that is only scaled and shifted."""
     while isinstance(formula, Apply) and formula.operation in ("add", "subtract", "multiply"):
         formula = formula.arguments[0]
     return formula.names if isinstance(formula, TableSum) else ()
