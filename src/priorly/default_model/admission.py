@@ -25,9 +25,18 @@ class Outcome:
 
 
 def judged(
-    name: str, before: Array, after: Array, weights: Array, cases: Array, least: float
+    name: str,
+    before: Array,
+    after: Array,
+    weights: Array,
+    cases: Array,
+    least: float,
+    stake: float = 1.0,
 ) -> Outcome:
-    """Compare some rows' held-out losses without a stage and with it, which must gain `least`."""
+    """Compare some rows' held-out losses without a stage and with it, which must gain `least`.
+
+    A `stake` below 1 lets a smaller gain count, but asks no less proof of it.
+    """
     total = max(float(weights.sum()), 1e-300)
     loss, gains = float(before @ weights) / total, before.astype(float) - after
     gain = float(gains @ weights) / total
@@ -37,5 +46,5 @@ def judged(
     needed = least * (loss + SMALL_LOSS)
     # The larger a gain is, the more is lost by doubting it, and the less proof is asked.
     doubt = error * np.interp(gain / needed, [1, _SURE], [STANDARD_ERRORS, 0.5])
-    kept = gain > max(doubt, needed + doubt / 2)
+    kept = gain > max(doubt, stake * needed + doubt / 2)
     return Outcome(name, round(gain / max(loss, 1e-12), 4), bool(kept))

@@ -88,9 +88,17 @@ class _Member:
 
 
 def boost(
-    menu: Menu, training: Training, start: Array, by_pair: bool, random: np.random.Generator
+    menu: Menu,
+    training: Training,
+    start: Array,
+    by_pair: bool,
+    stake: float,
+    random: np.random.Generator,
 ) -> Boosted | None:
-    """Grow tables from some (scores, rows). None means that not even the first ones helped."""
+    """Grow tables from some (scores, rows). None means that not even the first ones helped.
+
+    `stake` scales the progress that is worth more rounds.
+    """
     n_rows, n_cases = len(training.classes), float(training.weights.sum())
     depth = int(np.clip(round(np.log2(n_cases)) - DEPTH_OFF, 3, 5 if by_pair else MAX_DEPTH))
     n_sampled = int(min(n_rows / 2, ROWS * np.sqrt(n_rows))) + 1
@@ -109,7 +117,7 @@ def boost(
         advance = partial(_Member.advance, menu=menu, settings=settings, count=count)
         results = in_parallel(advance, members, 50 * count * n_rows)
         done += count
-        needed = _LEAST_PROGRESS * (lowest + SMALL_LOSS * n_judged) * (done - best) / done
+        needed = stake * _LEAST_PROGRESS * (lowest + SMALL_LOSS * n_judged) * (done - best) / done
         if (loss := sum(loss for _, loss in results)) < lowest - needed:
             lowest, best = loss, done
             for member, (scores, _) in zip(members, results, strict=True):

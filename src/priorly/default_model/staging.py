@@ -21,9 +21,11 @@ from priorly.default_model.table_menu import menu_of
 from priorly.statistics.counts import LevelCounts
 from priorly.utils.records import Array
 
-KEPT_BY_EFFECTS = 0.7
-"""The share of the earlier effects that the joint tables start from. Where columns interact, a sum
-of main effects overreaches, and tables add to too little far better than they undo too much."""
+KEPT_BY_EFFECTS = (0.05, 0.45), (0.95, 0.7)
+"""By the share of the loss that the main effects removed, the share of them that the joint tables
+start from. Strong effects overreach where columns interact, and tables add to too little far better
+than they undo too much."""
+_MUCH_EXPLAINED = 1 / 6
 _COUNTED = 16_000  # The rows that give the shares of a table's cells, and the columns' overlap.
 _LEAST_VARIANCE = 1e-3
 _NOTHING = ArithmeticColumns(np.zeros((0, 2), np.intp), np.zeros(0, np.uint8), np.zeros((0, CODES)))
@@ -47,9 +49,11 @@ class Staging:
         self.by_pair, self.share = False, 1.0
         self.tables: JointTables | None = None
         self.intercept, self.outcomes = main.intercept, list[Outcome]()
-        self.held_out = self.start
+        self.held_out, self.stake = self.start, 1.0
         self._admits("main effects", main.held_out, slice(None))
         self.held_out, self.outcomes[0] = main.held_out, replace(self.outcomes[0], kept=True)
+        # Where the columns explain little, a small part of the loss is much of the evidence.
+        self.stake = float(np.clip(self.outcomes[0].gain / _MUCH_EXPLAINED, 0.1, 1))
 
     def try_level_pairs(self) -> None:
         """Add effects for pairs of levels, if they help."""
@@ -71,8 +75,9 @@ class Staging:
         menu, features = menu_of(view.grid, derived, codes)
         if len(np.unique(menu.sources)) < 2:
             return
-        start = self.start + KEPT_BY_EFFECTS * (self.held_out - self.start)
-        boosted = boost(menu, training, start.astype(np.float32), by_pair, random)
+        share = float(np.interp(self.outcomes[0].gain, *KEPT_BY_EFFECTS))
+        start = self.start + share * (self.held_out - self.start)
+        boosted = boost(menu, training, start.astype(np.float32), by_pair, self.stake, random)
         scores = boosted.held_out if boosted else self.held_out
         if not self._admits("joint tables", scores, np.flatnonzero(training.judge_of >= 0)):
             return
@@ -85,8 +90,8 @@ class Staging:
         tests = tables.tests.copy()
         tests[..., 0] = np.where(tested < d, tested, d + np.searchsorted(used, tested))
         self.tables, self.derived = replace(tables, tests=tests), derived.only(used - d)
-        self.intercept = KEPT_BY_EFFECTS * self.intercept + tables.mean
-        self.by_pair, self.share = by_pair, KEPT_BY_EFFECTS
+        self.intercept = share * self.intercept + tables.mean
+        self.by_pair, self.share = by_pair, share
 
     def evidence(self, rows: Array) -> Array:
         """Return some rows' held-out evidence, as (classes, rows)."""
@@ -147,7 +152,7 @@ class Staging:
         training = self.training.take(rows)
         before, after = (log_losses(s[:, rows], training.classes) for s in (self.held_out, scores))
         self.outcomes.append(
-            judged(name, before, after, training.weights, training.case, LEAST_GAIN)
+            judged(name, before, after, training.weights, training.case, LEAST_GAIN, self.stake)
         )
         if self.outcomes[-1].kept:
             self.held_out = scores
