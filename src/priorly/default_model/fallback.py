@@ -13,9 +13,9 @@ from priorly.default_model.learners.count_tables import Curves, LevelEffects
 from priorly.default_model.learners.missing_features import MissingFeatures
 from priorly.utils.records import Array
 
-_N_ROWS, _N_FEATURES = 160, 12
+_N_ROWS, _N_FEATURES, _N_MIXED = 160, 12, 2
 _COUNTED = 8_000
-_COSTS = np.array([0, 0.15, 0.3, 0.5, 0.75, 1])
+_COSTS = np.array([0, 1, 0.5, 0.25, 0.75, 0.1])  # The plainest first.
 _TEMPERS = 0.7 ** np.arange(12)
 
 
@@ -26,6 +26,7 @@ def fallback_of(
     offsets: Array,
     basis: Basis,
     clear: Array,
+    random: np.random.Generator,
 ) -> MissingFeatures | None:
     """Learn how much of the evidence of some parts should give way to naive Bayes at each gap.
 
@@ -65,21 +66,37 @@ def fallback_of(
     def losses(scores: Array) -> Array:
         return -(_log_probabilities(scores, basis) * target).sum(axis=(-2, -1))
 
+    # `_TEMPERS` are tried for all the clear features, and imply how much those overlap.
     temper = _TEMPERS[losses(_TEMPERS[:, None, None] * naive.sum(axis=1)).round(9).argmin()]
+    overlap = float(min((1 / temper - 1) / max(clear.sum() - 1, 1), 1))
     tried = _most_used(parts, can_lack)
-    without = evidence(_blanked(rows, tried)).reshape(len(tried), *target.shape)
+    # Each feature is blanked alone, and then about half of them at once.
+    gaps = np.zeros((len(tried) + _N_MIXED, *rows.codes.shape), bool)
+    gaps[np.arange(len(tried)), :, tried] = True
+    gaps[len(tried) :, :, tried] = random.random((_N_MIXED, len(target), len(tried))) < 0.5
+    joint = evidence(_blanked(rows, gaps)).reshape(len(gaps), *target.shape)
+    others = np.maximum((clear & ~gaps).sum(axis=2, keepdims=True) - 1, 0)
+    rest = np.einsum("gij,ijk->gik", ~gaps * 1.0, naive) / (1 + overlap * others)
+
+    def best(trials: Array, among: slice) -> Array:
+        """Choose a row of costs for some of the gaps. A later one must be clearly better."""
+        lost = np.minimum(np.einsum("gij,cj->cgi", gaps[among], trials), 1)[..., None]
+        found = losses(joint[among] + lost * (rest - joint)[among]).mean(axis=1).round(9)
+        chosen = 0
+        for at, loss in enumerate(found):
+            if found[chosen] - loss > 2 * LEAST_GAIN * (found[chosen] + SMALL_LOSS):
+                chosen = at
+        return trials[chosen]
+
     costs = np.zeros(len(clear))
-    for j, joint in zip(tried, without, strict=True):
-        rest = temper * (naive.sum(axis=1) - naive[:, j])
-        by_cost = losses(joint + _COSTS[:, None, None] * (rest - joint)).round(9)
-        if by_cost[0] - by_cost.min() > LEAST_GAIN * (by_cost[0] + SMALL_LOSS):
-            costs[j] = _COSTS[by_cost.argmin()]
+    for at, j in enumerate(tried):
+        costs[j] = best(np.outer(_COSTS, gaps[at, 0]), slice(at, at + 1))[j]
+    floors = np.outer(np.sort(_COSTS) / 2, gaps.any(axis=(0, 1)))
+    costs = best(np.maximum(costs, floors), slice(len(tried), None))
     if not costs.any():
         return None
     # A cost, however small, also counts a feature among those whose evidence overlaps.
-    costs[clear] += 1e-9
-    overlap = (1 / temper - 1) / max(np.count_nonzero(costs) - 1, 1)
-    return replace(found, costs=costs, overlap=float(min(overlap, 1)))
+    return replace(found, costs=costs + 1e-9 * clear, overlap=overlap)
 
 
 def _most_used(parts: list[FittedLearner], among: Array) -> list[int]:
@@ -90,14 +107,13 @@ def _most_used(parts: list[FittedLearner], among: Array) -> list[int]:
     return list(compress(order.tolist(), among[order]))[:_N_FEATURES]
 
 
-def _blanked(view: View, features: list[int]) -> View:
-    """Return the rows once for each of some features, without that feature."""
-    n = len(view.codes)
-    copies = view.take(np.tile(np.arange(n), len(features)))
-    for start, j in zip(range(0, len(copies.codes), n), features, strict=True):
-        copies.codes[start : start + n, j] = UNKNOWN
-        if j in copies.wide:
-            copies.wide[j][start : start + n] = BLANK
+def _blanked(view: View, gaps: Array) -> View:
+    """Return copies of some rows, without the cells that `gaps[copy, row, feature]` marks."""
+    copies = view.take(np.tile(np.arange(len(view.codes)), len(gaps)))
+    gaps = gaps.reshape(copies.codes.shape)
+    copies.codes[gaps] = UNKNOWN
+    for j, keys in copies.wide.items():
+        keys[gaps[:, j]] = BLANK
     return copies
 
 

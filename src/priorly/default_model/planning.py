@@ -246,7 +246,9 @@ class _Planner:
             fitted = [p.fitted(statistics[n], basis) for n, p in parts.items() if n not in known]
             clear = self.signals > binning.by_chance(len(self.signals))
             on_grid = [part for part in fitted if not part.columns]
-            gaps = fallback_of(self.view, self.rows.labels, on_grid, offsets[:-1], basis, clear)
+            gaps = fallback_of(
+                self.view, self.rows.labels, on_grid, offsets[:-1], basis, clear, self.random
+            )
         for name, part in gaps.parts.items() if gaps else ():
             statistics[name] = part.measure(view, labels)
         plan = Plan(view.rows.schema, labels.classes, self.unit, view.grid, parts, offsets)

@@ -44,8 +44,9 @@ def _numbers(parts: list[Rows], names: Names, chosen: Array | None, into: Array 
     if chosen is not None and (into is not None or first.table.matrix is None):
         shape = len(chosen), len(names)
         matrix = np.empty(shape, order="F") if into is None else into[: len(chosen)]
-        for j, name in enumerate(names):
-            matrix[:, j] = first.number(name).take(chosen)
+        # All are read first, or a date could be overwritten before its hour is worked out.
+        for j, column in enumerate([first.number(name) for name in names]):
+            matrix[:, j] = column.take(chosen)
         return matrix
     blocks = [
         rows.numbers(names) if (block := rows.sparse(names)) is None else block for rows in parts
