@@ -135,8 +135,8 @@ def test_noise_is_quiet(n_rows):
 @pytest.mark.parametrize(
     ("column", "change", "what"),
     [
-        ("mass", pl.col("mass") + 12, "mean"),
-        ("mass", (pl.col("mass") - 102) * 3 + 102, "standard deviation"),
+        ("mass", pl.col("mass") + 12, "median"),
+        ("mass", (pl.col("mass") - 102) * 3 + 102, "interquartile range"),
         ("mass", pl.when(pl.int_range(300) % 2 > 0).then("mass"), "share of blanks"),
         ("colour", pl.col("colour").replace("red", "teal"), "share of new levels"),
         ("colour", pl.col("colour").replace("green", "blue"), "share of 'blue'"),

@@ -60,6 +60,14 @@ def test_the_result_is_that_of_one_process(model, client):
     close(there.predict_proba(partitioned(FRAME)).compute(), here.predict_proba(FRAME))
 
 
+@every_model("JointBayes")
+def test_the_histograms_for_monitoring_are_those_of_one_process(model, client):
+    new = mixed_table(200, seed=1).with_columns(pl.col("mass") + 15)
+    there, here = (model().fit(X, "y").monitor(new)[1:] for X in (partitioned(FRAME), FRAME))
+    assert there.filter(status="drifted")["column"].to_list() == ["mass"]
+    close(there.sort("column")["psi"], here.sort("column")["psi"])
+
+
 def test_every_prediction_is_a_lazy_array(client):
     model, frame = NaiveBayes().fit(FRAME, "y"), partitioned(FRAME)
     assert model.predict(frame).compute().tolist() == model.predict(FRAME).tolist()

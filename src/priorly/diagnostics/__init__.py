@@ -1,10 +1,8 @@
 """Warnings from the data. Each stays quiet unless the problem is both large and beyond chance."""
 
-from copy import copy
 from typing import Any
 
 from priorly.data.batches import Batch
-from priorly.data.column_selection import keeping
 from priorly.data.labelled_data import Data
 from priorly.data.rows import Rows
 from priorly.diagnostics.drift import find_drift
@@ -12,14 +10,14 @@ from priorly.diagnostics.duplicate_columns import find_duplicate_columns
 from priorly.diagnostics.duplicate_rows import find_duplicate_rows
 from priorly.diagnostics.finding import Finding
 from priorly.diagnostics.leaks import find_leaks
+from priorly.diagnostics.new_rows import NewRows
 from priorly.diagnostics.outliers import find_outliers
-from priorly.diagnostics.profiles import checked_columns, profiles
+from priorly.diagnostics.profiles import profiles
 from priorly.diagnostics.ranked_sample import RankedSample, rows_to_check
 from priorly.diagnostics.simpson import find_reversals
 from priorly.evaluation.case_structure import CaseStructure
 from priorly.evaluation.training_sample import sample_of
 from priorly.models.model import Model
-from priorly.sampling.reservoir import Reservoir, unlabelled
 
 __all__ = ["DriftMonitor", "Finding", "check", "in_new_rows", "in_training"]
 
@@ -52,33 +50,21 @@ def in_training(model: Model, batch: Batch) -> list[Finding]:
 
 def in_new_rows(model: Model, rows: Rows) -> list[Finding]:
     """Look for drift from training, and for rows that are unlikely under every class."""
-    if not rows.n_rows:
-        return []
-    sample = (
-        rows.take(kept) if len(kept := rows_to_check(model, rows.n_rows)) < rows.n_rows else rows
-    )
-    found = profiles(model, sample)
-    return [*find_drift(found, model), *find_outliers(found, sample)]
+    watch = DriftMonitor(model)
+    watch.see(rows)
+    return watch.findings()
 
 
-class DriftMonitor:
+class DriftMonitor(NewRows):
     """`in_new_rows` for a stream. Its first batch alone would mislead, as a file may be sorted."""
-
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._schema = keeping(model.schema, checked_columns(model))
-        self._sample: Reservoir | None = None
-
-    def see(self, rows: Rows) -> None:
-        """Sample one more batch."""
-        seen = copy(rows)  # Shares what has been converted.
-        seen.schema = self._schema
-        held = self._sample
-        new = Reservoir.of(unlabelled(seen), held.threshold if held else 1.0)
-        self._sample = held.plus(new) if held else new
 
     def findings(self) -> list[Finding]:
         """Check the rows seen so far."""
-        if self._sample is None:
+        if not self.n_rows:
             return []
-        return in_new_rows(self._model, self._sample.batch(self._model.schema).rows)
+        model, batch = self.model, self.batch()
+        rows = batch.rows
+        if len(kept := rows_to_check(model, rows.n_rows)) < rows.n_rows:
+            rows = rows.take(kept)
+        drift = find_drift(model, batch.rows, batch.labels.weights)
+        return [*drift, *find_outliers(profiles(model, rows), rows)]

@@ -1,101 +1,140 @@
-"""Drift: columns whose distribution in new rows differs from that in training."""
+"""Drift: the columns, and the output, whose distribution in new rows differs from training's."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
+from priorly.data.rows import Rows
+from priorly.diagnostics.drift_effects import without_drift
 from priorly.diagnostics.finding import Evidence, Finding, named
-from priorly.diagnostics.profiles import LevelProfile, NumericProfile, Profile
+from priorly.diagnostics.marginals import Marginal, Marginals
+from priorly.diagnostics.output_drift import output_shift
+from priorly.diagnostics.stability import FALSE_ALARMS, Difference, Shift
+from priorly.inspection.selection import minority_class, sample_indices
+from priorly.models.information import most_rows
 from priorly.models.model import Model
+from priorly.utils.records import Array
 
-_FEWEST_ROWS = 30  # The usual rule of thumb for a normal approximation.
-_Z = 5.0  # Chance exceeds this in fewer than one of 100,000 columns.
-# With many rows any change is significant, so it must also be large. These sizes are judgements.
-_LEAST_SHIFT = 0.5  # Of the mean, in standard deviations.
-_LEAST_WIDENING = 2.0  # The ratio of the standard deviations.
-_LEAST_MOVED = 0.2  # The share of the rows that have moved between levels, or to or from blank.
-_CLIP_DEVIATIONS = 6.0
-"""Values are clipped this many deviations out, so that one outlier is not drift."""
+SCORE = "score"
+MAX_PSI = 0.2  # By convention an index below half of this is no change, and one above it is large.
+FEWEST_ROWS = 20
+# These are judgements.
+_LEAST_DATE_EFFECT = 0.005  # Dates that move the probabilities less than this are not in use.
+_EFFECT_ROWS = 2_000
 _MOST_SHOWN = 10
 
-Shift = tuple[float, str, str, str]
-"""A change's size as a multiple of its threshold, what changed, and the old and new values."""
+Status = Literal["drifted", "shifted", "stable", "unknown"]
 
 
-def find_drift(profiles: Sequence[Profile], model: Model) -> Iterator[Finding]:
-    """Find the columns whose mean, spread, shares of levels or share of blanks has moved far."""
-    changes = {}
-    for profile in profiles:
-        found = _numbers(profile) if isinstance(profile, NumericProfile) else _levels(profile)
-        if change := max([*found, *_blanks(profile, model.class_counts.sum())], default=None):
-            changes[profile.column] = change
-    if not changes:
+@dataclass(frozen=True)
+class Drift:
+    """The verdict on one column, or on the model's output."""
+
+    column: str
+    kind: str
+    shift: Shift
+    status: Status
+    effect: float = math.nan
+    """The mean distance between a row's probabilities and those it would have without the shift."""
+    mean_change: float = math.nan
+    """What the shift adds to the mean probability of the class `toward`."""
+    toward: str | None = None
+
+
+def measure_drift(
+    model: Model, rows: Rows, weights: Array, max_psi: float = MAX_PSI, n_effects: int = 0
+) -> list[Drift]:
+    """Compare a sample with training: first the output, then the columns, the most harmful first.
+
+    The effect on the predictions is measured for dates, and for the `n_effects` largest shifts.
+    """
+    training = Marginals(model)
+    columns = dict(training.by_column())
+    level = FALSE_ALARMS / (1 + sum(map(len, columns.values())))
+
+    def judged(name: str, kind: str, shifts: Sequence[Shift]) -> Drift:
+        shift = max(shifts, key=lambda s: (s.p_value < level, s.psi), default=Shift())
+        status: Status = "stable"
+        if math.isnan(shift.psi) or rows.n_rows < FEWEST_ROWS:
+            status = "unknown"
+        elif shift.p_value < level and shift.psi >= max_psi / 2:
+            status = "drifted" if shift.psi >= max_psi and not shift.is_expected else "shifted"
+        return Drift(name, kind, shift, status)
+
+    found = [
+        judged(name, model.schema.kind_of[name], [_shift(m, name, rows, weights) for m in own])
+        for name, own in columns.items()
+    ]
+    found.sort(key=_by_harm)
+    wanted = [
+        i
+        for i, drift in enumerate(found)
+        if i < n_effects or (drift.kind, drift.status) == ("date", "drifted")
+    ]
+    if wanted:
+        kept = sample_indices(rows.n_rows, min(_EFFECT_ROWS, max(most_rows(model), 200)))
+        some = rows.take(kept)
+        now = model.probabilities(some)
+        for i in wanted:
+            if (undone := without_drift(model, some, columns[found[i].column])) is not None:
+                found[i] = _with_effect(found[i], model, now - undone, weights[kept])
+    output = judged(SCORE, "output", [output_shift(training, rows, weights)])
+    return [output, *sorted(found, key=_by_harm)]
+
+
+def find_drift(model: Model, rows: Rows, weights: Array) -> Iterator[Finding]:
+    """Warn of whatever has drifted, as `monitor` would."""
+    if rows.n_rows >= FEWEST_ROWS:
+        yield from findings_of(measure_drift(model, rows, weights))
+
+
+def findings_of(drifts: Sequence[Drift]) -> Iterator[Finding]:
+    """Name the columns that have drifted or, if none has, the output if that has."""
+    output, *columns = drifts
+    found = [drift for drift in columns if drift.status == "drifted"]
+    names = tuple(drift.column for drift in found)
+    if found:
+        what, before, now = found[0].shift.change
+        place = f"{named(names)}: in {names[0]!r}, the {what}"
+    elif output.status == "drifted":
+        found, (what, before, now) = [output], output.shift.change
+        place = f"the model's output: the {what}"
+    else:
         return
-    names = tuple(sorted(changes, key=changes.__getitem__, reverse=True))
-    _, what, before, now = changes[names[0]]
-    rows = tuple((name, *changes[name][1:]) for name in names[:_MOST_SHOWN])
+    rows = tuple((drift.column, *drift.shift.change) for drift in found[:_MOST_SHOWN])
     yield Finding(
         "drift",
         names,
-        f"These rows have drifted from training in {named(names)}: the {what} of {names[0]!r} was "
-        f"{before} and is now {now}. Check how they were made, and test or update the model.",
+        f"These rows have drifted from training in {place} was {before} and is now {now}. "
+        "Check how they were made, and test or update the model.",
         (Evidence("What has drifted", ("column", "what", "training", "now"), rows),),
     )
 
 
-def _numbers(profile: NumericProfile) -> Iterator[Shift]:
-    """Compare the means by a two-sample z test, and look for a wider spread."""
-    x = profile.values[~profile.is_blank]
-    mean, deviation = profile.overall()
-    if min(len(x), profile.n_filled) < _FEWEST_ROWS or not deviation:
-        return
-    z = (
-        x.clip(mean - _CLIP_DEVIATIONS * deviation, mean + _CLIP_DEVIATIONS * deviation) - mean
-    ) / deviation
-    shift, spread = abs(z.mean()), z.std()
-    error = np.sqrt(max(spread, 1) ** 2 / len(x) + 1 / profile.n_filled)
-    if shift > max(_LEAST_SHIFT, _Z * error):
-        yield shift / _LEAST_SHIFT, "mean", f"{mean:.4g}", f"{x.mean():.4g}"
-    # By Chebyshev's inequality, at most a quarter of training lay beyond two deviations.
-    far = np.mean(np.abs(z) > 2)
-    if spread > _LEAST_WIDENING and far > 0.25 and len(x) * far >= _FEWEST_ROWS / 2:
-        yield spread / _LEAST_WIDENING, "standard deviation", f"{deviation:.4g}", f"{x.std():.4g}"
+def _by_harm(drift: Drift) -> tuple[int, float, float]:
+    rank = ("drifted", "shifted", "stable", "unknown").index(drift.status)
+    effect = -1.0 if math.isnan(drift.effect) else drift.effect
+    return rank, -effect, -float(np.nan_to_num(drift.shift.psi))
 
 
-def _levels(profile: LevelProfile) -> Iterator[Shift]:
-    """Compare the levels' shares by a chi-squared test and by their total variation distance."""
-    before = np.append(profile.counts.table.sum(axis=1), 0)
-    now = np.bincount(profile.found[profile.found >= 0], minlength=len(before))
-    n_before, n_now = before.sum(), now.sum()
-    if min(n_before, n_now) < _FEWEST_ROWS:
-        return
-    # Levels with an expected count under 5 are pooled, as the test needs. The share of the levels
-    # that were seen once is the share of new levels to expect (the Good-Turing estimate).
-    rare = (before * min(n_now / n_before, 1) < 5) & (before > 0)
-    once = min(before[rare & (before <= 1)].sum(), now[-1] * n_before / n_now)
-    judged = np.flatnonzero(~rare[:-1] & (before[:-1] > 0))
-    names = [f"share of {profile.counts.keys[i]!r}" for i in judged]
-    names += ["share of rare levels", "share of new levels"]
-    old = np.array([*before[judged], before[rare].sum() - once, once]) / n_before
-    new = np.array([*now[judged], now[rare].sum(), now[-1]]) / n_now
-    both = (old * n_before + new * n_now) / (n_before + n_now)
-    used = both > 0
-    chi_squared = ((old - new)[used] ** 2 / both[used]).sum() / (1 / n_before + 1 / n_now)
-    freedom = max(used.sum() - 1, 1)
-    # This is the chi-squared quantile that matches _Z, by the Wilson-Hilferty approximation.
-    bound = freedom * (1 - 2 / (9 * freedom) + _Z * np.sqrt(2 / (9 * freedom))) ** 3
-    # Sampling alone gives about this distance: a normal error averages sqrt(2 / pi) deviations.
-    noise = np.sqrt(2 / np.pi * both * (1 - both).clip(0) * (1 / n_before + 1 / n_now)).sum() / 2
-    moved = np.abs(old - new).sum() / 2
-    if chi_squared > bound and moved > np.hypot(_LEAST_MOVED, noise):
-        at = len(old) - 1 if new[-1] - old[-1] > moved / 2 else (new - old).argmax()
-        yield moved / _LEAST_MOVED, names[at], f"{old[at]:.0%}", f"{new[at]:.0%}"
+def _shift(marginal: Marginal, column: str, rows: Rows, weights: Array) -> Shift:
+    shift = marginal.shift(rows, weights)
+    if marginal.feature == column:
+        return shift
+    what, *values = shift.change
+    return replace(
+        shift, change=Difference(f"{what} at {marginal.feature[len(column) :]}", *values)
+    )
 
 
-def _blanks(profile: Profile, n_before: float) -> Iterator[Shift]:
-    """Compare the shares of blanks by a z test, with the largest variance a share can have."""
-    blank = profile.is_blank
-    old, new = max(1 - profile.n_filled / n_before, 0), blank.mean()
-    error = np.sqrt(0.25 / len(blank) + 0.25 / n_before)
-    if len(blank) >= _FEWEST_ROWS and abs(new - old) > max(_LEAST_MOVED, _Z * error):
-        yield abs(new - old) / _LEAST_MOVED, "share of blanks", f"{old:.0%}", f"{new:.0%}"
+def _with_effect(drift: Drift, model: Model, changes: Array, weights: Array) -> Drift:
+    shares = weights / weights.sum()
+    effect, means = float(shares @ np.abs(changes).sum(axis=1) / 2), shares @ changes
+    k = minority_class(model.class_counts)
+    k = int(np.abs(means).argmax()) if k is None else k
+    if (drift.kind, drift.status) == ("date", "drifted") and effect < _LEAST_DATE_EFFECT:
+        drift = replace(drift, status="shifted")
+    return replace(drift, effect=effect, mean_change=float(means[k]), toward=model.classes.names[k])

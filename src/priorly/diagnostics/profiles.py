@@ -100,11 +100,15 @@ def _profile(table: Estimates, rows: Rows) -> Profile | None:
     if not table.is_of_levels:
         return None
     counts = LevelCounts(tuple(table.keys), table.count)
+    return LevelProfile(name, counts, *levels_in(rows, name, counts))
+
+
+def levels_in(rows: Rows, name: str, counts: LevelCounts) -> tuple[Factor, Array]:
+    """Return a column's levels, and `LevelProfile.found` among those of training."""
     if counts.keys == ("true", "false"):  # However the rows spell them.
         x = rows.number(name)
         factor = Factor(np.where(np.isnan(x), -1, x <= 0), counts.keys)
     else:
         factor = rows.factor(name)
     positions = np.array(counts.find(factor.values), np.intp)
-    found = factor.spread(np.where(positions < 0, len(counts.keys), positions), -1)
-    return LevelProfile(name, counts, factor, found)
+    return factor, factor.spread(np.where(positions < 0, len(counts.keys), positions), -1)

@@ -15,6 +15,8 @@ from priorly import diagnostics
 from priorly.data.cells import library
 from priorly.data.pairing import check_results_pair
 from priorly.data.rows import Rows
+from priorly.diagnostics.drift import MAX_PSI
+from priorly.diagnostics.monitoring import monitor
 from priorly.distributed.dask_frames import mapped
 from priorly.estimators.docstrings import with_shared_docs
 from priorly.estimators.validation import (
@@ -38,6 +40,7 @@ from priorly.models.probabilities import most_probable
 from priorly.models.updates import forgotten, merged
 from priorly.persistence import model_file
 from priorly.report import write_report
+from priorly.report.monitoring_page import write_monitoring
 from priorly.utils.aliases import (
     ColumnLike,
     Costs,
@@ -568,6 +571,48 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Each prints as a warning in plain words.
         """
         return diagnostics.check(self._model, X, y, sample_weight)
+
+    def monitor(
+        self,
+        X: TableLike,
+        y: LabelsLike | None = None,
+        sample_weight: WeightsLike | None = None,
+        *,
+        max_psi: float = MAX_PSI,
+        report: FilePath | None = None,
+    ) -> pl.DataFrame:
+        """Compare new rows, and the model's output on them, with training.
+
+        Parameters
+        ----------
+        $X
+        y : str or array-like of shape (n_rows,), optional
+            With labels, the output's row also has the figures for ranking and calibration.
+        $sample_weight
+        max_psi : float, default=0.2
+            The population stability index from which a shift that is beyond chance is drift.
+        report : str or path, optional
+            An HTML page to write.
+
+        Returns
+        -------
+        polars.DataFrame
+            The row "score" for the output, then a row for each column in use, the most harmful
+            first. Each has its `column`, `psi` and `status`, what changed, its `blank` and `unseen`
+            shares, and its `effect` on the probabilities.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> model = NaiveBayes().fit({"kg": [60, 70, 80, 90] * 25}, list("aabb") * 25)
+        >>> model.monitor({"kg": [132, 154, 176, 198] * 25}).select("column", "status").rows()
+        [('score', 'drifted'), ('kg', 'drifted')]
+        """
+        model = self._model
+        result = monitor(model, opened_data(model.schema, X, y, sample_weight), max_psi)
+        if report is not None:
+            write_monitoring(result, report)
+        return result.to_frame()
 
     def sample(self, n_rows: int, seed: int | None = None) -> pl.DataFrame:
         """Draw labelled rows from a classical model.

@@ -300,6 +300,8 @@ def with_priors(model: "Model", priors: Any) -> "Model":
     if isinstance(checked, dict):
         checked = _by_class("priors", checked, model)
     changed = replace(model, spec=replace(model.spec, priors=checked))
+    if checked != model.spec.priors:  # The saved output and estimate were under the old priors.
+        changed = replace(changed, reference=model.reference.without_output())
     _ = changed.class_prior  # Refuses priors that leave out a class.
     return changed
 

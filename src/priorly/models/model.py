@@ -370,7 +370,7 @@ class Model:
             result = replace(
                 result, importance=self.importance.plus(other.importance, result.schema)
             )
-        result = replace(result, reference=Reference.combined(mine, theirs, sign, result.schema))
+        result = replace(result, reference=Reference.combined(mine, theirs, sign, result))
         kept = np.flatnonzero((counts > 0) | (mine.class_counts == 0))
         if len(kept) == len(classes):
             return result
@@ -446,7 +446,7 @@ def _add_batches(earlier: _Measured, later: _Measured) -> _Measured:
     model = earlier[0].plus(later[0])
     limits.check_combinations(model.statistics)
     importance = earlier[1].plus(later[1], model.schema)
-    return model, importance, earlier[2].plus(later[2], model.schema), earlier[3] + later[3]
+    return model, importance, earlier[2].plus(later[2], importance.samples), earlier[3] + later[3]
 
 
 def report_unlabelled(n_rows: int) -> None:

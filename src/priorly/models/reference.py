@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from priorly.data.rows import Rows
-from priorly.data.schema import Schema
 from priorly.sampling.priority_sample import PrioritySample
 from priorly.sampling.reservoir import Reservoir, compacted
 from priorly.sampling.row_keys import measurements
+from priorly.sampling.stacking import stacked
 from priorly.statistics.base import take_or_zero
 from priorly.statistics.buckets import Buckets
 from priorly.utils.hashing import hashes
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from priorly.models.model import Model
 
 MOST_FEATURES = 1_000  # Later ones are monitored by their moments, so that the file stays small.
+_MOST_ROWS, _MOST_CELLS = 20_000, 4_000_000  # These bound the time that counting takes.
 WORD_GROUPS = 32  # So few that they name no word, yet a common word still stands out in its own.
 _MOST_LOG_ODDS = 1e6  # This stands for certainty, whose log odds are infinite.
 
@@ -72,21 +73,32 @@ class Reference:
         return replace(Reference.of_distinct(model.training_rows, model), estimate=self.estimate)
 
     @staticmethod
-    def combined(model: "Model", other: "Model", sign: int, schema: Schema) -> "Reference":
-        """Add or subtract the references of two models with the same classes."""
+    def combined(model: "Model", other: "Model", sign: int, result: "Model") -> "Reference":
+        """Add or subtract two models' references, for their `result`. The classes are the same."""
         mine, theirs = (
             m.measured_reference if m.training_rows else m.reference for m in (model, other)
         )
         if sign > 0 or not (theirs.weight or theirs.samples):
-            return mine.plus(theirs, schema)
+            pairs = (mine, model), (theirs, other)
+            if sign > 0 and all(own.samples is m.importance.samples for own, m in pairs):
+                return mine.plus(theirs, result.importance.samples)  # They are pooled already.
+            return mine.plus(theirs, compacted(mine.samples + theirs.samples, result.schema))
         return model.measured_reference.minus(theirs.measured(model))
 
     @classmethod
     def of_distinct(cls, sample: PrioritySample, model: "Model | None") -> Self:
-        """Count every row of a complete sample, in which copies of a row are merged."""
-        weights = sample.labels.weights
+        """Count a complete sample, in which copies of a row are merged; or part of a large one."""
+        rows, weights = sample.rows, sample.labels.weights
         squares = float(weights @ (weights / sample.counts))
-        return replace(cls.of(sample.rows, weights, model), squares=squares)
+        width = min(rows.schema.width, MOST_FEATURES) + len(sample.labels.classes)
+        size = min(_MOST_CELLS // width, _MOST_ROWS)
+        if rows.n_rows <= size:
+            return replace(cls.of(rows, weights, model), squares=squares)
+        # Systematic resampling: evenly spaced points on the cumulative weight.
+        step = weights.sum() / size
+        chosen = np.searchsorted(np.cumsum(weights), (np.arange(size) + 0.5) * step)
+        counted = cls.of(stacked([rows], chosen), np.full(size, step), model)
+        return replace(counted, squares=squares, variance=counted.squares)
 
     @classmethod
     def of(cls, rows: Rows, weights: Array, model: "Model | None") -> Self:
@@ -105,10 +117,8 @@ class Reference:
         odds = Buckets.of(log_odds(logs), weights) if len(model.classes) == 2 else Buckets()
         return replace(counted, probabilities=weights @ np.exp(logs), log_odds=odds)
 
-    def plus(self, other: "Reference", schema: Schema | None = None) -> "Reference":
-        """Add another's rows. The classes are the same, and `schema` covers both."""
-        samples = self.samples + other.samples
-        samples = compacted(samples, schema) if schema else samples
+    def plus(self, other: "Reference", samples: tuple[Reservoir, ...] = ()) -> "Reference":
+        """Add another's rows, given the `samples` of both. The classes are the same."""
         estimate = self.estimate or other.estimate
         if not (self.weight and other.weight):
             return replace(self if self.weight else other, estimate=estimate, samples=samples)
@@ -166,6 +176,10 @@ class Reference:
             ),
         )
 
+    def without_output(self) -> "Reference":
+        """Drop what a model said of the rows, for when it no longer would."""
+        return replace(self, probabilities=np.zeros(0), log_odds=Buckets(), estimate={})
+
     def for_classes(self, index: Array) -> "Reference":
         """Return the classes at these positions; -1 gives a class with no rows."""
         if not len(self.probabilities):
@@ -180,10 +194,15 @@ def words_of(column: str) -> str:
     return f"{column}\0words"
 
 
+def groups_of(words: list[str]) -> Array:
+    """Return the group of each word."""
+    return (hashes(words) % np.uint64(WORD_GROUPS)).astype(np.intp)
+
+
 def word_groups(rows: Rows, name: str, weights: Array) -> Array:
     """Share each text's weight among its words, and total it by a hash of the word."""
     tokens = rows.tokens(name)
-    groups = (hashes(tokens.vocabulary) % np.uint64(WORD_GROUPS)).astype(np.intp)
+    groups = groups_of(tokens.vocabulary)
     lengths = np.diff(tokens.indptr)
     shares = np.repeat(weights / np.maximum(lengths, 1), lengths)
     return np.bincount(groups[tokens.ids], shares, WORD_GROUPS).astype(float)
@@ -195,6 +214,9 @@ def text_lengths(rows: Rows, name: str) -> Array:
 
 
 def log_odds(log_probabilities: Array) -> Array:
-    """Return the log odds of the second of two classes."""
+    """Return the log odds of the second of two classes.
+
+    They are rounded, as the many small numbers near even odds would use up the buckets.
+    """
     odds = log_probabilities[:, 1] - log_probabilities[:, 0]
-    return odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+    return np.rint(odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS) * 16) / 16

@@ -16,10 +16,10 @@ from priorly.utils.errors import InputError
 from priorly.utils.records import Array, record
 
 MAX_BUCKETS = 128  # A judgement: enough to place deciles to a few percent, in 2 KB at most.
-_RANGE_BITS = 8
+_RANGE = 256
 _THREE_DIGITS = 42
-"""Dropping this many bits leaves three significant digits. More digits are kept only where the
-column's range would otherwise have under 2 ** _RANGE_BITS buckets, so no value is kept in full."""
+"""Dropping this many bits leaves three significant digits. A column of a narrow range keeps more,
+but only enough to divide that range into _RANGE buckets. So no value is kept in full."""
 
 
 @record("buckets")
@@ -79,8 +79,10 @@ class Buckets:
     def _bounded(self) -> Self:
         """Drop the fewest bits that hide single values and leave few enough buckets."""
         sizes = np.abs(self.keys[self.keys != 0]) - 1
-        span = int(sizes.max() - sizes.min()) << self.dropped_bits if len(sizes) else 0
-        low = max(self.dropped_bits, min(span.bit_length() - _RANGE_BITS, _THREE_DIGITS))
+        least, most = (int(sizes.min()), int(sizes.max())) if len(sizes) else (0, 0)
+        low = self.dropped_bits
+        while most - least > _RANGE and low < _THREE_DIGITS:
+            least, most, low = least >> 1, most >> 1, low + 1
         narrowest, high = self._coarsened(low), 63
         while low < high:
             middle = (low + high) // 2

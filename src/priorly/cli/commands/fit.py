@@ -80,7 +80,7 @@ def command(
         model = replace(model, rule=rule_options.rule(model))
     # On a cluster, rows stay with the workers, so there are none here to look at.
     with progress_bar("Checking on held-out rows"):
-        facts, lines = ({}, []) if cluster.scheduler else _first_look(model, sampled)
+        model, facts, lines = (model, {}, []) if cluster.scheduler else _first_look(model, sampled)
     replace_model(model, output)
     if not json:
         say_summary(summary(model))
@@ -103,9 +103,10 @@ def _named_after(path: Path) -> Path:
     return Path(f"{stem or 'model'}.priorly")
 
 
-def _first_look(model: "Model", data: "Data") -> tuple[dict[str, Any], list[str]]:
-    """Return, as facts and as lines, what a sample of the training rows says about a model."""
+def _first_look(model: "Model", data: "Data") -> tuple["Model", dict[str, Any], list[str]]:
+    """Return the model with its held-out estimate, and what its rows say as facts and as lines."""
     from priorly.diagnostics import in_training
+    from priorly.diagnostics.performance import with_estimate
     from priorly.evaluation import quick_estimate
     from priorly.inspection.importance import importance, shares
 
@@ -121,4 +122,5 @@ def _first_look(model: "Model", data: "Data") -> tuple[dict[str, Any], list[str]
     if len(messages) > _MOST_FINDINGS:
         lines.append(f"The report lists all {len(messages)} warnings.")
     facts = {"importance": ranked, "importance_share": share, "estimate": estimate.to_dict()}
-    return facts | {"warnings": messages}, lines
+    model = with_estimate(model.measured(), estimate.evaluation)
+    return model, facts | {"warnings": messages}, lines
