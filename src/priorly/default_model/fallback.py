@@ -13,7 +13,8 @@ from priorly.default_model.learners.count_tables import Curves, LevelEffects
 from priorly.default_model.learners.missing_features import MissingFeatures
 from priorly.utils.records import Array
 
-_N_ROWS, _N_FEATURES, _N_MIXED = 160, 12, 2
+_N_ROWS = (160, 500)  # A sixth of the rows are tried, within these bounds.
+_N_FEATURES, _N_MIXED = 12, 2
 _COUNTED = 8_000
 _COSTS = np.array([0, 1, 0.5, 0.25, 0.75, 0.1])  # The plainest first.
 _TEMPERS = 0.7 ** np.arange(12)
@@ -41,7 +42,7 @@ def fallback_of(
     clear = clear & on_grid
     counted = np.arange(min(_COUNTED, len(view.codes)))
     sample, labels = view.take(counted), labels.take(counted)
-    rows = sample.take(counted[:_N_ROWS])
+    rows = sample.take(counted[: np.clip(len(counted) // 6, *_N_ROWS)])
     alone: dict[str, BaseLearner] = {}
     if clear[:d].any():
         alone["numbers"] = Curves(np.append(clear[:d], np.zeros(d)))
