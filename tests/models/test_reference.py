@@ -85,3 +85,11 @@ def test_no_value_is_kept_in_full_and_a_forgotten_one_leaves_no_bucket(tmp_path)
     assert (highs - lows > lows / 2**11).all()
     assert X[0].tobytes() not in pickle.dumps(NaiveBayes().fit(X, y))
     assert reference(model.forget(X[:1], y[:1])).buckets["column_1"].edges()[1].max() < 2e5
+
+
+def test_scaling_a_reference_equals_scaling_the_weights():
+    whole = NaiveBayes().fit(A, "y").model_.reference.scaled(0.25).measured(None)
+    light = reference(NaiveBayes().fit(A, "y", np.full(len(A), 0.25)))
+    close([whole.weight, whole.squares], [light.weight, light.squares])
+    for name, buckets in light.buckets.items():
+        assert_same(whole.buckets[name], buckets)

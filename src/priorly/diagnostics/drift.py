@@ -98,7 +98,8 @@ def findings_of(drifts: Sequence[Drift]) -> Iterator[Finding]:
     names = tuple(drift.column for drift in found)
     if found:
         what, before, now = found[0].shift.change
-        place = f"{named(names)}: in {names[0]!r}, the {what}"
+        which = f"in {names[0]!r}, " if len(names) > 1 else ""
+        place = f"{named(names)}: {which}the {what}"
     elif output.status == "drifted":
         found, (what, before, now) = [output], output.shift.change
         place = f"the model's output: the {what}"
