@@ -211,6 +211,10 @@ def _default_models(folder):
     sealed = priorly.load(folder / "whole.priorly").forget(gone, "y")
     yield "default-forgotten", sealed, gone[:8]
 
+    # A large update adds a member, with a refinement of the first.
+    committee = priorly.load(folder / "whole.priorly").partial_fit(table[200:], "y")
+    yield "default-committee", committee, table[:6].with_columns(pl.col("u") + 0.05)
+
     # So few rows cannot judge between the base learners, and therefore all of them are kept.
     texts = ["call me now 50p", "see you at 10", "call me later 25p", "see you soon"] * 2
     text = pl.DataFrame({"note": [f"{t} ok{'!' * i}" for i, t in enumerate(texts)]})

@@ -10,7 +10,7 @@ import pytest
 from sklearn.base import clone
 from support import close, summed_evidence
 
-from priorly import BayesClassifier, InputError, load
+from priorly import BayesClassifier, load
 from priorly.inspection.importance import importance
 
 SECRETS = ["vermilion", "platinum", "zanzibar", "diagnosis", "秘", "x#y#z"]
@@ -105,7 +105,7 @@ def test_a_forgotten_name_acts_as_one_never_seen(whole):
 
 def test_rows_that_come_back_restore_the_model_and_can_go_again(whole, named, tmp_path):
     gone = pl.concat([OURS, THEIRS, SOUTH])
-    restored(whole).forget(gone, "y").save(tmp_path / "less.priorly")
+    on(whole.plan_, NORTH, gone).forget(gone, "y").save(tmp_path / "less.priorly")
     model = load(tmp_path / "less.priorly").partial_fit(gone, "y")
     assert named(model) == SECRETS
     alike(model, whole)
@@ -123,7 +123,7 @@ def test_a_level_comes_back_in_another_spelling(whole):
 def test_levels_that_differ_only_in_case_and_numbered_classes_come_back_apart():
     rows = pl.DataFrame({"c": ["Yes", "yes", "no"] * 60, "y": [10, 2, 1] * 60})
     whole, gone = BayesClassifier().fit(rows, "y"), rows.filter(pl.col("c") != "no")
-    model = restored(restored(whole).forget(gone, "y"))
+    model = restored(on(whole.plan_, rows).forget(gone, "y"))
     for part in gone.partition_by("c"):
         model.partial_fit(part, "y")
     alike(model, whole, rows)
@@ -185,14 +185,14 @@ def test_names_that_came_back_at_one_site_merge(whole):
 
 
 @pytest.mark.parametrize("column", ["colour", "y"])
-def test_plans_that_differ_only_in_their_names_do_not_merge(column):
+def test_plans_that_differ_only_in_their_names_stay_apart_in_a_merge(column):
     rows = pl.DataFrame({"colour": ["u", "v"] * 20, "y": ["a", "b"] * 20})
     first, second = (
         restored(BayesClassifier().fit(t, "y"))
         for t in (rows, rows.with_columns(pl.col(column) + "x"))
     )
-    with pytest.raises(InputError, match="different plans"):
-        first.merge(second)
+    assert first.plan_ != second.plan_
+    assert len(first.merge(second).model_.spec.members) == 2
 
 
 def test_a_name_stays_while_rows_are_counted_under_another_spelling_of_it(whole):
@@ -213,7 +213,7 @@ def test_a_column_can_lose_all_its_levels_and_pairs(whole, named):
 
 
 @pytest.mark.parametrize("prepare", [lambda model: model, restored])
-def test_a_model_that_lost_every_row_names_nothing_and_keeps_its_plan(named, prepare):
+def test_a_model_that_lost_every_row_names_nothing_and_learns_afresh(named, prepare):
     rows = pl.concat([NEW, OURS])
     first = BayesClassifier({"note": "text"}).fit(rows, "y")
     model = prepare(clone(first).fit(rows, "y")).forget(rows, "y")

@@ -94,13 +94,16 @@ def boost(
     by_pair: bool,
     stake: float,
     random: np.random.Generator,
+    deeper: int = 0,
 ) -> Boosted | None:
     """Grow tables from some (scores, rows). None means that not even the first ones helped.
 
     `stake` scales the progress that is worth more rounds.
     """
     n_rows, n_cases = len(training.classes), float(training.weights.sum())
-    depth = int(np.clip(round(np.log2(n_cases)) - DEPTH_OFF, 3, 5 if by_pair else MAX_DEPTH))
+    depth = int(
+        np.clip(round(np.log2(n_cases)) - DEPTH_OFF + deeper, 3, 5 if by_pair else MAX_DEPTH)
+    )
     n_sampled = int(min(n_rows / 2, ROWS * np.sqrt(n_rows))) + 1
     settings = Settings(depth, n_sampled, by_pair, STEPS[0], RIDGE)
     members = [

@@ -110,6 +110,10 @@ class Plan:
                 parts[name] = replace(part, classes=classes)
         return replace(self, classes=classes, grid=replace(self.grid, levels=levels), parts=parts)
 
+    def decayed(self, factor: float) -> "Plan":
+        """Return the plan, which stays equal, for statistics that were scaled by a factor."""
+        return replace(self, parts={n: part.decayed(factor) for n, part in self.parts.items()})
+
     def measure(self, rows: Rows, labels: Labels) -> dict[str, Statistic]:
         """Return the statistics of some training rows."""
         view = with_start(self.grid.view(rows), self.parts)
@@ -279,7 +283,7 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, np.ndarray):
         return np.array_equal(a, b, equal_nan=True)
     if is_dataclass(a):
-        return all(_same(getattr(a, f.name), getattr(b, f.name)) for f in fields(a))
+        return all(_same(getattr(a, f.name), getattr(b, f.name)) for f in fields(a) if f.compare)
     if isinstance(a, dict):
         return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
     if isinstance(a, tuple):

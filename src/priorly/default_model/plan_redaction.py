@@ -1,22 +1,23 @@
 """Keeping a plan's names legible only while a model has rows with them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from priorly.data.batches import Batch
+from priorly.data.labels import Classes
 from priorly.default_model.learners import redaction
 from priorly.default_model.learners.base import CellSums
 from priorly.default_model.learners.words import Phrases
 from priorly.default_model.plan import CLASSES, Legible, Plan
-from priorly.models.model import Model
+from priorly.statistics.base import Statistic
 from priorly.statistics.counts import ColumnCounts
 from priorly.values.level_matching import level_key
 
 
-def with_rows(plan: Plan, model: Model) -> Plan:
+def with_rows(plan: Plan, classes: Classes, statistics: Mapping[str, Statistic]) -> Plan:
     """Return the plan with a seal for each name that none of a model's rows has."""
-    legible, statistics = plan.legible(), model.statistics
+    legible = plan.legible()
     tallies = statistics.get("categorical")
-    held: dict[str | int, Sequence[str]] = {CLASSES: model.classes.names}
+    held: dict[str | int, Sequence[str]] = {CLASSES: classes.names}
     if isinstance(tallies, ColumnCounts):
         levels = {name: c.keys for name, c in zip(tallies.columns, tallies.counts, strict=True)}
         held |= {j: levels[n] for j, n in enumerate(plan.grid.categorical) if n in levels}
@@ -27,6 +28,11 @@ def with_rows(plan: Plan, model: Model) -> Plan:
             kept[name] = {seal: pair for seal, pair in legible[name].items() if seal in counted}
     after = legible | kept if statistics else kept  # Levels that are not tallied may have rows.
     return plan if after == legible else plan.renamed(after)
+
+
+def with_names_of(plan: Plan, other: Plan) -> Plan:
+    """Open the seals on the names that an equal plan spells."""
+    return plan.renamed(together(plan.legible(), other.legible())) if plan.has_seals else plan
 
 
 def recognised(plan: Plan, batch: Batch) -> Legible:

@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 
-from priorly.data.schema import IDENTIFIER
 from priorly.default_model import binning
 from priorly.default_model.admission import Outcome
 from priorly.default_model.blending import (
@@ -16,14 +15,12 @@ from priorly.default_model.blending import (
     off_grid_parts,
     with_room_for_new_words,
 )
-from priorly.default_model.copies import originals, without_near_copies
 from priorly.default_model.fallback import fallback_of
 from priorly.default_model.gaussian_axes import gaussians_of
-from priorly.default_model.held_out import Weighted, chosen_judges, dealt, shuffled
-from priorly.default_model.identifiers import identifiers
+from priorly.default_model.held_out import chosen_judges, dealt, shuffled
 from priorly.default_model.learners.bags import Bag
-from priorly.default_model.learners.base import BaseLearner, check_cells
-from priorly.default_model.learners.bin_mapper import FIRST, View
+from priorly.default_model.learners.base import BaseLearner
+from priorly.default_model.learners.bin_mapper import FIRST
 from priorly.default_model.learners.corrections import Tallies
 from priorly.default_model.learners.count_tables import Curves, LevelEffects
 from priorly.default_model.learners.stages import Stages
@@ -31,6 +28,7 @@ from priorly.default_model.plan import STAGES, Plan, with_start
 from priorly.default_model.residuals import as_scores
 from priorly.default_model.stacking import Candidates, Solution, solve
 from priorly.default_model.staging import Staging
+from priorly.default_model.survey import Survey
 from priorly.default_model.text.fitting import fit_texts
 from priorly.sampling.priority_sample import PrioritySample
 from priorly.statistics.base import Statistic
@@ -54,35 +52,19 @@ def plan_of(
     sample: PrioritySample, interactions: Order, seed: int
 ) -> tuple[Plan, dict[str, Statistic]]:
     """Learn a plan. Also return the sample's statistics under it."""
-    schema = sample.rows.schema
-    if found := identifiers(sample):
-        kinds = tuple((schema.kind_of | dict.fromkeys(found, IDENTIFIER)).values())
-        sample = sample.under(replace(schema, kinds=kinds))
-    cases = Weighted.of(sample)
-    view = binning.grid_of(sample.rows, sample.labels, cases.n_cases).view(sample.rows)
-    planner = _Planner(view.only(originals(view)), cases, np.random.default_rng(seed))
-    plan, statistics = planner.plan(interactions)
-    schema = replace(schema, sketches={}, announced=())  # A plan stays equal to its saved copy.
-    return replace(plan, schema=schema, identifiers=found), statistics
+    survey = Survey(sample)
+    plan, statistics = _Planner(survey, np.random.default_rng(seed)).plan(interactions)
+    return replace(plan, schema=survey.schema, identifiers=survey.identifiers), statistics
 
 
 class _Planner:
-    def __init__(self, view: View, cases: Weighted, random: np.random.Generator) -> None:
-        check_cells(view, len(cases.labels.classes))
-        sizes = binning.code_sizes(view, cases.n_cases)
-        signals = binning.signal(view, cases.by_case, sizes)
-        tested = signals[view.grid.sizes > FIRST]
-        best = tested.max(initial=0) - binning.by_chance(len(tested))
-        self.overall = max(binning.together(tested), best + 2)
-        kept = binning.strongest(signals, binning.MAX_FEATURES)
-        kept = without_near_copies(view, cases.by_case, kept)
-        # The order of the columns sways a fit a little, so it is not the table's but by strength.
-        kept = kept[np.lexsort((-signals[kept].round(6), kept >= len(view.grid.numeric)))]
-        self.sizes, self.signals, self.random = sizes[kept], signals[kept], random
-        self.whole, self.labels, self.unit = view.only(kept), cases.labels, cases.unit
+    def __init__(self, survey: Survey, random: np.random.Generator) -> None:
+        self.sizes, self.signals, self.overall = survey.sizes, survey.signals, survey.overall
+        self.whole, cases, self.random = survey.view, survey.cases, random
+        self.labels, self.unit = cases.labels, cases.unit
         self.view, self.rows, self.training = dealt(*shuffled(self.whole, cases, random), random)
         self.texts, judging = fit_texts(self.view, self.rows), self.training.judge_of >= 0
-        if not len(kept):
+        if not self.whole.grid.columns:
             judging = np.all([np.ones_like(judging), *(t.scored for t in self.texts.values())], 0)
         self.kept, weights = chosen_judges(self.rows, self.training, judging, random)
         self.panel = Panel(self.view, self.rows, self.kept, weights)
@@ -240,7 +222,11 @@ class _Planner:
         stages, tallies = parts.get(STAGES), statistics.get(STAGES)
         gaps = None
         if isinstance(stages, Stages) and isinstance(tallies, Tallies):
-            parts[STAGES] = replace(stages, surplus=tallies.counts - tallies.expected)
+            # Later rows correct the stages as far as these count, but in full if nothing else does.
+            temper = stages.temper * max(float(stages.weights[0]), len(parts) == 1)
+            parts[STAGES] = replace(
+                stages, surplus=tallies.counts - tallies.expected, temper=temper
+            )
         if self.trust == 1:
             basis = replace(self.panel.basis, grid=view.grid, class_counts=labels.totals)
             fitted = [p.fitted(statistics[n], basis) for n, p in parts.items() if n not in known]

@@ -1,6 +1,6 @@
 """Fit the first three stages in turn, and put those that earn their place into one record."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,14 +31,35 @@ _LEAST_VARIANCE = 1e-3
 _NOTHING = ArithmeticColumns(np.zeros((0, 2), np.intp), np.zeros(0, np.uint8), np.zeros((0, CODES)))
 
 
+@dataclass(frozen=True)
+class Tuning:
+    """How an update departs from a fresh fit."""
+
+    share: float = 1.0
+    """The most of the effects that is kept."""
+    least_stake: float = 0.1
+    """The least part of the usual gain that is asked of a stage."""
+    deeper: int = 0
+    """Further tests in each joint table."""
+
+
+_FRESH = Tuning()
+
+
 class Staging:
     """The stages so far. `held_out` has each row's scores as a new row would get them."""
 
     def __init__(
-        self, view: View, training: Training, sizes: Array, additive: bool, start: Array
+        self,
+        view: View,
+        training: Training,
+        sizes: Array,
+        additive: bool,
+        start: Array,
+        tuning: Tuning = _FRESH,
     ) -> None:
         """Fit the main effects, as additions to some (scores, rows or 1)."""
-        self.view, self.training = view, training
+        self.view, self.training, self.tuning = view, training, tuning
         self.start = np.broadcast_to(start, (len(start), len(training.classes)))
         columns, n_curves = (_NOTHING, 0) if additive else arithmetic_columns(view, training)
         self.proposed, rare = columns, rarely_blank(view, training)
@@ -46,14 +67,14 @@ class Staging:
         self.curve_codes = self.derived.codes(view)[len(view.grid.columns) :].copy()
         self.main = main = fit_main_effects(view, training, sizes, self.curve_codes, self.start)
         self.keyed: tuple[KeyedEffect, ...] = main.keyed
-        self.by_pair, self.share = False, 1.0
+        self.by_pair, self.share = False, tuning.share
         self.tables: JointTables | None = None
         self.intercept, self.outcomes = main.intercept, list[Outcome]()
         self.held_out, self.stake = self.start, 1.0
         self._admits("main effects", main.held_out, slice(None))
         self.held_out, self.outcomes[0] = main.held_out, replace(self.outcomes[0], kept=True)
         # Where the columns explain little, a small part of the loss is much of the evidence.
-        self.stake = float(np.clip(self.outcomes[0].gain / _MUCH_EXPLAINED, 0.1, 1))
+        self.stake = float(np.clip(self.outcomes[0].gain / _MUCH_EXPLAINED, tuning.least_stake, 1))
 
     def try_level_pairs(self) -> None:
         """Add effects for pairs of levels, if they help."""
@@ -75,9 +96,12 @@ class Staging:
         menu, features = menu_of(view.grid, derived, codes)
         if len(np.unique(menu.sources)) < 2:
             return
-        share = float(np.interp(self.outcomes[0].gain, *KEPT_BY_EFFECTS))
-        start = self.start + share * (self.held_out - self.start)
-        boosted = boost(menu, training, start.astype(np.float32), by_pair, self.stake, random)
+        share = min(float(np.interp(self.outcomes[0].gain, *KEPT_BY_EFFECTS)), self.share)
+        added = self.held_out - self.start
+        start = (self.start + share * added).astype(np.float32)
+        if self.share < 1:
+            self.held_out = self.start + self.share * added
+        boosted = boost(menu, training, start, by_pair, self.stake, random, self.tuning.deeper)
         scores = boosted.held_out if boosted else self.held_out
         if not self._admits("joint tables", scores, np.flatnonzero(training.judge_of >= 0)):
             return
@@ -90,7 +114,6 @@ class Staging:
         tests = tables.tests.copy()
         tests[..., 0] = np.where(tested < d, tested, d + np.searchsorted(used, tested))
         self.tables, self.derived = replace(tables, tests=tests), derived.only(used - d)
-        self.intercept = share * self.intercept + tables.mean
         self.by_pair, self.share = by_pair, share
 
     def evidence(self, rows: Array) -> Array:
@@ -101,7 +124,7 @@ class Staging:
         """Return the grid without the keys that nothing reads, and the evidence on that grid."""
         grid, weights = self._pruned_grid(), self.training.weights
         effects, knowns, variances, samples = [], [], [], []
-        intercept = self.intercept.copy()
+        intercept = self.share * self.intercept + (self.tables.mean if self.tables else 0)
         for j, (cells, values) in enumerate(
             zip(cells_of(self.view), self.main.effects, strict=True)
         ):
@@ -132,7 +155,7 @@ class Staging:
         carried = np.array(variances) + shared + 1e-12
         carried = np.outer(carried / carried.sum(), intercept)
         table = np.vstack([e + k * c for e, k, c in zip(effects, knowns, carried, strict=True)])
-        priors = 2 / (np.minimum(variances, 1) + _LEAST_VARIANCE)
+        priors = 2 / (np.minimum(variances, 1) + _LEAST_VARIANCE + 4 / (weights.sum() + 4))
         return grid, Stages(
             weights=np.ones(1),
             classes=classes,

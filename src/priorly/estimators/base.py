@@ -13,6 +13,8 @@ from sklearn.utils import Tags
 
 from priorly import diagnostics
 from priorly.data.cells import library
+from priorly.data.labelled_data import Data
+from priorly.data.labels import Classes
 from priorly.data.pairing import check_results_pair
 from priorly.data.rows import Rows
 from priorly.diagnostics.drift import MAX_PSI
@@ -37,7 +39,7 @@ from priorly.models import decision_rule
 from priorly.models.decision_rule import Rule
 from priorly.models.model import Model, ModelSpec
 from priorly.models.probabilities import most_probable
-from priorly.models.updates import forgotten, merged
+from priorly.models.updates import decayed, forgotten, merged
 from priorly.persistence import model_file
 from priorly.report import write_report
 from priorly.report.monitoring_page import write_monitoring
@@ -136,12 +138,37 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> model.partial_fit({"tie": ["green"]}, ["calm"]).classes_.tolist()
         ['bad', 'calm', 'good']
         """
-        start = getattr(self, "model_", None)
-        model = self._spec().learn(labelled_data(X, y, sample_weight), start)
-        if classes is not None:
-            model = model.for_classes(model.classes.joined(as_classes(classes))).checked()
-        self.model_ = model
+        given = None if classes is None else as_classes(classes)
+        self._learn_more(labelled_data(X, y, sample_weight), given)
         return self
+
+    def _learn_more(self, data: Data, classes: Classes | None) -> None:
+        model = self._spec().learn(data, getattr(self, "model_", None))
+        if classes is not None:
+            model = model.for_classes(model.classes.joined(classes)).checked()
+        self.model_ = model
+
+    def decay(self, factor: float) -> Self:
+        """Return a copy in which the rows so far count for less than those that come next.
+
+        Parameters
+        ----------
+        factor : float
+            Above 0 and at most 1. The weight of every row is multiplied by it.
+
+        Returns
+        -------
+        estimator
+            The copy.
+
+        Examples
+        --------
+        >>> from priorly import NaiveBayes
+        >>> model = NaiveBayes().fit({"tie": ["red", "red", "blue"]}, ["bad", "bad", "good"])
+        >>> model.decay(0.5).partial_fit({"tie": ["red"]}, ["good"]).class_count_.tolist()
+        [1.0, 1.5]
+        """
+        return self._with(decayed(self._model, factor))
 
     def forget(
         self, X: TableLike, y: LabelsLike | None = None, sample_weight: WeightsLike | None = None
@@ -175,7 +202,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         other : estimator
-            A fitted model of the same class. One that `fit_alike` made can always be merged.
+            A fitted model of the same class, with the same columns.
 
         Returns
         -------

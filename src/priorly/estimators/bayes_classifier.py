@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from numpy.random import Generator, RandomState
 
+from priorly.data.labelled_data import Data
+from priorly.data.labels import Classes
+from priorly.default_model.deferred import Deferred, settled
 from priorly.default_model.plan import Plan
 from priorly.default_model.spec import DefaultSpec, plan_in
+from priorly.default_model.updating import spec_of
 from priorly.estimators.base import BaseClassifier
 from priorly.estimators.docstrings import with_shared_docs
 from priorly.models.model import Model
@@ -36,9 +40,9 @@ class BayesClassifier(BaseClassifier):
     What the stages learn is the *plan*, which comes from a bounded sample of the rows. All the
     rows are then counted under it.
 
-    While every row is still in that sample, `partial_fit` and `forget` equal a fresh fit. Beyond
-    that, and after loading or unpickling, they change the counts exactly and keep the plan, in
-    which a level, word pair or class that no row has is only a hash.
+    While the model still holds its rows, `partial_fit` and `forget` equal a fresh fit. After
+    loading or unpickling, or beyond 50,000 rows, a small update corrects the main effects and
+    counts. A large one, or a merge, adds a plan, and the model becomes a committee of a few.
 
     $inputs
 
@@ -52,7 +56,7 @@ class BayesClassifier(BaseClassifier):
         column's evidence depends on that column alone.
     $priors
     plan : the `plan_` of a fitted model, optional
-        Count the rows under this plan instead of learning one. Models with one plan can be merged.
+        Count the rows under this plan instead of learning one. Models with one plan merge exactly.
         `forget` replaces it with an equal one that does not name what only the forgotten rows had.
     random_state : int, RandomState or Generator, default=0
         Seeds the choice of held-out rows, of the joint tables' tests and of cluster centres.
@@ -93,8 +97,31 @@ class BayesClassifier(BaseClassifier):
         self.random_state = random_state
 
     @property
+    def model_(self) -> Model:
+        """The fitted model. A refit that `partial_fit` has put off is done first."""
+        if "model_" not in vars(self):
+            raise AttributeError("model_")
+        return settled(vars(self)["model_"])
+
+    @model_.setter
+    def model_(self, model: Model) -> None:
+        self.__dict__["model_"] = model
+
+    def _learn_more(self, data: Data, classes: Classes | None) -> None:
+        start, spec = vars(self).get("model_"), self._spec()
+        assert isinstance(spec, DefaultSpec)
+        last = start.start if isinstance(start, Deferred) else start
+        if last is None or (classes and len(last.classes.joined(classes)) > len(last.classes)):
+            super()._learn_more(data, classes)
+        else:
+            self.__dict__["model_"] = spec.learn_lazily(data, vars(self)["model_"])
+
+    @property
     def plan_(self) -> Plan:
-        """The cuts, structure and weights, which another model can take as its `plan`."""
+        """The cuts, structure and weights, which another model can take as its `plan`.
+
+        If updates or merges have given the model several plans, it is the one with the most say.
+        """
         return plan_in(self._model)
 
     @property
@@ -110,7 +137,7 @@ class BayesClassifier(BaseClassifier):
     def forget(
         self, X: TableLike, y: LabelsLike | None = None, sample_weight: WeightsLike | None = None
     ) -> Self:
-        """Take out rows that were learned. It is refused where the result would not be exact.
+        """Take out rows that were learned. Only a new fit erases every trace of them.
 
         Parameters
         ----------
@@ -132,5 +159,5 @@ class BayesClassifier(BaseClassifier):
     def _on_its_plan(self) -> Self:
         """Keep a given plan up to date, or a pickle would name what was forgotten."""
         if self.plan is not None:
-            self.plan = self.plan_
+            self.plan = spec_of(self._model).plan
         return self

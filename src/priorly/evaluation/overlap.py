@@ -10,6 +10,7 @@ from priorly.data.rows import Rows
 from priorly.models.model import Model
 from priorly.sampling.cases import Cases
 from priorly.sampling.priority_sample import PrioritySample
+from priorly.statistics.row_sketch import total_sketch
 from priorly.utils.errors import DataWarning, InputError
 from priorly.utils.records import Array
 
@@ -36,6 +37,10 @@ def give_same_model(model: Model, data: Data, some: Rows, times: int) -> bool:
             return True
     if len(twin.classes) != len(own.classes):
         return False
+    if twin.statistics.keys() != own.statistics.keys():  # A committee has no twin.
+        sums, twin_sums = (total_sketch(m.statistics.values()) for m in (own, twin))
+        # A fifth of the rows in common is three times what chance would show.
+        return bool(sums @ twin_sums >= 0.2 * twin_sums @ twin_sums)
     mine, theirs = (np.maximum(m.probabilities(some, logs=True), -30) for m in (own, twin))
     return bool(np.abs(mine - theirs).mean() < 0.02 / np.sqrt(max(model.n_rows, 1)))
 

@@ -57,6 +57,11 @@ class Importance:
         }
         return Importance(bits, weight, samples)
 
+    def scaled(self, factor: float) -> "Importance":
+        """Multiply the weight of every row."""
+        samples = tuple(sample.scaled(factor) for sample in self.samples)
+        return Importance(self.bits, factor * self.weight, samples)
+
     def measured(self, model: "Model") -> "Importance":
         """Measure the samples with the model's present terms, and average them into the bits."""
         if not model.class_counts.any():

@@ -44,6 +44,7 @@ from priorly.utils.errors import DataWarning, InputError, LeftOutWarning, neares
 from priorly.utils.records import Array, record
 
 T = TypeVar("T")
+_TINY = float(np.finfo(float).tiny)
 
 
 @record()
@@ -133,12 +134,32 @@ class ModelSpec(ABC):
 
     def forget(self, model: "Model", data: BatchSource) -> "Model":
         """Take rows out of a model."""
-        left = model.plus(self.of_data(data, model.schema), -1)
+        left = self.subtracted(model, self.of_data(data, model.schema))
         # The sample for importance may hold the forgotten rows, so it is measured and dropped.
         # With less than half of the weight left, the old importances describe other rows.
         share = left.class_counts.sum() / max(model.class_counts.sum(), 1e-300)
         known = model.importance.measured(left) if share >= 0.5 else Importance()
         return replace(left, importance=replace(known, weight=float(share * known.weight)))
+
+    def subtracted(self, model: "Model", gone: "Model") -> "Model":
+        """Take the statistics of some rows out of a model."""
+        return model.plus(gone, -1)
+
+    def decayed(self, model: "Model", factor: float) -> "Model":
+        """Multiply the weight of every row that a model has learned."""
+        held, backlog = model.training_rows, model.backlog
+        if backlog:
+            backlog = backlog[0].spec.decayed(backlog[0], factor), backlog[1].scaled(factor)
+        return replace(
+            model,
+            class_counts=factor * model.class_counts,
+            statistics={key: counted.scaled(factor) for key, counted in model.statistics.items()},
+            training_rows=held and held.scaled(factor),
+            backlog=backlog,
+            lightest=max(float(model.lightest * 2 ** np.floor(np.log2(factor))), _TINY),
+            importance=model.importance.scaled(factor),
+            reference=model.reference.scaled(factor),
+        )
 
     def merge(self, model: "Model", other: "Model") -> "Model":
         """Return the model of two models' rows together, with the settings of the first."""
@@ -188,13 +209,21 @@ class Model:
     """What is known of each column's importance on the training rows."""
     reference: Reference = field(default_factory=Reference)
     """Histograms of the training rows, for monitoring. `measured_reference` completes them."""
+    backlog: "tuple[Model, PrioritySample] | None" = field(default=None, metadata={"saved": False})
+    """The model before its latest small updates, and their rows, which may yet add up to a large
+    one. They are never saved or pickled."""
 
     def __post_init__(self) -> None:
         check_shapes((len(self.classes),), self.class_counts)
 
     def __getstate__(self) -> dict[str, Any]:
         measured = self.measured()
-        return {f.name: getattr(measured, f.name) for f in fields(self)} | {"training_rows": None}
+        state = {f.name: getattr(measured, f.name) for f in fields(self)}
+        return state | {"training_rows": None, "backlog": None}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
+        """A model never changes, so it is its own copy, and keeps any rows that it holds."""
+        return self
 
     def measured(self) -> "Model":
         """Return the model with its importance and reference measured, and no sample for them."""

@@ -170,10 +170,7 @@ class Reference:
             self.probabilities * factor,
             self.log_odds.scaled(factor),
             self.estimate,
-            tuple(
-                replace(s, weights=s.weights * factor, total_weight=s.total_weight * factor)
-                for s in self.samples
-            ),
+            tuple(sample.scaled(factor) for sample in self.samples),
         )
 
     def without_output(self) -> "Reference":

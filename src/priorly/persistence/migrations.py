@@ -88,6 +88,8 @@ def _from_format_1(name: str, fields: dict[str, Any]) -> Stored:
         fields["serials"] = {}  # No column was followed as a possible serial number.
         fields["skips_invisibles"] = False  # A zero-width space ended a word.
         fields["local_time"] = False  # Dates gave no hour and no day of the month.
+    elif tag == "default_spec":
+        fields["members"] = fields["uncounted"] = ()  # It had one plan.
     elif tag == "plan":
         fields["outcomes"] = ()  # It was not fitted in stages.
     elif tag == "bin_mapper":

@@ -176,6 +176,11 @@ class PrioritySample:
             )
         return self.concatenated([self, other]).collapsed()
 
+    def scaled(self, factor: float) -> "PrioritySample":
+        """Multiply the weight of every row."""
+        labels = replace(self.labels, weights=factor * self.labels.weights)
+        return replace(self, labels=labels, totals=factor * self.totals)
+
     def spelt_as(self, other: "PrioritySample", keep_apart: bool = False) -> "PrioritySample":
         """Name each level as the one that it is found as among another sample's levels."""
         table, schema = self.rows.table, self.rows.schema

@@ -128,6 +128,10 @@ class Reservoir:
         labels = Labels(self.details.classes, self.details.codes, self.weights)
         return Batch(Rows(table, schema), labels)
 
+    def scaled(self, factor: float) -> "Reservoir":
+        """Multiply the weight of every row."""
+        return replace(self, weights=factor * self.weights, total_weight=factor * self.total_weight)
+
     def unweighted(self, schema: Schema, max_rows: int) -> Rows:
         """Return a small sample in which each row is drawn in proportion to its weight."""
         weights, size = self.weights, min(max(max_rows, SMALL[0]), SMALL[1])

@@ -39,6 +39,17 @@ class Statistic(ABC):
     def for_classes(self, index: Array) -> Self:
         """Return the classes at these positions; -1 gives a class with no rows."""
 
+    @abstractmethod
+    def scaled(self, factor: float) -> Self:
+        """Return the statistic of the same rows, with every weight multiplied by a factor."""
+
+    def less(self, other: Self) -> Self:
+        """Take away rows that may not all be here, as far as that leaves a possible statistic."""
+        try:
+            return self.plus(other, -1)
+        except InputError:
+            return self
+
     def spelt_as(self, other: Self, keep_apart: bool = False) -> Self:
         """Name each level as the one that a prediction from `other` would take it for.
 

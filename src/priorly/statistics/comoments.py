@@ -96,6 +96,10 @@ class CoMoments(Statistic):
         ]
         return type(self)(self.moments.for_classes(index), self.pooled, products, *pairs)
 
+    def scaled(self, factor: float) -> Self:
+        sums = (s for s in (self.products, self.pair_counts, self.pair_sums) if s is not None)
+        return type(self)(self.moments.scaled(factor), self.pooled, *(factor * s for s in sums))
+
     def counts(self) -> Array:
         """Return the weight behind each product, in a shape that broadcasts to them."""
         counts = self.moments.count[:, :1, None] if self.pair_counts is None else self.pair_counts

@@ -73,6 +73,9 @@ class ContingencyTable(Statistic):
         margins = self.margins.for_classes(index)
         return replace(self, margins=margins, table=take_or_zero(self.table, index, axis=1))
 
+    def scaled(self, factor: float) -> Self:
+        return replace(self, margins=self.margins.scaled(factor), table=factor * self.table)
+
     def level_counts(self) -> dict[str, LevelCounts]:
         return self.margins.level_counts()
 

@@ -18,6 +18,7 @@ from priorly.statistics.base import (
     add_totals,
     check_shapes,
     in_lanes,
+    positions,
     take_or_zero,
     union,
 )
@@ -94,6 +95,17 @@ class LevelCounts:
         left = type(self)(keys, table, loose, max_keys, self.max_error)
         return left._where(table.sum(axis=1) > 0)
 
+    def scaled(self, factor: float) -> Self:
+        """Multiply the counts by a factor."""
+        return replace(self, table=factor * self.table, max_error=factor * self.max_error)
+
+    def within(self, other: Self, classes: Array) -> Self:
+        """Lower the counts to another's, among whose classes these have the given positions."""
+        own = self.spelt_as(other, keep_apart=False)
+        most = take_or_zero(other.table, positions(own.keys, other.keys))
+        table = np.minimum(own.table, take_or_zero(most, classes, axis=1))
+        return replace(own, table=table)._where(table.sum(axis=1) > 0)
+
     def spelt_as(self, other: Self, keep_apart: bool) -> Self:
         """Rename the keys as `Statistic.spelt_as` says. Words have only one spelling."""
         if other.max_keys or self.keys == other.keys:
@@ -101,10 +113,10 @@ class LevelCounts:
         names = other.levels.spell(self.keys, keep_apart)
         if tuple(names) == self.keys:
             return self
-        positions = {name: i for i, name in enumerate(sorted(set(names)))}
-        table = np.zeros((len(positions), self.table.shape[1]))
-        np.add.at(table, [positions[name] for name in names], self.table)
-        return replace(self, keys=tuple(positions), table=table)
+        places = {name: i for i, name in enumerate(sorted(set(names)))}
+        table = np.zeros((len(places), self.table.shape[1]))
+        np.add.at(table, [places[name] for name in names], self.table)
+        return replace(self, keys=tuple(places), table=table)
 
     def bounded(self, max_keys: int) -> Self:
         """Keep only the `max_keys` heaviest keys, here and in every later sum.
@@ -179,6 +191,9 @@ class ColumnCounts(Statistic):
         pairs = zip(self.columns, self.counts, strict=True)
         counts = (c.spelt_as(held.get(column, c), keep_apart) for column, c in pairs)
         return replace(self, counts=tuple(counts))
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, counts=tuple(counts.scaled(factor) for counts in self.counts))
 
     def only(self, columns: Names) -> Self:
         """Return the counts of some of the columns."""

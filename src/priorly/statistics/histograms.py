@@ -83,6 +83,10 @@ class Histograms(Statistic):
             mine[column] = held.plus(histogram, sign, column)
         return type(self)(tuple(mine), tuple(mine.values()))
 
+    def scaled(self, factor: float) -> Self:
+        histograms = (replace(each, table=factor * each.table) for each in self.histograms)
+        return replace(self, histograms=tuple(histograms))
+
     def for_classes(self, index: Array) -> Self:
         histograms = (
             replace(histogram, table=take_or_zero(histogram.table, index, axis=1))

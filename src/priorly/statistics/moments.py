@@ -26,6 +26,9 @@ from priorly.utils.kernels import helper, kernel
 from priorly.utils.records import Array, record
 
 LARGEST = 1e140  # Squares of larger values would overflow when summed.
+_FAR = 0.96  # The share of the squares that is due to a shift five deviations from the mean.
+_MOST_NOISE = 1e-4
+"""Forgetting an outlier is refused if it might leave a larger relative error in a variance."""
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -63,6 +66,15 @@ class Moments(Statistic):
             shift, sums = np.full(shape, np.nan), np.zeros((5, *shape))
             for run in runs:
                 _add_rows(read(run), labels.codes[run], labels.weights[run], shift, sums)
+            offset = quotient(sums[1], sums[0])
+            if (far := (sums[1] * offset > _FAR * sums[2]).any(axis=0)).any():
+                # These columns began with an outlier. Sums about their means keep more digits.
+                means = (shift + offset).compress(far, axis=1)
+                again = np.zeros((5, *means.shape))
+                for run in runs:
+                    x = read(run).compress(far, axis=1)
+                    _add_rows(x, labels.codes[run], labels.weights[run], means, again)
+                shift[:, far], sums[..., far] = means, again
             return _from_sums(columns, shift, sums, runs[-1].stop - runs[0].start)
 
         with np.errstate(all="ignore"):
@@ -107,6 +119,10 @@ class Moments(Statistic):
 
     def for_classes(self, index: Array) -> Self:
         return type(self)(self.columns, *(take_or_zero(array, index) for array in self._arrays()))
+
+    def scaled(self, factor: float) -> Self:
+        sums = ("count", "squares", "noise", "hash_sum", "hash_squares")
+        return replace(self, **{name: factor * getattr(self, name) for name in sums})
 
     def for_columns(self, columns: Names) -> Self:
         """Return these columns, with no values in those that were not measured."""
@@ -168,7 +184,7 @@ class Moments(Statistic):
         deviation = np.sqrt(np.maximum(result.overall()[2], 0))
         scale = np.where(deviation > 0, deviation, np.abs(result.mean))
         lost = (
-            np.where(equal, mean_error > PRECISION * scale, noise > PRECISION * self.squares)
+            np.where(equal, mean_error > _MOST_NOISE * scale, noise > _MOST_NOISE * self.squares)
             & ~zero
         )
         if lost.any():

@@ -67,6 +67,9 @@ class Sums(Statistic):
         )
         return type(self)(columns, total, count)
 
+    def scaled(self, factor: float) -> Self:
+        return type(self)(self.columns, factor * self.total, factor * self.count)
+
     def for_classes(self, index: Array) -> Self:
         return type(self)(
             self.columns, take_or_zero(self.total, index), take_or_zero(self.count, index)

@@ -1,7 +1,7 @@
 """Records: the frozen dataclasses that a model is made of, and all that a model file may hold."""
 
 from collections.abc import Callable
-from dataclasses import Field, dataclass, fields
+from dataclasses import Field, dataclass, field, fields
 from types import UnionType
 from typing import (
     Any,
@@ -34,7 +34,7 @@ LAYOUT_OF_TAG: dict[str, Layout] = {}
 LAYOUT_OF_CLASS: dict[type, Layout] = {}
 
 
-@dataclass_transform(frozen_default=True, eq_default=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 def record(tag: str | None = None, /, **stored_as: str) -> Callable[[T], T]:
     """Return a decorator that makes a class a frozen dataclass that can be saved.
 
@@ -76,10 +76,10 @@ def checked_record(tag: str, values: dict[str, Any]) -> Any:
     layout = LAYOUT_OF_TAG[tag]
     if odd := values.keys() ^ layout.fields.keys():
         raise TypeError(f"The record {tag!r} lacks, or should not have, the fields {sorted(odd)}.")
-    for name, field in layout.fields.items():
-        if not _conforms(values[name], field.type):
+    for name, each in layout.fields.items():
+        if not _conforms(values[name], each.type):
             raise TypeError(f"{tag}.{name} has the wrong type.")
-    return layout.cls(**{field.name: values[name] for name, field in layout.fields.items()})
+    return layout.cls(**{each.name: values[name] for name, each in layout.fields.items()})
 
 
 def _conforms(value: Any, annotation: Any) -> bool:

@@ -21,8 +21,9 @@ def command(*, change: ModelChange, cluster: Cluster, reading: ReadOptions) -> N
     gone = before.n_rows - after.n_rows
     if after.spec.update_caveat(after):
         tell(
-            "Note: The plan keeps a hash of each level, word pair or class in it that only these "
-            "rows had, and its numbers still reflect them. Fit again to remove every trace."
+            "Note: The model keeps a hash of each level, word pair or class in a plan that only "
+            "these rows had, and its numbers may still reflect them. Fit again to remove every "
+            "trace."
         )
     say_result(
         after, f"Forgot {rows_phrase(gone)}.", {"forgotten": gone}, change.output, change.json

@@ -1,6 +1,9 @@
 """priorly update"""
 
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from priorly.cli.cluster_options import Cluster, cluster_flags
 from priorly.cli.model_changes import ModelChange, change_flags, rows_phrase, say_result
@@ -14,17 +17,28 @@ if TYPE_CHECKING:
 
 
 @flags(change=change_flags, cluster=cluster_flags, reading=reading_flags)
-def command(*, change: ModelChange, cluster: Cluster, reading: ReadOptions) -> None:
+def command(
+    *,
+    change: ModelChange,
+    decay: Annotated[
+        float,
+        Option(metavar="FACTOR", help="First multiply the earlier rows' weight by this, as 0.9."),
+    ] = 1.0,
+    cluster: Cluster,
+    reading: ReadOptions,
+) -> None:
     """Add rows to a saved model."""
-    before, after = change.apply("Updating", _learned, reading, cluster)
+    before, after = change.apply("Updating", partial(_learned, decay), reading, cluster)
     added = after.n_rows - before.n_rows
     say_result(after, f"Added {rows_phrase(added)}.", {"added": added}, change.output, change.json)
 
 
-def _learned(model: "Model", data: "Data") -> "Model":
+def _learned(decay: float, model: "Model", data: "Data") -> "Model":
     """Add rows. One row under --label is a correction, so say if it was not enough."""
     from priorly.data.labelled_data import SameLabel
+    from priorly.models.updates import decayed
 
+    model = decayed(model, decay)
     result = model.spec.learn(data, model)
     if isinstance(data.y, SameLabel) and result.n_rows == model.n_rows + 1:
         p = result.probabilities(next(result.rows(data.X)))[0]

@@ -7,7 +7,7 @@ were new.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from priorly.data.labels import Classes, Labels
 from priorly.data.rows import Names
 from priorly.default_model.learners.bin_mapper import BinMapper, View
 from priorly.formula.nodes import Formula
-from priorly.statistics.base import Statistic, add_totals, check_shapes, take_or_zero
+from priorly.statistics.base import Statistic, add_totals, check_shapes, remainder, take_or_zero
 from priorly.statistics.counts import LevelCounts, class_counts
 from priorly.terms.base import Contribution, SimilarRows
 from priorly.terms.categorical import add_lookups
@@ -43,6 +43,20 @@ class CellSums(Statistic):
             return replace(self, counts=counts)
         products = (self.products + sign * other.products) * (counts > 0)[..., None, None]
         return replace(self, counts=counts, products=products)
+
+    def less(self, other: Self) -> Self:
+        counts = np.maximum(remainder(self.counts, other.counts), 0)
+        if self.products is None or other.products is None:
+            return replace(self, counts=counts)
+        # The nearest sums of products that some rows could have. The first is their weight.
+        roots, vectors = np.linalg.eigh(self.products - other.products)
+        products = vectors * np.maximum(roots, 0)[..., None, :] @ vectors.swapaxes(-1, -2)
+        products *= (counts > 0)[..., None, None]
+        return replace(self, counts=products[..., 0, 0].copy(), products=products)
+
+    def scaled(self, factor: float) -> Self:
+        products = None if self.products is None else factor * self.products
+        return replace(self, counts=factor * self.counts, products=products)
 
     def for_classes(self, index: Array) -> Self:
         products = None if self.products is None else take_or_zero(self.products, index, axis=1)
@@ -96,6 +110,11 @@ class BaseLearner(ABC):
     @abstractmethod
     def fitted(self, statistic: Any, basis: Basis) -> "FittedLearner":
         """Derive the evidence."""
+
+    def decayed(self, factor: float) -> Self:
+        """Scale the sums that it keeps of the plan's own rows: the fields that are not compared."""
+        sums = (f.name for f in fields(self) if not f.compare)
+        return replace(self, **{name: factor * getattr(self, name) for name in sums})
 
 
 class FittedLearner(ABC):

@@ -14,7 +14,7 @@ from priorly.data.rows import Names
 from priorly.default_model.learners.base import Basis
 from priorly.default_model.learners.bin_mapper import FIRST, UNKNOWN
 from priorly.default_model.learners.count_tables import NARROW, pooled
-from priorly.statistics.base import Statistic, add_totals, check_shapes, take_or_zero
+from priorly.statistics.base import Statistic, add_totals, check_shapes, remainder, take_or_zero
 from priorly.utils.records import Array, record
 
 _NEW_CLASS_ROWS = 2.0  # The plan says nothing of a new class, so a few rows outweigh it.
@@ -36,10 +36,18 @@ class Tallies(Statistic):
 
     def plus(self, other: Self, sign: int = 1) -> Self:
         observed = add_totals(self.counts, other.counts, sign, "a count", prior=1)
-        expected = np.maximum(self.expected + sign * other.expected, 0)
-        return replace(
-            self, counts=observed, expected=expected * (observed.sum(axis=1)[:, None] > 0)
-        )
+        return self._of(observed, self.expected + sign * other.expected)
+
+    def less(self, other: Self) -> Self:
+        observed = np.maximum(remainder(self.counts, other.counts), 0)
+        return self._of(observed, self.expected - other.expected)
+
+    def _of(self, observed: Array, expected: Array) -> Self:
+        expected = np.maximum(expected, 0) * observed.any(axis=1, keepdims=True)
+        return replace(self, counts=observed, expected=expected)
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, counts=factor * self.counts, expected=factor * self.expected)
 
     def for_classes(self, index: Array) -> Self:
         return replace(self, counts=take_or_zero(self.counts, index, axis=1))

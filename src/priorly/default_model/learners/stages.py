@@ -1,5 +1,6 @@
 """The evidence that is fitted stage by stage: main effects, pairs of levels, and joint tables."""
 
+from dataclasses import field
 from functools import cache, cached_property, partial
 from itertools import compress
 
@@ -62,7 +63,7 @@ class Stages(BaseLearner):
     tables: JointTables | None
     by_pair: bool
     """Whether each table tests two columns at most, and is explained as that pair."""
-    surplus: Array
+    surplus: Array = field(compare=False)
     """The `Tallies` of the rows that it was learned from, as observed less expected."""
     priors: Array
     """For each feature, the pseudo-rows that resist a correction."""
@@ -125,7 +126,7 @@ class _Stages(FittedLearner):
         return evidence - (evidence @ self.basis.shares)[:, None]
 
     def _tempered(self, changes: Array) -> Array:
-        return self._centred(changes) * self.part.temper * self.weight
+        return self._centred(changes) * self.part.temper
 
     def _new_levels(self) -> list[tuple[int, tuple[LevelCounts, Array]]]:
         """Give the levels that the plan lacks the evidence of their counts."""

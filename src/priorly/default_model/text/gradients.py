@@ -49,6 +49,9 @@ class Gradients(Statistic):
             sketch=self.sketch + sign * other.sketch,
         )
 
+    def less(self, other: Self) -> Self:
+        return self.plus(replace(other, support=np.minimum(other.support, self.support)), -1)
+
     def scaled(self, factor: float) -> Self:
         return replace(
             self,

@@ -1,6 +1,7 @@
 """The evidence of a linear model over a text's hashed features, and how later rows move it."""
 
 from collections.abc import Iterable
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
@@ -45,11 +46,11 @@ class LinearText(BaseLearner):
     cost: float
     precisions: Array
     """How firmly each feature's coefficients are held, by the prior and the plan's rows."""
-    gradient: Array
+    gradient: Array = field(compare=False)
     """With `curvature` and `sketch`, the `Gradients` of the plan's rows, rounded, per unit."""
-    curvature: Array
-    sketch: Array
-    n_rows: float
+    curvature: Array = field(compare=False)
+    sketch: Array = field(compare=False)
+    n_rows: float = field(compare=False)
 
     def __post_init__(self) -> None:
         check_shapes(self.keys.shape, self.scales, self.precisions, self.curvature)
