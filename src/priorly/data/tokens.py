@@ -54,6 +54,13 @@ class Tokens:
         """Whether each entry of the vocabulary is a word, and not a mark."""
         return _ROLES[[ord(token[0]) for token in self.vocabulary]] != _MARK
 
+    def take(self, rows: Array) -> "Tokens":
+        """Return the rows at some positions, with the same vocabulary."""
+        sizes = np.diff(self.indptr)[rows]
+        indptr = np.append(0, np.cumsum(sizes))
+        at = (self.indptr[rows] - indptr[:-1]).repeat(sizes) + np.arange(indptr[-1])
+        return Tokens(self.ids.take(at), indptr, self.vocabulary)
+
     def without_marks(self) -> "Tokens":
         """Return only the words."""
         kept = self.is_word[self.ids]

@@ -34,7 +34,12 @@ class TokenCounts:
 
 def token_counts(view: View, column: str) -> TokenCounts:
     """Count the tokens of one column."""
-    return view.once((TokenCounts, column), lambda: _counted(view.rows.tokens(column, marks=True)))
+
+    def count() -> TokenCounts:
+        tokens = view.source.tokens(column, marks=True)
+        return _counted(tokens if view.order is None else tokens.take(view.order))
+
+    return view.once((TokenCounts, column), count)
 
 
 def run_starts(keys: Array) -> Array:

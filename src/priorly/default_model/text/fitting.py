@@ -121,7 +121,8 @@ def _folds(rows: Weighted, n_scores: int, scores_all: bool) -> tuple[Array, int]
     n_folds = _FOLDS if n_scores == 1 else 4 if scores_all or len(first) < _ENOUGH_HELD else 6
     folds = np.empty(len(first), np.intp)
     folds[np.lexsort((first, rows.labels.codes[first]))] = np.arange(len(first)) % n_folds
-    wanted = n_folds if scores_all or n_scores == 1 else n_folds * _ENOUGH_HELD / len(first)
+    enough = _ENOUGH_HELD * (3 if n_scores == 1 else 1)  # Two classes' machines cost little.
+    wanted = n_folds if scores_all else n_folds * enough / len(first)
     return folds[case], int(np.clip(round(wanted), 1, n_folds))
 
 
