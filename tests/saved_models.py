@@ -220,6 +220,8 @@ def _default_models(folder):
     text = pl.DataFrame({"note": [f"{t} ok{'!' * i}" for i, t in enumerate(texts)]})
     text = text.with_columns(y=pl.Series(["a", "b"] * 4))
     yield "default-text", priorly.BayesClassifier({"note": "text"}).fit(text[:7], "y"), text[4:]
+    noisy = text.with_columns(y=pl.Series(["a", "b", "a", "b", "a", "b", "b", "c"]))
+    yield "default-text-noisy", priorly.BayesClassifier({"note": "text"}).fit(noisy, "y"), text
     priorly.BayesClassifier({"note": "text"}).fit(text, "y").save(folder / "whole.priorly")
     sealed = priorly.load(folder / "whole.priorly").forget(text[::4], "y")
     yield "default-text-forgotten", sealed, text[::4]

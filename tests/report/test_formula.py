@@ -146,6 +146,16 @@ def test_texts_in_any_script_agree(script, model):
     agree(script, fitted, [{"text": text} for text in asked])
 
 
+@pytest.mark.parametrize(("n_classes", "length"), [(2, 1), (5, 1), (2, 100)])
+def test_the_n_grams_of_texts_agree(script, n_classes, length):
+    y = np.arange(100) % n_classes
+    texts = [f"{TEXTS[k]} {'so ' * length}, #{i} {'uvwxy'[k]}x{i}!" for i, k in enumerate(y)]
+    model = priorly.BayesClassifier(columns="text").fit({"text": texts}, y)
+    assert model.plan_.parts["word and n-gram weights of text"].shortest == (4 if length > 1 else 1)
+    asked = [*TEXTS, *texts[:5], "?!", "«vx» … ux1000", "a-b a-b a-b", *(t[2:9] for t in TEXTS)]
+    agree(script, model, [{}, *({"text": text} for text in asked)])
+
+
 @pytest.mark.parametrize("model", [priorly.LinearDiscriminant, priorly.QuadraticDiscriminant])
 def test_a_discriminant_is_split_by_column_as_explain_splits_it(script, model):
     table = priorly.read_table(EXAMPLES / "penguins.csv").drop_nulls()

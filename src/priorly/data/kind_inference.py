@@ -1,6 +1,7 @@
 """Deciding what each column is, from the first batch in which it is not blank."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
@@ -36,6 +37,11 @@ _TYPES = ((bool | np.bool_, "boolean"), (Number | timedelta, "number"), (date, "
 _SAMPLE = 500  # A column's type is guessed from about this many of its values.
 _MAX_SLOTS = 100  # Up to this many different times of day are levels, as they are in a file.
 _SURELY_IDENTIFIER = 20_000  # This many strings with no repeat are not worth counting as levels.
+_MOST_ANSWERS, _ROWS_PER_ANSWER = 50, 5  # A list of answers is categories, even if they are wordy.
+_LONGEST_ANSWER = 15  # In words.
+_TEXT_NAME = re.compile(
+    r"(?i)(?<![a-z])(text|message|msg|mail|email|sms|body|subject|note|comment|review|tweet)s?\b"
+)
 
 Declared = str | Mapping[str, str] | None
 
@@ -127,7 +133,7 @@ def resolved(schema: Schema, table: Table) -> Schema:
             kinds[name] = _checked_kind(name, kinds[name], format)
             continue
         if format.type == "label" and isinstance(cells, Factor):
-            kinds[name] = _kind_of_labels(values, cells)
+            kinds[name] = _kind_of_labels(name if schema.named else "text", values, cells)
         else:
             kinds[name] = _KINDS[format.type]
         if _may_hold_identifiers(schema.names, table) or format.type == "label":
@@ -260,16 +266,32 @@ def _kind_of_two_levels(name: str, table: Table) -> str:
     return "categorical"
 
 
-def _kind_of_labels(values: list[Any], cells: Factor) -> str:
+def _kind_of_labels(name: str, values: list[Any], cells: Factor) -> str:
     """Tell categories from free text by their length in words and by how often they repeat."""
     if cells.categorical:
         return "categorical"
     sample = [str(value)[:1000] for value in values[:: len(values) // _SAMPLE + 1]]
     length = sum(map(_length_in_words, sample)) / len(sample)
     filled = np.count_nonzero(cells.codes >= 0)
-    if length >= 4 or (length >= 1.75 and len(values) > min(filled / 2, 1000)):
+    is_answer = length <= _LONGEST_ANSWER and not _TEXT_NAME.search(name) and _is_closed(cells)
+    if not is_answer and (length >= 4 or (length >= 1.75 and len(values) > min(filled / 2, 1000))):
         return "text"
-    return IDENTIFIER if len(values) == filled >= _SURELY_IDENTIFIER else "categorical"
+    is_code = len(values) == filled >= _SURELY_IDENTIFIER and not _share_words(sample)
+    return IDENTIFIER if is_code else "categorical"
+
+
+def _is_closed(cells: Factor) -> bool:
+    """Say whether a column's values are a short list, each of which has come up again and again."""
+    sizes = cells.sizes()[cells.sizes() > 0]
+    is_short = 1 < len(sizes) <= min(_MOST_ANSWERS, sizes.sum() / _ROWS_PER_ANSWER)
+    return bool(is_short and np.count_nonzero(sizes == 1) <= len(sizes) / 4)
+
+
+def _share_words(strings: list[str]) -> bool:
+    """Say whether different words recur in some strings, as the shops do in bank lines."""
+    found = Counter(word for s in strings for word in set(re.findall(r"[^\W\d_]{3,}", s.lower())))
+    words = (word for word, n in found.items() if 1 < n < len(strings))
+    return sum(found[word] for word in words if word.strip("abcdef")) >= len(strings) / 5
 
 
 def _length_in_words(text: str) -> float:

@@ -17,6 +17,7 @@ from priorly.default_model.members import SKETCH, Member, shares_of
 from priorly.default_model.plan import STAGES, Learned, Plan
 from priorly.default_model.planning import plan_of
 from priorly.default_model.refinement import refinement_of
+from priorly.default_model.text.short_strings import with_short_texts
 from priorly.models import settings
 from priorly.models.information import Importance
 from priorly.models.model import Model, ModelSpec, report_unlabelled
@@ -106,7 +107,7 @@ class DefaultSpec(ModelSpec):
         if start is None and self.plan is not None:
             return self._counted(data, self.plan, self.plan.schema)
         if start is None:
-            return self._planned(data, self._sample(data)).checked()
+            return self._planned(data, with_short_texts(self._sample(data))).checked()
         if not self.plan_given:
             return self._updated(data, self._sample(data, start.schema), start)
         if self.plan != plan_in(start):

@@ -174,7 +174,6 @@ class HashedText(Node):
 
     feature: str
     shortest: int
-    reads_digits: bool
     padding: float
     keys: Array
     scales: Array

@@ -8,7 +8,7 @@ import numpy as np
 from priorly.data.batches import Batch
 from priorly.data.cell_values import date_number
 from priorly.data.schema import DATE, Schema
-from priorly.formula.nodes import Level, Node, Number
+from priorly.formula.nodes import HashedText, Level, Node, Number, Words
 from priorly.inspection.value_groups import (
     FEWEST_ROWS,
     distinctive_words,
@@ -48,7 +48,7 @@ class Field:
         """Choose the control for the way in which some nodes of the formulas read a column."""
         schema = sample.rows.schema
         held = cell_type(schema, name)
-        if any(hasattr(node, "vocabulary") for node in readers):
+        if any(isinstance(node, Words | HashedText) for node in readers):
             return cls(name, "text")
         if held == "boolean":
             return cls(name, "choice", ["true", "false"])

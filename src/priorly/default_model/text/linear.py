@@ -25,7 +25,9 @@ STEP = 2.0**-11
 SLOPE = 4.0
 """The log odds for a margin of 1, at a weight of 1. It is about what held-out rows choose."""
 SKETCH_SIZE = 32
-_DAMPING = 0.6  # Any share of the curvature above a half keeps a step from overshooting twofold.
+_LEAST_SLACK = 0.3  # Most slacks are smaller. They say little, and would fill the statistic.
+_NEW_LEAD, _LEAST_APART = 6.0, 0.2  # The first is in nats, and outweighs a new class's small prior.
+_DAMPING = 0.85  # Any share of the curvature above a half keeps a step from overshooting twofold.
 
 
 @record("linear_text")
@@ -34,7 +36,6 @@ class LinearText(BaseLearner):
 
     column: str
     shortest: int
-    reads_digits: bool
     classes: Classes
     keys: Array
     """The hashes of the features, ascending."""
@@ -44,6 +45,8 @@ class LinearText(BaseLearner):
     biases: Array
     padding: float
     cost: float
+    lead: float
+    """The mean unweighted evidence for a held-out row's own class."""
     precisions: Array
     """How firmly each feature's coefficients are held, by the prior and the plan's rows."""
     gradient: Array = field(compare=False)
@@ -67,7 +70,7 @@ class LinearText(BaseLearner):
 
     def found(self, view: View) -> Found:
         """Look the features of some rows up."""
-        return Found.of(ngrams(view, self.column, self.shortest, self.reads_digits), self.keys)
+        return Found.of(ngrams(view, self.column, self.shortest), self.keys)
 
     def signs(self, classes: Array) -> Array:
         """Return the side that each machine wants each row on, given its class in the plan."""
@@ -94,9 +97,10 @@ class LinearText(BaseLearner):
         for rows, x in runs:
             codes, weights = labels.codes[rows], labels.weights[rows]
             signs = self.signs(planned[codes])
-            slacks = np.maximum(1 - signs * (self.biases + x.times(coefficients)), 0)
-            # A new class starts at a margin of -1. A row that is on its side may yet be moved off.
-            pulls = [signs * slacks, 2.0 * (codes[:, None] == new), x.by_row(x.values)[:, None]]
+            slacks = 1 - signs * (self.biases + x.times(coefficients))
+            # Between two classes, a row of a third takes neither side.
+            slacks *= (slacks > _LEAST_SLACK) & ((planned[codes] >= 0) | (n_scores > 1))[:, None]
+            pulls = [signs * slacks, codes[:, None] == new, x.by_row(x.values)[:, None]]
             x.add_to(sums, np.hstack(pulls) * (self.cost * weights)[:, None])
             x.add_to(support[:, None], weights[:, None], power=0)
             contents = x.by_row(self.keys.take(x.features)) + planned[codes].astype(np.uint32)
@@ -140,9 +144,28 @@ class _LinearText(FittedLearner):
         bound = np.maximum(np.abs(curvature - part.curvature), share * (curvature + part.curvature))
         table = self.gradients.dense(np.append(np.arange(n_scores), n_scores + self.new))
         table[:n_scores] -= part.gradient * np.float64(unit)
-        table /= (part.precisions + _DAMPING * bound) * (unit * STEP)
+        steps = 1 / ((part.precisions + _DAMPING * bound) * (unit * STEP))
+        table[:n_scores] *= steps
+        for k, pull in zip(self.new, table[n_scores:], strict=True):
+            pull[:] = self._of_new_class(pull, self.basis.class_counts[k], steps)
         table[:n_scores] += part.coefficients.T
         return np.ascontiguousarray(whole(table).T)
+
+    def _of_new_class(self, pull: Array, size: float, steps: Array) -> Array:
+        """Return coefficients that give a new class's rows more evidence than other rows have.
+
+        No earlier row was measured against the class, so they point from what is usual in all
+        rows to its mean row.
+        """
+        mean, curvature = pull / (self.part.cost * (size or 1)), self.gradients.curvature
+        usual = curvature * (mean.sum() / (curvature.sum() or 1))
+        apart, total = mean - usual, self.basis.class_counts.sum()
+        # The class's rows lie nearer to its mean than new ones will, by the mean's variance.
+        values = usual * total / np.maximum(self.gradients.support, 1e-300)
+        distance = (apart**2 - mean * values * self.basis.unit / (size or 1)) @ steps
+        lead = (self.part.lead + _NEW_LEAD / max(self.part.weights[0], 0.1)) / (SLOPE * STEP)
+        # A class that is hardly apart from the rest must not have its noise blown up.
+        return lead * apart * steps / max(distance, _LEAST_APART * mean**2 @ steps, 1e-300)
 
     def add(self, view: View, scores: Array) -> None:
         for rows, x in self.part.found(view).runs(self.scales, self.part.padding):
@@ -179,7 +202,7 @@ class _LinearText(FittedLearner):
         tables = part.keys[alive], self.scales[alive], self.table[alive], self.lift
         yield (
             part.column,
-            HashedText(part.column, part.shortest, part.reads_digits, part.padding, *tables),
+            HashedText(part.column, part.shortest, part.padding, *tables),
         )
 
 

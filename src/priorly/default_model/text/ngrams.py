@@ -21,6 +21,7 @@ from priorly.utils.records import Array
 
 LONGEST = 4
 """The most characters in an n-gram. The spaces before and after a word count."""
+_SHORTEST_IN_NUMBER = 3
 _DIGIT = ord("#")
 
 
@@ -82,14 +83,11 @@ class Ngrams:
         return np.append(0, 1 + np.log(np.arange(1, times.max(initial=1) + 1))).take(times)
 
 
-def ngrams(view: View, column: str, shortest: int, reads_digits: bool) -> Ngrams:
-    """Hash one column, with n-grams of `shortest` to `LONGEST` characters.
-
-    Unless it `reads_digits`, every digit is taken for a zero.
-    """
+def ngrams(view: View, column: str, shortest: int) -> Ngrams:
+    """Hash one column, with n-grams of `shortest` to `LONGEST` characters."""
     return view.once(
-        (Ngrams, column, shortest, reads_digits),
-        lambda: _hashed(token_counts(view, column), shortest, reads_digits),
+        (Ngrams, column, shortest),
+        lambda: _hashed(token_counts(view, column), shortest),
     )
 
 
@@ -101,8 +99,8 @@ def mixed(keys: Array) -> Array:
     return keys
 
 
-def _hashed(counts: TokenCounts, shortest: int, reads_digits: bool) -> Ngrams:
-    wholes, within = _within_words(counts.names, shortest, reads_digits)
+def _hashed(counts: TokenCounts, shortest: int) -> Ngrams:
+    wholes, within = _within_words(counts.names, shortest)
     tokens = counts.tokens
     sequence = np.append(np.insert(tokens.ids, tokens.indptr[:-1], -1), -1)
     places = np.arange(counts.n_rows, dtype=np.int32).repeat(np.diff(tokens.indptr) + 1)
@@ -113,12 +111,10 @@ def _hashed(counts: TokenCounts, shortest: int, reads_digits: bool) -> Ngrams:
     return Ngrams(counts, wholes, within, pairs, sequence, places)
 
 
-def _within_words(names: list[str], shortest: int, reads_digits: bool) -> tuple[Array, Hashed]:
+def _within_words(names: list[str], shortest: int) -> tuple[Array, Hashed]:
     """Hash each name, and the n-grams of those that are neither patterns nor single characters."""
     lengths = np.fromiter(map(len, names), np.intp, len(names))
     points = code_points(" ".join(["", *names, ""]))
-    if not reads_digits:
-        points = np.where((points >= ord("0")) & (points <= ord("9")), np.uint32(ord("0")), points)
     # The space before each name is counted with it.
     owners, starts = np.arange(len(names)).repeat(lengths + 1), np.cumsum(lengths + 1) - lengths - 1
     offsets = np.arange(len(owners)) - starts[owners]
@@ -126,11 +122,16 @@ def _within_words(names: list[str], shortest: int, reads_digits: bool) -> tuple[
     wholes = np.add.reduceat(mixed(hashes + offsets.astype(np.uint32)), starts, dtype=np.uint32)
     is_split = (lengths > 1) & ~np.logical_or.reduceat(points[:-1] == _DIGIT, starts)
     room = ((lengths + 2) * is_split)[owners] - offsets
+    has_digit = np.logical_or.reduceat(
+        (points[:-1] >= ord("0")) & (points[:-1] <= ord("9")), starts
+    )
+    # A digit or two say less of a number than its pattern does.
+    least = np.maximum(shortest, _SHORTEST_IN_NUMBER * has_digit)[owners]
     found = [(wholes, np.arange(len(names)))]
     points = np.append(points, np.zeros(LONGEST, np.uint32))
     for size in range(1, LONGEST + 1):
         if size >= shortest:
-            kept = np.flatnonzero((room >= size) & ((size > 1) | (offsets > 0)))
+            kept = np.flatnonzero((room >= size) & (least <= size) & ((size > 1) | (offsets > 0)))
             found.append((hashes[kept], owners[kept]))
         hashes = mixed(hashes + points[size : size + len(hashes)])
     return wholes, Hashed.of(*map(np.concatenate, zip(*found, strict=True)))

@@ -181,8 +181,8 @@ function compileModel(program, cells) {
       return wordSums(node, [...new Set([...words, ...patterns, ...pairs])], context, true);
     },
 
-    HashedText({ feature, shortest, reads_digits, padding, keys, scales, table, lift }, context) {
-      const { names, pairs } = hashedText(cells.tokens(context.cell(feature)), shortest, reads_digits);
+    HashedText({ feature, shortest, padding, keys, scales, table, lift }, context) {
+      const { names, pairs } = hashedText(cells.tokens(context.cell(feature)), shortest);
       const [ascending, scores] = [data(keys), Array.from({ length: arrays.get(lift).shape[0] }, (_, s) => s)];
       const [x, margins] = [new Map(), new Map([...names.keys()].map((name) => [name, scores.map(() => 0)]))];
       function add(hash, name, frequency) {
@@ -341,7 +341,7 @@ function compileModel(program, cells) {
 // The hashed features of a text, as default_model/text/ngrams.py makes them.
 // Returns each distinct token or pattern with its frequency and hashes, and each distinct pair's
 // hash with the tokens that share its evidence.
-function hashedText(tokens, shortest, readsDigits) {
+function hashedText(tokens, shortest) {
   const LONGEST = 4;
 
   function mixed(key) {
@@ -353,15 +353,14 @@ function hashedText(tokens, shortest, readsDigits) {
   }
 
   function hashesOf(name) {
-    const spelt = readsDigits ? name : name.replace(/[0-9]/g, "0");
-    const points = Array.from(` ${spelt} `, (character) => character.codePointAt(0));
+    const points = Array.from(` ${name} `, (character) => character.codePointAt(0));
     const whole = points.slice(0, -1).reduce((total, point, i) => (total + mixed(mixed(point) + i)) | 0, 0);
-    const hashes = new Set([whole]);
+    const [hashes, least] = [new Set([whole]), Math.max(shortest, /[0-9]/.test(name) ? 3 : 1)];
     for (let start = 0; points.length > 3 && !name.includes("#") && start < points.length - 1; start++) {
       let hash = 0;
       points.slice(start, start + LONGEST).forEach((point, i) => {
         hash = mixed(hash + point);
-        if (i + 1 >= shortest && i + start > 0) hashes.add(hash);
+        if (i + 1 >= least && i + start > 0) hashes.add(hash);
       });
     }
     return { whole, hashes };
