@@ -160,3 +160,8 @@ def check_shapes(shape: tuple[int, ...], *arrays: Array) -> None:
     """Refuse arrays of another shape, which a kernel would read out of bounds."""
     if any(array.shape != shape for array in arrays):
         raise InputError("The statistics do not fit their columns and classes.")
+
+
+def are_positions(numbers: Array, size: int) -> bool:
+    """Say whether all of some numbers are within a table of this size."""
+    return bool(((numbers >= 0) & (numbers < size)).all())

@@ -22,8 +22,9 @@ from priorly.formula.nodes import (
     or_zero,
 )
 from priorly.sampling.stacking import stacked
-from priorly.statistics.base import check_shapes
+from priorly.statistics.base import are_positions, check_shapes
 from priorly.statistics.counts import LevelCounts
+from priorly.utils.errors import InputError
 from priorly.utils.lanes import lanes, lanewise
 from priorly.utils.records import Array, record
 from priorly.utils.threads import in_parallel, spans
@@ -58,6 +59,15 @@ class BinMapper:
         check_shapes((len(self.numeric), CODES), self.cuts)
         check_shapes((len(self.numeric) + len(self.levels),), self.blanks)
         check_shapes((len(self.values),), self.blanks[: len(self.numeric)])
+        check_shapes((len(self.columns),), self.blanks)
+        # Kernels take codes for positions in tables, so none may be beyond its feature's size.
+        is_cut = ~np.isnan(self.cuts)
+        if (
+            (is_cut[:, 1:] > is_cut[:, :-1]).any()
+            or not are_positions(self.blanks, FIRST)
+            or not all(are_positions(c.table, FIRST + len(c.keys)) for c in self.levels)
+        ):
+            raise InputError("A column has codes that do not fit its ranges or levels.")
 
     @cached_property
     def columns(self) -> Names:

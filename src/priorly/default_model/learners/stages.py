@@ -9,6 +9,7 @@ import numpy as np
 from priorly.data.labels import Classes, Labels
 from priorly.default_model.learners.base import BaseLearner, Basis, FittedLearner, Summands
 from priorly.default_model.learners.bin_mapper import (
+    CODES,
     FIRST,
     UNKNOWN,
     BinMapper,
@@ -22,7 +23,7 @@ from priorly.default_model.learners.derived import DerivedColumns
 from priorly.default_model.learners.joint_tables import JointTables
 from priorly.default_model.learners.keyed_effects import KeyedEffect
 from priorly.formula.nodes import Formula, Lookup
-from priorly.statistics.base import Statistic, check_shapes, take_or_zero
+from priorly.statistics.base import Statistic, are_positions, check_shapes, take_or_zero
 from priorly.statistics.counts import LevelCounts, class_counts
 from priorly.terms.base import Contribution, SimilarRows
 from priorly.terms.evidence_names import joined
@@ -93,6 +94,7 @@ class Stages(BaseLearner):
         return scores
 
     def measure(self, view: View, labels: Labels) -> Statistic:
+        _check_fit(self, view.grid)
         sizes, cells = cell_sizes(view.grid), cells_of(view)
         starts, scores = np.cumsum(sizes) - sizes, self.interactions(view)
         _add_effects(cells, starts, self.effects, scores)
@@ -280,6 +282,13 @@ def _check_fit(part: Stages, grid: BinMapper) -> None:
         raise InputError("A joint table tests a column that the model lacks.")
     if part.tables:
         check_shapes((len(part.lift),), part.tables.mean)
+    check_shapes((d,), part.priors)
+    check_shapes((len(part.curves), CODES, len(part.lift)), part.curves)
+    for column in part.derived.recoded:
+        check_shapes((grid.key_sizes[column.feature],), column.codes)
+    named = [part.derived.sources(d), *(np.array(effect.features) for effect in part.keyed)]
+    if not all(are_positions(features, d) for features in named):
+        raise InputError("An effect reads a column that the model lacks.")
 
 
 def _add_effects(cells: Array, starts: Array, table: Array, scores: Array) -> None:
