@@ -96,6 +96,28 @@ def test_a_table_of_counts_is_believed():
     close(model.predict_proba({"drug": ["x", "z"]})[:, 0], [0.9, 0.3], 0.01)
 
 
+def test_levels_that_act_together_are_learned_where_every_row_recurs(random):
+    shape = (30, 4, 2)
+    odds = random.normal(size=shape) + random.normal(size=(30, 1, 1))
+    X = random.integers(shape, size=(23_000, 3))
+    chance = 1 / (1 + np.exp(-odds[tuple(X.T)]))
+    y = random.random(len(X)) < chance
+    best = log_loss(y[20_000:], chance[20_000:])
+    assert loss(np.char.add("level ", X.astype(str)), y, 20_000) < 1.03 * best
+
+
+@pytest.mark.parametrize("size", [10**4, 10**12])
+def test_a_table_of_huge_counts_learns_what_acts_together(random, size):
+    cells = np.indices((3, 3, 3)).reshape(3, -1).T
+    X, chance = np.char.add("level ", cells.astype(str)), random.uniform(0.1, 0.9, len(cells))
+    totals = random.integers(size // 2, size, len(cells))
+    ill = random.binomial(totals, chance)
+    model = BayesClassifier().fit(
+        np.vstack([X, X]), np.repeat([1, 0], len(X)), sample_weight=np.append(ill, totals - ill)
+    )
+    close(model.predict_proba(X)[:, 1], chance, 0.05)
+
+
 def test_probabilities_are_calibrated(random):
     X, y, chance = logistic(random, 15_000)
     p = BayesClassifier().fit(X[:5000], y[:5000]).predict_proba(X[5000:])[:, 1]

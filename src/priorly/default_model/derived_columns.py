@@ -83,7 +83,7 @@ def _by_class_shares(
     """
     n_classes, large, is_free = len(training.shares), sizes >= _LARGE_LEVEL, training.judge_of < 0
     small_share = sizes[FIRST:] @ ~large[FIRST:] / sizes.sum()
-    out_of_fold = small_share > _MANY_SMALL or is_free.mean() < 0.5
+    out_of_fold = small_share > _MANY_SMALL or training.weights @ is_free < sizes.sum() / 2
     large = (sizes > 0) if out_of_fold else large
     large[UNKNOWN] = False
     if np.count_nonzero(large) < _FEWEST_LEVELS:

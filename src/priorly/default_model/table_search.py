@@ -173,7 +173,9 @@ def _search(
         n_tests += menu.starts[b + 1] - menu.starts[b]
     cells, gains = np.zeros(n, np.uint8), np.empty(n_tests, np.int64)
     room = np.empty(n_bins * n_groups << (settings.depth - 1), np.int64)
-    ridge, unit = np.float32(settings.ridge * np.float64(scale)), np.float32(_GAIN_UNITS) / scale
+    ridge = np.float32(settings.ridge * np.float64(scale))
+    # Over billions of cases, gains in such fine units would all reach their limit, and so tie.
+    unit = np.minimum(np.float32(_GAIN_UNITS) / scale, np.float32(1))
     first = second = -1  # The first two columns that are tested.
     for level in range(settings.depth):
         width = n_groups << level
