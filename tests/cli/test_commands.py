@@ -79,13 +79,15 @@ def test_the_default_model_says_what_stayed_and_merges_on_a_shared_plan(capsys):
     run("update plan.priorly 1.csv 2.csv -o updated.priorly --json")
     facts = json.loads(capsys.readouterr().out)
     assert (facts["added"], facts["rows"]) == (160, 240) and "plan" in facts["unchanged"]
-    assert_same("merged", "updated")
+    run("fit all.csv --plan plan.priorly -o counted.priorly")
+    assert_same("merged", "counted")
     run("forget updated.priorly 1.csv 2.csv")
     said = capsys.readouterr()
-    assert "counts are exact" in said.out and "numbers still reflect" in said.err
+    assert "committee" in said.out and "may still reflect" in said.err
     assert_same("updated", "plan")
     run("fit 1.csv -t y --model auto -o own.priorly")
-    assert "--plan" in refused("merge plan.priorly own.priorly -o no.priorly", capsys)
+    run("merge plan.priorly own.priorly -o both.priorly")
+    assert priorly.load("both.priorly").class_count_.sum() == 160
     assert "--plan" in refused("fit 1.csv --plan plan.priorly --model lda", capsys)
 
 
@@ -107,6 +109,14 @@ def test_the_weights_of_the_fit_are_those_of_an_update(capsys):
     assert "weighted by column 'n'" in refused("update m.priorly 0.csv", capsys)
     run("update m.priorly second.csv")
     assert priorly.load("m.priorly").class_count_.sum() == weighted["n"].sum()
+
+
+@pytest.mark.parametrize("model", ["auto", "naive"])
+def test_an_update_can_first_decay_the_earlier_rows(model, capsys):
+    run(f"fit 0.csv -t y --model {model} -o m.priorly")
+    assert "decay must be above 0" in refused("update m.priorly 1.csv --decay 2", capsys)
+    run("update m.priorly 1.csv --decay 0.5")
+    assert priorly.load("m.priorly").class_count_.sum() == 120
 
 
 def test_files_without_a_header_match_by_position():
