@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache, partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,9 @@ def levels_of(cells: Sequence[Any], format: Format | None) -> tuple[list[str | N
     """Return `level_of` each cell, and the positions of the unreadable ones, which get None."""
     if format and format.keeps_text and set(map(type, cells)) == {str}:  # Many, if it is free text.
         blanks = frozenset(format.blanks)
-        texts = (cell.strip(PADDING) for cell in cells)
+        texts: list[Any] = list(map(str.strip, cells, repeat(PADDING)))
+        if blanks.isdisjoint(texts):
+            return texts, []
         return [None if text in blanks else text for text in texts], []
     names: list[str | None] = []
     unreadable = []

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -48,10 +48,13 @@ class Factor:
 
     def renamed(self, names: Sequence[Any]) -> "Factor":
         """Give each value a new name. Equal names become one value, and None a blank."""
-        index = {name: i for i, name in enumerate(dict.fromkeys(n for n in names if n is not None))}
-        if len(index) == len(names):
+        distinct = dict.fromkeys(names)
+        distinct.pop(None, None)
+        if len(distinct) == len(names):
             return Factor(self.codes, names)
-        return Factor(self.spread([index.get(n, -1) for n in names], -1, np.int32), list(index))
+        index = dict(zip(distinct, count()))
+        codes = np.fromiter(map(index.get, [*names, None], repeat(-1)), np.int32, len(names) + 1)
+        return Factor(codes[self.codes], list(index))
 
     def unified(self) -> "Factor":
         """Make one value of strings that differ only in case or spacing: the commonest."""
@@ -65,7 +68,8 @@ def factor_of_objects(cells: Iterable[Any]) -> Factor:
     """Number the distinct values of any Python objects."""
     cells = list(cells)
     try:
-        index = {value: code for code, value in enumerate(dict.fromkeys(cells))}
+        index: dict[Any, int] = {}
+        firsts = np.fromiter(map(index.setdefault, cells, count()), np.intp, len(cells))
     except TypeError:
         odd = next(cell for cell in cells if cell.__hash__ is None or isinstance(cell, tuple))
         raise not_one_value(odd) from None
@@ -74,8 +78,11 @@ def factor_of_objects(cells: Iterable[Any]) -> Factor:
         clocks = {(cell, _is_zoned(cell) and cell.utcoffset()) for cell in cells}
         if len(clocks) > len(index):
             return factor_of_objects(str(cell) if _is_zoned(cell) else cell for cell in cells)
-    codes = np.fromiter(map(index.__getitem__, cells), np.int32, len(cells))
-    return Factor(codes, list(index)).renamed([None if is_blank(v) else v for v in index])
+    values = list(index)
+    codes = (np.cumsum(firsts == np.arange(len(cells)), dtype=np.int32) - 1)[firsts]
+    if set(map(type, values)) == {str} and "" not in index and not any(map(str.isspace, values)):
+        return Factor(codes, values)  # Free text has many values, and this spares a call for each.
+    return Factor(codes, values).renamed([None if is_blank(v) else v for v in values])
 
 
 def _is_zoned(cell: Any) -> bool:

@@ -33,6 +33,7 @@ INVISIBLES = (
 """Unicode's Default_Ignorable_Code_Point property."""
 _INVISIBLE = re.compile(f"[{INVISIBLES}]")
 _GAP, _LETTER, _ALONE, _MARK = range(1, 5)
+_RUN = 1 << 17  # Characters that are split at a time, so that the scratch stays in the cache.
 _ROLES = np.zeros(0x110000, np.uint8)
 """The role of each code point, or 0 until a text has had it."""
 
@@ -92,7 +93,7 @@ def tokenise(texts: Sequence[str], skips_invisibles: bool = True, marks: bool = 
         hashes, starts, ends, sizes = _hash_tokens(points, own, _ROLES, _MARK * (not marks))
         return hashes, starts + first, ends + first, sizes
 
-    parts = in_parallel(split, spans(len(texts), len(joined) // max(len(texts), 1)))
+    parts = in_parallel(split, spans(len(texts), len(joined) // max(len(texts), 1), _RUN))
     hashes, starts, ends, sizes = (np.concatenate(part) for part in zip(*parts, strict=True))
     ids, first = number_distinct(hashes)
     places = zip(starts[first].tolist(), ends[first].tolist(), strict=True)
