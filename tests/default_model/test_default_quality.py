@@ -90,6 +90,18 @@ def test_repeated_rows_of_categories_are_not_believed_either(random):
     assert loss(X, y, 300, sample_weight=np.full(300, 20)) < 1.02 * np.log(2)
 
 
+def test_uneven_weights_do_not_make_noise_look_real(random):
+    X = random.integers([5, 30, 200, 1000, 3000], size=(25_000, 5))
+    y, weights = random.integers(2, size=len(X)), random.lognormal(0, 1.5, 20_000)
+    assert loss(X, y, 20_000, sample_weight=weights) < 1.005 * np.log(2)
+
+
+def test_weights_that_balance_a_rare_class_do_not_make_noise_look_real(random):
+    X, y = random.integers([5, 30, 200, 1000], size=(4000, 4)), 1 * (random.random(4000) < 0.07)
+    model = BayesClassifier().fit(X[:2000], y[:2000], sample_weight=1 / np.bincount(y)[y[:2000]])
+    assert np.abs(model.predict_proba(X[2000:]) - model.class_prior_).mean() < 0.03
+
+
 def test_a_table_of_counts_is_believed():
     table = {"drug": ["x", "x", "z", "z"], "y": ["ill", "well"] * 2, "n": [900, 100, 300, 700]}
     model = BayesClassifier().fit(table, "y", sample_weight="n")

@@ -79,7 +79,7 @@ class Training:
 
     classes: Array
     weights: Array
-    """In numbers of cases."""
+    """In numbers of equally weighted cases that would tell as much."""
     own: Array
     """The part of each row's weight that belongs to one case."""
     case: Array
@@ -176,8 +176,19 @@ def dealt(
         rows = Weighted(labels, case, rows.n_cases * shares, rows.unit)
     weights, totals = labels.weights / rows.unit, labels.totals + 1e-3 * rows.unit
     own, judges = weights / np.maximum(rows.n_cases, 1), np.where(judges < n_members, judges, -1)
-    training = Training(labels.codes, weights, own, case, judges, n_members, totals / totals.sum())
-    return view, rows, training
+    prior = totals / totals.sum()
+    effect = _design_effect(labels.codes, weights, own, prior)
+    weights, own = weights / effect, own / effect
+    return view, rows, Training(labels.codes, weights, own, case, judges, n_members, prior)
+
+
+def _design_effect(classes: Array, weights: Array, own: Array, prior: Array) -> float:
+    """Return how many times more the gradients vary by chance than with equal weights, at least 1.
+
+    Unequally weighted cases are worth so many times fewer. Without this, their noise looks real.
+    """
+    squares = weights * (1 - 2 * prior[classes] + prior @ prior)
+    return max(round(float(squares @ own / max(squares.sum(), 1e-300)), 6), 1.0)
 
 
 def chosen_judges(
