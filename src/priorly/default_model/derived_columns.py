@@ -51,7 +51,8 @@ def recoded_columns(
         if not is_category and j not in main.codes:
             continue
         keys, n_keys = view.keys(j), int(grid.key_sizes[j])
-        sizes = np.bincount(keys, training.weights, n_keys)
+        # Weights may depend on the class, and then a level's weight would give its labels away.
+        sizes = np.bincount(keys, np.rint(training.weights / training.own), n_keys)
         tables, commonest = [], np.minimum(np.arange(n_keys), FIRST + _COMMONEST)
         commonest[UNKNOWN] = commonest[-1]
         if j in view.wide:
@@ -83,7 +84,7 @@ def _by_class_shares(
     """
     n_classes, large, is_free = len(training.shares), sizes >= _LARGE_LEVEL, training.judge_of < 0
     small_share = sizes[FIRST:] @ ~large[FIRST:] / sizes.sum()
-    out_of_fold = small_share > _MANY_SMALL or training.weights @ is_free < sizes.sum() / 2
+    out_of_fold = small_share > _MANY_SMALL or np.average(is_free, weights=training.weights) < 0.5
     large = (sizes > 0) if out_of_fold else large
     large[UNKNOWN] = False
     if np.count_nonzero(large) < _FEWEST_LEVELS:
