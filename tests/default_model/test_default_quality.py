@@ -96,8 +96,9 @@ def test_uneven_weights_do_not_make_noise_look_real(random):
     assert loss(X, y, 20_000, sample_weight=weights) < 1.005 * np.log(2)
 
 
-def test_weights_that_balance_a_rare_class_do_not_make_noise_look_real(random):
-    X, y = random.integers([5, 30, 200, 1000], size=(4000, 4)), 1 * (random.random(4000) < 0.07)
+@pytest.mark.parametrize("share", [0.07, 0.007])
+def test_weights_that_balance_a_rare_class_do_not_make_noise_look_real(random, share):
+    X, y = random.integers([5, 30, 200, 1000], size=(4000, 4)), 1 * (random.random(4000) < share)
     X = np.char.add("level ", X.astype(str))
     model = BayesClassifier().fit(X[:2000], y[:2000], sample_weight=1 / np.bincount(y)[y[:2000]])
     assert np.abs(model.predict_proba(X[2000:]) - model.class_prior_).mean() < 0.03

@@ -71,6 +71,8 @@ class _Planner:
         self.judges, self.shares = self.panel.judges, self.panel.basis.shares
         # A handful of rows cannot judge, so there the parts keep the weights that they came with.
         judged = self.judges.weights.sum() * (np.count_nonzero(self.labels.totals) > 1)
+        # Uneven weights make cases worth less, but no less able to judge.
+        judged *= max(round(self.rows.n_cases.sum() / self.training.weights.sum(), 6), 1)
         self.trust = float(np.interp(judged, [FEWEST_JUDGES, ENOUGH_JUDGES], [0, 1]))
         self.staging: Staging | None = None
         self.outcomes: list[Outcome] = []
