@@ -76,7 +76,7 @@ def _agreeing(view: View, training: Training, main: MainFit) -> list[tuple[int, 
 def _agreement(cells: Array, moments: Array) -> float:
     """Sum the products of different rows' gradients within each cell, in standard errors.
 
-    This is the score test for a variance among the cells' effects (Lin, 1997).
+    This is the score test for a variance among the cells' effects.
     """
     g, squares, fourths, h = np.array([[np.bincount(cells, row) for row in m] for m in moments])
     trust = 1 / (h + 2)
