@@ -112,13 +112,18 @@ class _Planner:
         return self.counted(parts, np.outer(self.carriers(list(parts.values())), offsets), counted)
 
     def start(self) -> Array:
-        """Return the scores that the stages add to: the prior, and what any texts say."""
+        """Return the scores that the stages add to: the prior, and what any texts say.
+
+        A text is weighed beside the columns' main effects, so that it does not take the credit for
+        what a column says more plainly, as "Mrs" in a name would from a column of sexes.
+        """
         scores = self.training.prior_scores[:, None]
         if not self.texts:
             return scores
+        self.staging = Staging(self.view, self.training, self.sizes, True, scores)
         solution = self.solved([self.panel.cross_fitted(*each) for each in self.texts.items()])
         assert solution
-        pairs = zip(solution.weights, self.texts.values(), strict=True)
+        pairs = zip(solution.weights[1:], self.texts.values(), strict=True)
         return scores + as_scores(np.sum([weight * fit.held_out for weight, fit in pairs], axis=0))
 
     def off_grid(self, additive: bool) -> list[Proposal]:
