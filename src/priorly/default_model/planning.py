@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from priorly.default_model import binning
-from priorly.default_model.admission import Outcome
+from priorly.default_model.admission import LEAST_GAIN, Outcome
 from priorly.default_model.blending import (
     DOUBT,
     Panel,
@@ -95,7 +95,8 @@ class _Planner:
             grid, stages = self.staging.finished(self.labels.classes)
             self.whole, self.view = self.whole.on(grid), self.view.on(grid)
             # The judges of a large table are few, and the stages are calibrated as they are.
-            is_judged = proposals or len(self.kept) == len(self.view.codes)
+            is_faint = self.outcomes[0].gain < LEAST_GAIN and not stages.tables
+            is_judged = proposals or is_faint or len(self.kept) == len(self.view.codes)
             weight = self.trust * next(weights) if is_judged else 1.0
             parts[STAGES] = replace(stages, weights=np.array([weight]))
         unjudged = self.unjudged(proposals)

@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from priorly.data.labels import Classes
-from priorly.default_model.admission import LEAST_GAIN, Outcome, judged
+from priorly.default_model.admission import (
+    LEAST_GAIN,
+    LEAST_PROOF,
+    STANDARD_ERRORS,
+    Outcome,
+    judged,
+)
 from priorly.default_model.boosting import boost
 from priorly.default_model.derived_columns import arithmetic_columns, rarely_blank, recoded_columns
 from priorly.default_model.held_out import Training
@@ -25,6 +31,7 @@ KEPT_BY_EFFECTS = (0.05, 0.45), (0.95, 0.7)
 """By the share of the loss that the main effects removed, the share of them that the joint tables
 start from. Strong effects overreach where columns interact, and tables add to too little far better
 than they undo too much."""
+_FEW_CASES = (100, 400)
 _MUCH_EXPLAINED = 1 / 6
 _COUNTED = 16_000  # The rows that give the shares of a table's cells, and the columns' overlap.
 _LEAST_VARIANCE = 1e-3
@@ -174,8 +181,19 @@ class Staging:
     def _admits(self, name: str, scores: Array, rows: Array | slice) -> bool:
         training = self.training.take(rows)
         before, after = (log_losses(s[:, rows], training.classes) for s in (self.held_out, scores))
+        # Interactions among a few dozen rows are seldom real, however large they seem.
+        proof = np.interp(training.weights.sum(), _FEW_CASES, [STANDARD_ERRORS, LEAST_PROOF])
         self.outcomes.append(
-            judged(name, before, after, training.weights, training.case, LEAST_GAIN, self.stake)
+            judged(
+                name,
+                before,
+                after,
+                training.weights,
+                training.case,
+                LEAST_GAIN,
+                self.stake,
+                float(proof),
+            )
         )
         if self.outcomes[-1].kept:
             self.held_out = scores

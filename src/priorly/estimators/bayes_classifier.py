@@ -67,6 +67,8 @@ class BayesClassifier(BaseClassifier):
         The cuts, structure and weights.
     stages_ : polars.DataFrame
         The stages that were tried, what each gained, and whether it was kept.
+    model_ : Model
+        The fitted model, after any fit that `partial_fit` has put off.
     $attributes
 
     Examples

@@ -15,6 +15,7 @@ from priorly.utils.threads import in_parallel, spans
 MAX_DEPTH = 8
 """The number of a table's cell fits in a byte."""
 _LARGEST_VALUE, _LARGEST_COUNT = 4095, 65535
+_FINE = 2.0**28  # Amounts are rounded to one part in this, so that their sum is exact in any order.
 _BLOCK = 2048  # Rows whose codes stay in the processor's cache while every table reads them.
 
 
@@ -204,7 +205,7 @@ def _count(cells: Array, weights: Array, counts: Array) -> None:
             add_at(flat, t * counts.shape[1] + cells[t, i], weights[i])
 
 
-@lanewise(lambda cells, _, __, amounts, *rest: cells.size * (4 + amounts[0, 0].size))
+@lanewise(lambda cells, _, __, amounts, *rest: cells.size * (4 + amounts[0, 0].size), exact=True)
 def _add_means(
     cells: Array,
     gaps: Array,
@@ -229,4 +230,6 @@ def _add_means(
                 for part in range(amounts.shape[2]):
                     at = (i * n_owners + owners[t, takers[gap, part]]) * n_scores
                     for k in range(n_scores):
-                        add_at(flat, at + k, share * amounts[t, cell, part, k])
+                        add_at(
+                            flat, at + k, np.rint(share * amounts[t, cell, part, k] * _FINE) / _FINE
+                        )
