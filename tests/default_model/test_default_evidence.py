@@ -145,3 +145,18 @@ def test_with_pairs_no_three_columns_interact(random):
     assert np.abs(second).min() > 2
     assert np.abs(np.diff(second)).max() < 1e-9
     assert "a & b" in {line.term for line in model.explain(corners)[0].lines}
+
+
+def test_a_text_is_a_stage_and_leaves_a_column_its_credit(random):
+    is_woman, serial = random.random(900) < 0.4, random.integers(300, size=900)
+    titles = np.where(random.random(900) < 0.9, is_woman, ~is_woman)
+    names = [
+        f"{'Mrs' if t else 'Mr'} John Henry w{s}x" for t, s in zip(titles, serial, strict=True)
+    ]
+    y = random.logistic(size=900) < 3 * is_woman - 1.5
+    table = pl.DataFrame({"name": names, "woman": is_woman, "y": y})
+    model, alone = (fit(t, columns={"name": "text"}) for t in (table, table.drop("woman")))
+    shares = dict(model.importance().select("column", "share").rows())
+    assert shares["woman"] > 0.9
+    assert model.stages_["stage"][:2].to_list() == ["text", "main effects"]
+    assert 0.1 < alone.stages_.filter(stage="text")["gain"].item() < 0.25

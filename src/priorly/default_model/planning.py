@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from priorly.default_model import binning
-from priorly.default_model.admission import LEAST_GAIN, Outcome
+from priorly.default_model.admission import LEAST_GAIN, Outcome, judged
 from priorly.default_model.blending import (
     DOUBT,
     Panel,
@@ -25,7 +25,7 @@ from priorly.default_model.learners.corrections import Tallies
 from priorly.default_model.learners.count_tables import Curves, LevelEffects
 from priorly.default_model.learners.stages import Stages
 from priorly.default_model.plan import STAGES, Plan, with_start
-from priorly.default_model.residuals import as_scores
+from priorly.default_model.residuals import as_scores, log_losses
 from priorly.default_model.stacking import Candidates, Solution, solve
 from priorly.default_model.staging import Staging
 from priorly.default_model.survey import Survey
@@ -70,10 +70,10 @@ class _Planner:
         self.panel = Panel(self.view, self.rows, self.kept, weights)
         self.judges, self.shares = self.panel.judges, self.panel.basis.shares
         # A handful of rows cannot judge, so there the parts keep the weights that they came with.
-        judged = self.judges.weights.sum() * (np.count_nonzero(self.labels.totals) > 1)
+        n_judges = self.judges.weights.sum() * (np.count_nonzero(self.labels.totals) > 1)
         # Uneven weights make cases worth less, but no less able to judge.
-        judged *= max(round(self.rows.n_cases.sum() / self.training.weights.sum(), 6), 1)
-        self.trust = float(np.interp(judged, [FEWEST_JUDGES, ENOUGH_JUDGES], [0, 1]))
+        n_judges *= max(round(self.rows.n_cases.sum() / self.training.weights.sum(), 6), 1)
+        self.trust = float(np.interp(n_judges, [FEWEST_JUDGES, ENOUGH_JUDGES], [0, 1]))
         self.staging: Staging | None = None
         self.outcomes: list[Outcome] = []
 
@@ -95,7 +95,7 @@ class _Planner:
             grid, stages = self.staging.finished(self.labels.classes)
             self.whole, self.view = self.whole.on(grid), self.view.on(grid)
             # The judges of a large table are few, and the stages are calibrated as they are.
-            is_faint = self.outcomes[0].gain < LEAST_GAIN and not stages.tables
+            is_faint = self.staging.outcomes[0].gain < LEAST_GAIN and not stages.tables
             is_judged = proposals or is_faint or len(self.kept) == len(self.view.codes)
             weight = self.trust * next(weights) if is_judged else 1.0
             parts[STAGES] = replace(stages, weights=np.array([weight]))
@@ -182,6 +182,8 @@ class _Planner:
         """Return the proposals that are admitted, and the weights of the stages and of those."""
         self.outcomes = list(self.staging.outcomes) if self.staging else []
         without = self.solved(others)
+        if self.texts and without:
+            self.outcomes.insert(0, self.text_outcome(without))
         if not gaussians or not without:
             return others + gaussians, without
         blended = self.solved(others + gaussians)
@@ -189,6 +191,16 @@ class _Planner:
         outcome = compared("Gaussians", without, blended, self.judges)
         self.outcomes.append(replace(outcome, kept=outcome.kept or self.trust < 1))
         return (others + gaussians, blended) if self.outcomes[-1].kept else (others, without)
+
+    def text_outcome(self, blend: Solution) -> Outcome:
+        """Say how much of the prior's loss the texts removed, before any columns added to them."""
+        judges = self.judges
+        if self.staging:
+            after = log_losses(self.staging.start[:, self.kept], judges.classes)
+        else:
+            after = log_losses(np.log(blend.probabilities + 1e-13), judges.classes)
+        before = -np.log(self.shares[judges.classes])
+        return replace(judged("text", before, after, judges.weights, judges.first, 1), kept=True)
 
     def unjudged(self, proposals: list[Proposal]) -> dict[str, BaseLearner]:
         """Return naive Bayes and the proposals' own weights, for as far as no rows can judge.

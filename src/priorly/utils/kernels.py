@@ -73,7 +73,7 @@ def interprets(steps_left: int) -> bool:
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Mark a plain function that kernels in the same file call. It rounds as its caller does."""
+    """Mark a plain function that kernels call. It rounds as its caller does."""
     _helpers.append(function)
     return function
 

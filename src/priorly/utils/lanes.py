@@ -1,6 +1,6 @@
 """Loops that NumPy runs a whole axis at a time on small jobs, and Numba compiles for large ones.
 
-Growing trees on a thousand rows takes millions of steps, too many to interpret one by one. A loop
+Growing tables on a thousand rows takes millions of steps, too many to interpret one by one. A loop
 without branches needs no second version for that: when it is interpreted, `lanes` yields all its
 indices at once.
 """
