@@ -100,9 +100,9 @@ def test_capacity_follows_the_size_of_a_row():
 
     assert capacity(np.ones((10, 3))) == 1_000_000
     assert capacity(np.ones((10, 3)), large=False) == 50_000
-    assert capacity(np.ones((10, 100))) == 130_718
+    assert capacity(np.ones((10, 100))) == 20_000_000 // 203
     assert capacity(np.ones((10, 5000))) == 4000
-    assert capacity({f"c{j}": ["a", "b"] * 5 for j in range(100)}) == 256_410
+    assert capacity({f"c{j}": ["a", "b"] * 5 for j in range(100)}) == 20_000_000 // 103
     assert capacity({"text": ["a sentence of some words"] * 10}) == 50_000
     assert capacity(sparse.eye_array(10, 5000)) == 50_000
 

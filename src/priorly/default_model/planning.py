@@ -94,10 +94,10 @@ class _Planner:
         if self.staging:
             grid, stages = self.staging.finished(self.labels.classes)
             self.whole, self.view = self.whole.on(grid), self.view.on(grid)
-            # The judges of a large table are few, and the stages are calibrated as they are.
-            is_faint = self.staging.outcomes[0].gain < LEAST_GAIN and not stages.tables
-            is_judged = proposals or is_faint or len(self.kept) == len(self.view.codes)
-            weight = self.trust * next(weights) if is_judged else 1.0
+            # The judges of a large table are few, and clear main effects need no calibrating.
+            is_plain = not (proposals or stages.tables) and self.outcomes[0].gain >= LEAST_GAIN
+            is_trusted = is_plain and len(self.kept) < len(self.view.codes)
+            weight = 1.0 if is_trusted else self.trust * next(weights)
             parts[STAGES] = replace(stages, weights=np.array([weight]))
         unjudged = self.unjudged(proposals)
         for proposal in proposals:

@@ -126,7 +126,7 @@ class PrioritySample:
             cells += _TEXT_CELLS * len(schema.features.get("text", ()))
             most = MAX_LEVELS if self.has_many_levels else MAX_ROWS
             # Fitting holds several numbers for each row and class, and copies of the cells.
-            cells = 1.5 * cells + 3 * (len(self.labels.classes) - 1)
+            cells = 2 * cells + 3 * (len(self.labels.classes) - 1)
             n_rows = max(n_rows, min(int(MAX_CELLS / max(cells, 1)), most))
         return min(n_rows, MAX_ROWS)
 
