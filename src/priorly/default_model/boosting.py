@@ -5,6 +5,7 @@ when the loss on those folds no longer falls, and their tables are averaged.
 """
 
 import logging
+import sys
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -118,7 +119,8 @@ def boost(
         count = min(max(8, done // 12), most - done)
         settings = settings._replace(step=float(np.interp(done, STEP_ROUNDS, STEPS)))
         advance = partial(_Member.advance, menu=menu, settings=settings, count=count)
-        results = in_parallel(advance, members, 50 * count * n_rows)
+        # Until Numba is loaded the loop is interpreted, and threads would only wait for each other.
+        results = in_parallel(advance, members, 50 * count * n_rows * ("numba" in sys.modules))
         done += count
         needed = stake * _LEAST_PROGRESS * (lowest + SMALL_LOSS * n_judged) * (done - best) / done
         if (loss := sum(loss for _, loss in results)) < lowest - needed:
