@@ -34,8 +34,8 @@ _LEAST_PROGRESS = 0.005  # The share of the loss that doubling the rounds must p
 _OVERRUN = 1.4  # An average of members overfits later than each does, so it keeps more rounds.
 _OFFSETS = 4096
 _QUIET_SECONDS = 5
-DEPTH_OFF = 5
-ROWS = 150
+_CELL_BITS = 5  # A table has about one cell for every 2 ** 5 cases.
+_SAMPLED_PER_ROOT = 150  # So many times the root of the number of rows choose a table's tests.
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,9 @@ def boost(
     """
     n_rows, n_cases = len(training.classes), float(training.weights.sum())
     depth = int(
-        np.clip(round(np.log2(n_cases)) - DEPTH_OFF + deeper, 3, 5 if by_pair else MAX_DEPTH)
+        np.clip(round(np.log2(n_cases)) - _CELL_BITS + deeper, 3, 5 if by_pair else MAX_DEPTH)
     )
-    n_sampled = int(min(n_rows / 2, ROWS * np.sqrt(n_rows))) + 1
+    n_sampled = int(min(n_rows / 2, _SAMPLED_PER_ROOT * np.sqrt(n_rows))) + 1
     settings = Settings(depth, n_sampled, by_pair, STEPS[0], RIDGE)
     members = [
         _Member(training, start, training.judge_of == m, own)

@@ -206,8 +206,7 @@ class Staging:
             return np.zeros(d)
         rows = self.training.judge_of >= 0
         variance = (self.held_out[:, rows] - self.main.held_out[:, rows]).var(axis=1).mean()
-        sources = self.derived.sources(d)[self.tables.tests[..., 0]]
-        return variance * np.bincount(sources.ravel(), minlength=d) / sources.size
+        return variance * self.derived.shares_of(self.tables.tests[..., 0], d)
 
     def _pruned_grid(self) -> BinMapper:
         grid, d = self.view.grid, len(self.view.grid.numeric)

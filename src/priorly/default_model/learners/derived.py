@@ -149,6 +149,11 @@ class DerivedColumns:
         own = np.column_stack([own, own])
         return np.vstack([own[:n_features], self.arithmetic.features, own[n_features:]])
 
+    def shares_of(self, tested: Array, n_features: int) -> Array:
+        """Return the share of some tests, given as their features, that each of the grid's has."""
+        sources = self.sources(n_features)[tested]
+        return np.bincount(sources.ravel(), minlength=n_features) / sources.size
+
     def codes(self, view: View) -> Array:
         """Return the grid's codes and then these, as (features, rows)."""
         d, n = len(view.grid.columns), len(self.arithmetic)

@@ -73,10 +73,9 @@ class JointTables:
             block = np.ascontiguousarray(codes[:, run])
             rows = np.flatnonzero(~block[self.features].all(axis=0))
             sums = np.zeros((len(out), block.shape[1]), np.int32)
-            for chunk in spans(len(self.tests), block.shape[1], 1 << 17) * (
-                len(rows) < sums.shape[1]
-            ):
-                _look_up(_cells(block, self.tests[chunk]), self.values[chunk], sums)
+            if len(rows) < block.shape[1]:  # Rows that lack something are scored below.
+                for chunk in spans(len(self.tests), block.shape[1], 1 << 17):
+                    _look_up(_cells(block, self.tests[chunk]), self.values[chunk], sums)
             out[:, run] = sums
             if len(rows):
                 out[:, run.start + rows] = self._averaged(block.take(rows, axis=1))

@@ -228,8 +228,7 @@ class _Stages(FittedLearner):
         reliance = spreads / (spreads.sum() + 1e-300)
         reliance[self.part.derived.arithmetic.features[: len(self.part.curves)]] += 1
         if self.part.tables:
-            sources = self.part.derived.sources(d)[self.part.tables.tests[..., 0]]
-            reliance += np.bincount(sources.ravel(), minlength=d) / sources.size
+            reliance += self.part.derived.shares_of(self.part.tables.tests[..., 0], d)
         return reliance
 
     @cached_property
